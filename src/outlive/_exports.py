@@ -1,0 +1,5 @@
+"""The public names."""
+
+from outlive.errors import OutliveError
+
+__all__ = ["OutliveError"]

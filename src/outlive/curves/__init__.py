@@ -1,0 +1,1 @@
+"""Curves with their draws. Every prediction and adjustment is written here, once."""

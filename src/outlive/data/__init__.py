@@ -1,0 +1,1 @@
+"""Files, formulas and life tables in; one validated sample out."""

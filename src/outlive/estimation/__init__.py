@@ -1,0 +1,1 @@
+"""One censored likelihood, one Newton solver, posterior sampling, Cox and Kaplan–Meier."""

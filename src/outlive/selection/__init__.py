@@ -1,0 +1,1 @@
+"""Criteria, ranking, tests of adequacy and averaging."""

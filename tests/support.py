@@ -1,0 +1,25 @@
+"""Where the tests find their reference values, real files and outside programs."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+REFERENCE = Path(__file__).parent / "reference"
+REAL = Path(__file__).parents[2] / "shared" / "real"
+
+needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="the real files are not beside the checkout")
+
+
+def reference(name):
+    return json.loads((REFERENCE / name).read_text(encoding="utf-8"))
+
+
+def program(*names):
+    """The path of an outside program. Without it a test skips, but fails in CI."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
