@@ -1,0 +1,59 @@
+"""The file's own row numbers, carried in a frame's `attrs` so that a refusal can quote them.
+
+pandas copies `attrs` on each operation and writes them to Parquet as JSON, so the record is one short string.
+It holds the runs of consecutive rows, and checksums of a few cells, which show when the rows were renumbered.
+"""
+
+import json
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.arrays import Ints
+
+_KEY = "file_rows"
+
+
+def record_file_rows(frame: pd.DataFrame, numbers: Ints) -> None:
+    """Note the file's row number for each row of a frame that has a plain index."""
+    shifts = numbers - np.arange(len(numbers))
+    starts = np.flatnonzero(np.diff(shifts, prepend=-1))
+    sampled = _sampled_labels(len(frame))
+    sums = {str(name): _checksums(frame[name], sampled) for name in frame.columns[:8]}
+    witness = max(sums, key=lambda name: len(set(sums[name])))
+    frame.attrs[_KEY] = json.dumps(
+        [len(frame), starts.tolist(), shifts[starts].tolist(), witness, sums[witness].hex()]
+    )
+
+
+def file_rows(frame: pd.DataFrame, positions: ArrayLike) -> Ints | None:
+    """The row numbers that a spreadsheet shows for these positions in a frame from `read`.
+
+    They survive filtering and sorting. None where the frame is from no file, or its rows were renumbered.
+    """
+    if _KEY not in frame.attrs or frame.index.dtype.kind != "i" or frame.index.name is not None:
+        return None
+    size, starts, shifts, witness, sums = json.loads(frame.attrs[_KEY])
+    labels = frame.index.to_numpy()
+    if not (frame.index.is_unique and ((labels >= 0) & (labels < size)).all()):
+        return None
+    if list(frame.columns).count(witness) == 1:
+        found = frame.index.get_indexer(pd.Index(_sampled_labels(size)))
+        expected = np.frombuffer(bytes.fromhex(sums), np.uint8)[found >= 0]
+        if _checksums(frame[witness], found[found >= 0]) != expected.tobytes():
+            return None
+    elif len(frame) < size and frame.index.equals(pd.RangeIndex(len(frame))):
+        return None
+    wanted = labels[np.asarray(positions, dtype=np.intp)]
+    numbers: Ints = wanted + np.asarray(shifts)[np.searchsorted(starts, wanted, side="right") - 1]
+    return numbers
+
+
+def _sampled_labels(size: int) -> Ints:
+    return np.linspace(0, size - 1, min(size, 48)).round().astype(np.intp)
+
+
+def _checksums(column: pd.Series, positions: Ints) -> bytes:
+    return bytes(crc32(ascii(value).encode()) & 0xFF for value in column.take(positions).tolist())
