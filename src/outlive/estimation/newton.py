@@ -1,0 +1,166 @@
+"""The one solver: damped Newton ascent that tells a regular maximum from a limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import isfinite, sqrt
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from outlive.arrays import Floats
+
+Objective = Callable[[Floats], tuple[float, Floats, Floats]]
+"""A point's value, gradient and Hessian."""
+
+Cut = Callable[[Floats], tuple[Floats, float] | None]
+"""A convex region: None inside it, or else a constraint `row @ x >= bound` that the point breaks."""
+
+Stop = Callable[[Floats, float], bool]
+"""Whether to give up at a point, given the value that the climb can still be expected to reach."""
+
+_MOST_STEPS = 250
+_MOST_CUTS = 120
+_CONVERGED_STEP = 1e-6
+_NOISY_STEP = 1e-4
+_SMALLEST_PIVOT = 1e-11
+_FARTHEST = 1e7
+
+
+@dataclass(frozen=True, eq=False)
+class Summit:
+    """Where a climb ended.
+
+    `regular` means that the Newton step vanished and the information is positive definite. Otherwise
+    the objective was levelling off, or still rising, towards a limit.
+    """
+
+    point: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats
+    basis: Floats
+    regular: bool
+
+    @property
+    def information(self) -> Floats:
+        """Minus the Hessian, along the basis."""
+        return -(self.basis.T @ self.hessian @ self.basis)
+
+    @property
+    def covariance(self) -> Floats:
+        """The inverse information at a regular summit. It is zero across the basis."""
+        covariance: Floats = self.basis @ dposv(self.information, self.basis.T)[1]
+        return (covariance + covariance.T) / 2
+
+
+def maximise(
+    objective: Objective,
+    start: Floats,
+    basis: Floats,
+    *,
+    radius: float = 4.0,
+    cut: Cut | None = None,
+    stop: Stop | None = None,
+) -> Summit:
+    """Climb from `start` along the columns of `basis`, on which a step of 1 should be a large one.
+
+    Near a regular maximum the steps shrink quadratically. Where the supremum is at infinity the gain
+    vanishes but the steps do not, and that is how the two are told apart. No step is longer than
+    `radius` in any eigendirection, and the radius adapts. With `cut`, the start must lie in the region.
+
+    >>> parabola = lambda x: (-(x[0] - 3) ** 2, -2 * (x - 3), -2 * np.eye(1))
+    >>> maximise(parabola, np.zeros(1), np.eye(1)).point
+    array([3.])
+    """
+    with np.errstate(all="ignore"):
+        point = start
+        value, gradient, hessian = objective(point)
+        if not isfinite(value + hessian.sum()):
+            return Summit(point, -np.inf, gradient, hessian, basis, regular=False)
+        if basis.shape[1] == 0:
+            return Summit(point, value, gradient, hessian, basis, regular=True)
+        region = None if cut is None else _Region(cut, basis)
+        magnitude, stalled, regular = min(abs(value), 1.0), 0, False
+        for _ in range(_MOST_STEPS):
+            slope, information = gradient @ basis, -(basis.T @ hessian @ basis)
+            step, exact = _newton_step(slope, information, radius)
+            if region is not None:
+                step = region.project(point, step, _inverse_root(slope, information, radius))
+            gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
+            if exact and size < _CONVERGED_STEP:
+                return Summit(point + move, value + gain / 2, gradient, hessian, basis, regular=True)
+            noise = 1e-12 * (abs(value) + magnitude)
+            stalled = stalled + 1 if gain < 100 * noise else 0
+            # Derivatives by differences are noisy, so that a step may stall just short of vanishing.
+            regular = exact and size < _NOISY_STEP
+            if stalled > 3 or not size < _FARTHEST:
+                break
+            if stop is not None and stop(point, value + 2 * gain if exact else np.inf):
+                regular = False
+                break
+            length = 1.0
+            while length > 1e-9:
+                trial = objective(point + length * move)
+                if trial[0] >= value + 1e-4 * length * gain - noise and isfinite(trial[0] + trial[2].sum()):
+                    break
+                length *= 0.5 if length > 0.3 else 0.2
+            else:
+                break
+            point, (value, gradient, hessian), regular = point + length * move, trial, False
+            radius = max(radius, 2.5 * size) if length == 1 else max(length * size, radius / 8)
+        return Summit(point, value, gradient, hessian, basis, regular)
+
+
+def _newton_step(slope: Floats, information: Floats, radius: float) -> tuple[Floats, bool]:
+    """The step, and whether it is Newton's own, with positive definite information."""
+    factor, step, failed = dposv(information, slope)
+    if not failed and step @ step <= radius * radius:
+        return step, bool((factor.diagonal() ** 2 > _SMALLEST_PIVOT * information.diagonal()).all())
+    root = _inverse_root(slope, information, radius)
+    return root @ (slope @ root), False
+
+
+def _inverse_root(slope: Floats, information: Floats, radius: float) -> Floats:
+    """R with R R' the inverse information, after making its curvatures positive and enough for the radius."""
+    curvatures, axes = np.linalg.eigh(information)
+    curvatures = np.abs(curvatures)
+    least = np.maximum(np.abs(slope @ axes) / radius, 1e-14 * curvatures.max() + 1e-300)
+    root: Floats = axes / np.sqrt(np.maximum(curvatures, least))
+    return root
+
+
+class _Region:
+    """A convex region, known by the linear constraints that have been broken so far."""
+
+    def __init__(self, cut: Cut, basis: Floats) -> None:
+        self.cut, self.basis = cut, basis
+        self.rows: list[Floats] = []
+        self.bounds: list[float] = []
+
+    def project(self, point: Floats, step: Floats, root: Floats) -> Floats:
+        """The step inside the region that is nearest to `step` in the metric of the information."""
+        for _ in range(_MOST_CUTS):
+            inside = step + self._correction(point + self.basis @ step, root) if self.rows else step
+            broken = self.cut(point + self.basis @ inside)
+            if broken is None:
+                return inside
+            self.rows.append(broken[0])
+            self.bounds.append(broken[1])
+        return np.full_like(step, np.nan)
+
+    def _correction(self, target: Floats, root: Floats) -> Floats:
+        """Least-distance programming, through non-negative least squares."""
+        from scipy.optimize import nnls
+
+        rows = np.array(self.rows)
+        normals = rows @ self.basis @ root
+        lengths = np.linalg.norm(normals, axis=1) + 1e-300
+        shortfalls = (np.array(self.bounds) - rows @ target) / lengths
+        worst = shortfalls.max()
+        if not 0 < worst < np.inf:
+            return np.zeros(len(root))
+        system = np.vstack([normals.T / lengths, shortfalls / worst])
+        goal = np.append(np.zeros(len(root)), 1.0)
+        residual = system @ nnls(system, goal, maxiter=100 * len(rows))[0] - goal
+        correction: Floats = root @ residual[:-1] * (-worst / residual[-1])
+        return correction

@@ -1,0 +1,31 @@
+"""Robust covariance, for sampling weights and clusters."""
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Sample
+
+
+def needs_sandwich(sample: Sample) -> bool:
+    """Whether the inverse information would misstate the uncertainty."""
+    return sample.outcome.weights is not None or sample.cluster is not None
+
+
+def score_variance(scores: Floats, sample: Sample) -> Floats:
+    """Σ u u' over independent units, from unweighted scores with a column per row.
+
+    A unit is a cluster, or else a subject, or else each of the identical records that a count stands for.
+    """
+    outcome = sample.outcome
+    weighted = scores if outcome.weight is None else scores * outcome.weight
+    units = sample.subject if sample.cluster is None else sample.cluster
+    if units is not None:
+        weighted = np.array([np.bincount(units, row) for row in weighted]).reshape(len(scores), -1)
+    elif outcome.counts is not None:
+        weighted = weighted / np.sqrt(outcome.counts)
+    return weighted @ weighted.T
+
+
+def sandwich(covariance: Floats, scores: Floats, sample: Sample) -> Floats:
+    """V (Σ u u') V, with V the inverse information."""
+    return covariance @ score_variance(scores, sample) @ covariance
