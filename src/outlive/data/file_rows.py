@@ -5,6 +5,7 @@ It holds the runs of consecutive rows, and checksums of a few cells, which show 
 """
 
 import json
+from itertools import islice
 from zlib import crc32
 
 import numpy as np
@@ -21,7 +22,7 @@ def record_file_rows(frame: pd.DataFrame, numbers: Ints) -> None:
     shifts = numbers - np.arange(len(numbers))
     starts = np.flatnonzero(np.diff(shifts, prepend=-1))
     sampled = _sampled_labels(len(frame))
-    sums = {str(name): _checksums(frame[name], sampled) for name in frame.columns[:8]}
+    sums = {str(name): _checksums(column, sampled) for name, column in islice(frame.items(), 8)}
     witness = max(sums, key=lambda name: len(set(sums[name])))
     frame.attrs[_KEY] = json.dumps(
         [len(frame), starts.tolist(), shifts[starts].tolist(), witness, sums[witness].hex()]

@@ -19,8 +19,8 @@ SEX_WORDS = {
 class LifeTable:
     """Yearly hazards of death, constant within each age band: −log(1 − qx) for a band of one year.
 
-    `ages` are the starts of the bands, and `rates` has a row for each of `sexes`: "male" and "female", in that
-    order, one of them, or just "both". The last band's hazard continues for ever. Make one with `life_table`.
+    `ages` are the starts of the bands, and `rates` has a row for each of `sexes`: "male" and "female", in
+    that order, one of them, or just "both". The last band's hazard continues for ever. See `life_table`.
 
     >>> table = LifeTable(np.array([60.0, 70.0]), np.array([[0.01, 0.03]]), ("both",))
     >>> table.hazard([65, 120], 0), table.cumhaz([65, 80], 0)

@@ -1,0 +1,1 @@
+"""Users' files in, one tidy frame out."""

@@ -1,0 +1,192 @@
+"""Giving each column its type: numbers, dates, booleans or labels."""
+
+import datetime
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Ints
+from outlive.data.columns import merge_spellings
+from outlive.data.files.cells import MISSING, MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
+from outlive.data.files.layout import Table, rows_phrase
+from outlive.data.values import Factor, collation, fold
+from outlive.errors import OutliveError, listing
+
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """A column that is not yet typed, as its distinct cells and each row's position among them."""
+
+    name: str
+    column: pd.Series
+    codes: Ints
+    cells: list[object]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return ["" if (text := cell_text(cell)) in MISSING else text for cell in self.cells]
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return list(np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:].tolist())
+
+    @cached_property
+    def numbers(self) -> dict[int, Reading]:
+        """The cells that are numbers, by position; none unless the column is mostly numbers."""
+        found = {
+            i: (float(cell),) * 2 if isinstance(cell, float) else readings(text)
+            for i, (cell, text) in enumerate(zip(self.cells, self.texts, strict=True))
+            if text and text.casefold() not in MISSING_NUMBER
+        }
+        numbers = {i: reading for i, reading in found.items() if reading != (None, None)}
+        share = sum(self.counts[i] for i in numbers) / max(sum(self.counts[i] for i in found), 1)
+        return numbers if share >= 0.5 or 2 * len(numbers) > len(found) else {}
+
+    def spread(self, values: pd.Series) -> pd.Series:
+        """Each row's entry in `values`, which has one for each distinct cell."""
+        return pd.Series(values.array.take(self.codes, allow_fill=True), index=self.column.index)
+
+
+def typed_columns(
+    table: Table, decimal: str | None = None, keep_labels: bool = False
+) -> tuple[dict[int, pd.Series], list[str]]:
+    """The table's columns by position, but for empty ones without a name, and notes on what was changed."""
+    columns = {j: table.body[j] for j in range(table.body.shape[1])}
+    columns = {j: c for j, c in columns.items() if any(table.names[j : j + 1]) or c.notna().any()}
+    untyped = {j: _distinct(table.name(j), c) for j, c in columns.items() if _needs_typing(c)}
+    marks = set(table.decimal_marks).union(*(decimal_marks(d.numbers.values()) for d in untyped.values()))
+    notes: list[str] = []
+    for j, column in columns.items():
+        if j not in untyped:
+            columns[j] = _plain(column)
+        elif untyped[j].numbers and not (table.separator is None and _is_factor(column)):
+            mark = decimal or _decimal_mark(untyped[j], marks, table.separator)
+            columns[j] = _numbers(untyped[j], mark, strict=decimal is not None)
+        else:
+            columns[j] = _words(untyped[j], keep_labels, table.separator is None, notes)
+    return columns, notes
+
+
+def _is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _needs_typing(column: pd.Series) -> bool:
+    """Long columns of identifiers or free text are spared a look at each cell."""
+    if column.dtype.kind != "O":
+        return False
+    if len(column) <= _SAMPLE or _is_factor(column) or not pd.api.types.is_string_dtype(column):
+        return True
+    sample = _distinct("", column[:: len(column) // 200])
+    return 2 * len(sample.cells) < len(sample.codes) or bool(sample.numbers)
+
+
+def _distinct(name: str, column: pd.Series) -> _Distinct:
+    if _is_factor(column):
+        return _Distinct(name, column, column.cat.codes.to_numpy(np.intp), column.cat.categories.tolist())
+    hashable = column.map(str, na_action="ignore") if _holds_lists(column) else column
+    codes, cells = pd.factorize(hashable)
+    return _Distinct(name, column, codes.astype(np.intp, copy=False), cells.tolist())
+
+
+def _holds_lists(column: pd.Series) -> bool:
+    return column.dtype == object and any(map(pd.api.types.is_list_like, column.dropna()[:1]))
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """NumPy numbers, whole where they can be, so that 12 and 12.0 give the same column in every format."""
+    if column.dtype.kind == "O":
+        stripped = column.str.strip()
+        return stripped.mask(stripped == "")
+    if column.dtype.kind == "b":
+        return column if column.hasnans else column.astype(bool)
+    if column.dtype.kind not in "iuf" or column.dtype == np.int64:
+        return column
+    values = column.to_numpy(float, na_value=np.nan)
+    whole = all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:50], values))
+    return pd.Series(values.astype(np.int64) if whole else values, index=column.index, copy=False)
+
+
+def _decimal_mark(column: _Distinct, in_file: set[str], separator: str | None) -> str:
+    """The mark shown by the column's own numbers or else the file's. Without one, 1,234 is refused."""
+    marks = decimal_marks(column.numbers.values()) or in_file
+    doubtful = [i for i, (a, b) in column.numbers.items() if a is not None and b is not None and a != b]
+    if len(marks) == 1 or not doubtful:
+        return min(marks, default=".")
+    texts = [column.texts[i] for i in doubtful]
+    if not marks and not any("," in text for text in texts):
+        all_have_points = len(doubtful) == len(column.numbers)
+        if separator == "," or (separator != ";" and all_have_points):
+            return "."
+    small, large = sorted(value or 0 for value in column.numbers[doubtful[0]])
+    rows = rows_phrase(column.column.index[np.isin(column.codes, doubtful)])
+    raise OutliveError(
+        f"Column {column.name!r} is ambiguous in {rows}: {texts[0]} could be {small:g} or {large:g}. Name "
+        "the decimal mark with decimal='.' or decimal=',' (--decimal)."
+    )
+
+
+def _numbers(column: _Distinct, mark: str, strict: bool) -> pd.Series:
+    """Numbers; or, if some cells are not, text in which the numbers have a decimal point."""
+    values = np.full(len(column.cells), np.nan)
+    for i, reading in column.numbers.items():
+        first, other = reading if mark == "." else reading[::-1]
+        values[i] = other if first is None and not strict else first
+    texts = [text if text.casefold() not in MISSING_NUMBER else "" for text in column.texts]
+    if not any(texts[i] for i in np.flatnonzero(np.isnan(values))):
+        return _plain(column.spread(pd.Series(values)))
+    shown = [
+        text if value != value or (text.isascii() and text.isdigit()) else cell_text(value)
+        for text, value in zip(texts, values.tolist(), strict=True)
+    ]
+    return column.spread(pd.Series([text or None for text in shown]))
+
+
+def _words(column: _Distinct, keep_labels: bool, keep_factor: bool, notes: list[str]) -> pd.Series:
+    texts = column.texts
+    filled = [cell for cell, text in zip(column.cells, texts, strict=True) if text]
+    if not filled:
+        return pd.Series(np.nan, index=column.column.index)
+    if all(isinstance(cell, datetime.date) for cell in filled):
+        return column.spread(pd.to_datetime(pd.Series(texts), format="ISO8601"))
+    if {text.casefold() for text in texts} <= {"true", "false", ""}:
+        truths = [text.casefold() == "true" if text else None for text in texts]
+        return _plain(column.spread(pd.Series(truths, dtype="boolean")))
+    merged = _merged(column)
+    changes = [
+        f"{old!r} as {new!r}" for old, new in dict(zip(texts, merged, strict=True)).items() if old != new
+    ]
+    if changes and not keep_labels:
+        notes.append(
+            f"In column {column.name!r}, read {listing(changes)}; keep_labels=True (--keep-labels) keeps "
+            "them apart."
+        )
+    labels = pd.Series([text or None for text in (texts if keep_labels else merged)])
+    # A model takes categories as they are declared, whereas it would merge plain text again.
+    if keep_factor and _is_factor(column.column):
+        labels = labels.astype(pd.CategoricalDtype(labels.dropna().unique(), column.column.cat.ordered))
+    elif changes and keep_labels:
+        labels = labels.astype(pd.CategoricalDtype(sorted(labels.dropna().unique(), key=collation)))
+    return column.spread(labels)
+
+
+def _merged(column: _Distinct) -> list[str]:
+    """Each label in its commonest spelling, of those that differ only in case, spacing or a full stop."""
+    texts = column.texts
+    if len(texts) > max(20, len(column.codes) / 2):  # Identifiers, in which case may matter.
+        return texts
+    folded = set(map(fold, texts))
+    bare = (unicodedata.normalize("NFKC", text).removesuffix(".") for text in texts)
+    texts = [new if fold(old) != fold(new) in folded else old for old, new in zip(texts, bare, strict=True)]
+    positions = {text: i for i, text in enumerate(reversed(dict.fromkeys(texts)))}
+    if len(set(map(fold, positions))) == len(positions):
+        return texts
+    # Each spelling is listed once ahead of the rows, so that its merged form can be read off.
+    codes = np.array([*map(positions.get, texts), -1])[column.codes]
+    merged, _ = merge_spellings(Factor(np.append(np.arange(len(positions)), codes), tuple(positions)))
+    return [str(merged.levels[merged.codes[positions[text]]]) for text in texts]

@@ -1,0 +1,168 @@
+"""Delimited text: CSV, TSV and their relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import pandas as pd
+
+from outlive.data.files import source
+from outlive.data.files.cells import MISSING, cell_text, decimal_marks, is_number, is_value, readings
+from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, rows_phrase, trim
+from outlive.errors import OutliveError
+
+NOT_A_TABLE = "It is not a table in a format that can be read. Save it as CSV or xlsx."
+
+_SEPARATORS = "\t;|,"  # Of two that fit equally, the rarer in ordinary text comes first.
+_HINT = re.compile(rb'"?sep=(.)"?\s*?\n', re.IGNORECASE)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_HEAD_BYTES = 1 << 20
+
+
+def read_text(content: bytes, decimal: str | None) -> Table:
+    """Find the separator and header in the first rows, then leave the bulk to pandas."""
+    content = _as_utf8(content)
+    # Excel hides a first line such as "sep=;", so it has no row number.
+    hint = _HINT.match(content)
+    content = content[hint.end() :] if hint else content
+    lines = [line.decode(errors="replace") for line in islice(io.BytesIO(content[:_HEAD_BYTES]), HEAD_ROWS)]
+    separator = hint[1].decode() if hint else _find_separator(lines)
+    head = _rows(lines, separator)
+    header = find_header(head)
+    start = first_data_row(head) if header is None else header + 1
+    marks = _marks_in(head[start:])
+    # Until the decimal mark is known, pandas must leave 1.234 and 1,234 as text, to be judged later.
+    mark = decimal or (min(marks) if len(marks) == 1 else "." if separator == "," and not marks else "\x01")
+    body = _parse(content, separator, head, start, mark)
+    names = [] if header is None else head[header]
+    above = head[: start - bool(names)]
+    table = trim(Table(names, body, above, separator, frozenset(marks)))
+    _refuse_extra_cells(table)
+    return table
+
+
+def _as_utf8(content: bytes) -> bytes:
+    if not content.isascii() or b"\0" in content:
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5).best()
+        if match is None or re.search("[\x01-\x08]", str(match)[:1000]):
+            raise OutliveError(NOT_A_TABLE)
+        content = str(match).removeprefix("\ufeff").replace("\0", "").encode()
+    if re.match(rb'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)', content):
+        raise OutliveError(NOT_A_TABLE)
+    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+        content = re.sub(rb"\r\r\n|\r\n?", b"\n", content)
+    return content
+
+
+def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = list(reader)
+    except csv.Error:
+        raise OutliveError(
+            f"Line {reader.line_num} has a cell of more than {csv.field_size_limit():,} characters. Check "
+            "for a quotation mark that is never closed."
+        ) from None
+    source.check_shape(len(rows), max(map(len, rows), default=0), source.MOST_CELLS)
+    return [[cell_text(cell) for cell in row] for row in rows]
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """The separator that sets most numbers free. A space counts only where nothing else gives a header."""
+    text = "".join(lines)
+    present = [separator for separator in _SEPARATORS if separator in text]
+    if len(present) == 1 and all(present[0] in line for line in lines):
+        return present[0]
+    heads = {separator: _rows(lines, separator) for separator in (*present, " ")}
+    scores = {
+        separator: (sum(is_value(cell) for row in split[-30:] for cell in row), len(split))
+        for separator, head in heads.items()
+        if 2 * len(split := [row for row in head if len(row) > 1]) >= min(6, sum(map(any, head)))
+    }
+    best = max(
+        (separator for separator in present if separator in scores), key=scores.__getitem__, default=""
+    )
+    if best and (best != "," or find_header(heads[best]) is not None):
+        return best
+    if " " in scores and find_header(heads[" "]) is not None and scores[" "] > scores.get(",", (0, 0)):
+        return " "
+    # One column of numbers with decimal commas, under its name.
+    if best and not (best not in lines[0] and all(is_number(line.strip()) for line in lines[1:])):
+        return best
+    return " " if not best and scores.get(" ", (0, 0))[0] > len(lines) else ";" if best else ","
+
+
+def _marks_in(rows: Sequence[Sequence[str]]) -> set[str]:
+    return decimal_marks(readings(cell) for row in rows for cell in row if "." in cell or "," in cell)
+
+
+def _parse(content: bytes, separator: str, head: list[list[str]], start: int, decimal: str) -> pd.DataFrame:
+    """The rows from `start` on, indexed by their numbers in the file."""
+    lines = content.count(b"\n") + (not content.endswith(b"\n"))
+
+    def parse(width: int) -> pd.DataFrame:
+        source.check_shape(lines, width, source.MOST_CELLS)
+        return pd.read_csv(
+            io.BytesIO(content),
+            sep=separator,
+            decimal=decimal,
+            header=None,
+            names=range(width),
+            skiprows=start,
+            dtype=dict.fromkeys(_label_columns(head[start:]) if lines > 10_000 else [], "category"),
+            na_values=list(MISSING),
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+
+    if not any(map(any, head)):
+        raise OutliveError("It is empty. Check that the export finished.")
+    try:
+        body = parse(max(map(len, head)))
+    except pd.errors.ParserError:
+        body = parse(max(_widths(content, separator)))
+    if start + len(body) < lines:  # Some cells span lines: make sure that no stray quote swallowed rows.
+        max(_widths(content, separator))
+    body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
+    return body
+
+
+def _label_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+    """The columns of a few repeated words, which are quickest to parse as categories."""
+    columns = map(set, zip(*(row for row in rows if row), strict=False))
+    return [
+        j
+        for j, cells in enumerate(columns)
+        if 3 * len(cells) < len(rows) and cells - MISSING and not any(map(is_number, cells))
+    ]
+
+
+def _widths(content: bytes, separator: str) -> Iterator[int]:
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+    done = 0
+    try:
+        for row in csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True):
+            done += 1
+            yield len(row)
+    except csv.Error:
+        raise OutliveError(
+            f"A quotation mark in row {done + 1} is not closed where its cell ends. Remove it, or close it."
+        ) from None
+
+
+def _refuse_extra_cells(table: Table) -> None:
+    width = len(table.names)
+    if 0 < width < table.body.shape[1]:
+        extra = table.body.iloc[:, width:].notna().any(axis=1)
+        if extra.any():
+            raise OutliveError(
+                f"The header names {width} columns, but there are more cells in "
+                f"{rows_phrase(table.body.index[extra])}. Put quotation marks round any value that contains "
+                f"{table.separator!r}, or name every column (from R, write with row.names = FALSE)."
+            )

@@ -1,0 +1,122 @@
+"""Placing events and censorings between the times at which the number at risk is known.
+
+With n at risk and survival S(a) at the start of an interval, and censorings at times c, Kaplan–Meier follows
+a curve S exactly when the number still at risk after time t is
+
+    n(t) = S(t) · (n / S(a) − Σ_{c < t} 1 / S(c)).
+
+Each fall in S then has its number of events. All who leave an interval have an event or are censored, so only
+their split is sought, and every number at risk holds by construction. As in Guyot and others (2012),
+censoring is spread evenly over each interval, and rounding in one is made good in the next.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.estimation.reconstruct_input import Points, RiskTable
+
+
+@dataclass(frozen=True)
+class Interval:
+    """From one time in the risk table to the next; the last runs to the end of the curve."""
+
+    start: float
+    end: float
+    entering: int
+    staying: int
+    curve: Points
+
+    @property
+    def leaving(self) -> int:
+        return self.entering - self.staying
+
+
+@dataclass(frozen=True)
+class Departures:
+    """The times of an interval's events and censorings, and Kaplan–Meier at its curve's times."""
+
+    events: Floats
+    censorings: Floats
+    survival: Floats
+
+
+def split(curve: Points, risk: RiskTable) -> list[Interval]:
+    """The intervals that someone enters. `curve` has a point at each of their starts."""
+    starts, entering = risk.time[risk.number > 0], risk.number[risk.number > 0]
+    ends = np.append(starts[1:], curve.time[-1])
+    cuts = np.append(np.searchsorted(curve.time, starts), len(curve.time))
+    return [
+        Interval(start, end, int(n), int(stay), Points(curve.time[first:last], curve.survival[first:last]))
+        for start, end, n, stay, first, last in zip(
+            starts, ends, entering, np.append(entering[1:], 0), cuts, cuts[1:], strict=False
+        )
+    ]
+
+
+def place(
+    intervals: Sequence[Interval], lean: float = 0, events: Sequence[int] | None = None
+) -> list[Departures]:
+    """Each interval's departures, with the number of `events` that best follows the curve unless it is given.
+
+    A `lean` from −1 to 1 moves censoring earlier or later. The later, the more events the same curve takes.
+    """
+    placed: list[Departures] = []
+    level, rate = 1.0, 0.0
+    for i, interval in enumerate(intervals):
+        plan = _Plan(interval, level, rate, lean)
+        placed.append(plan.departures(plan.best_events() if events is None else events[i]))
+        if interval.staying:
+            level = placed[-1].survival[-1]
+            rate = len(placed[-1].censorings) / (interval.end - interval.start)
+    return placed
+
+
+class _Plan:
+    """One interval, given the rebuilt survival `level` at its start and the `rate` of censoring before it."""
+
+    def __init__(self, interval: Interval, level: float, rate: float, lean: float) -> None:
+        self.interval, self.level, self.rate, self.lean = interval, level, rate, lean
+        self.time = interval.curve.time
+        self.relative = np.clip(interval.curve.survival / level, 1e-12, 1)
+
+    def best_events(self) -> int:
+        """The count nearest to what the curve then asks for. The excess rises with the count."""
+
+        def excess(events: int) -> float:
+            return events - float(self._wanted(self._censorings(events))[-1])
+
+        most = self.interval.leaving - (self.interval.staying == 0)
+        above = bisect_left(range(most), 0.0, key=excess)
+        return min(max(above - 1, 0), above, key=lambda events: abs(excess(events)))
+
+    def departures(self, count: int) -> Departures:
+        censorings = self._censorings(count)
+        wanted = self._wanted(censorings)
+        if wanted[-1] <= 0:  # A flat stretch takes events only when their total demands it.
+            wanted = (self.time > 0).cumsum() + 1e-9
+        # Events come as the curve passes half way down each step, unless another count is forced on it.
+        so_far = np.rint(wanted * np.clip(wanted[-1], count - 0.49, count + 0.49) / wanted[-1]).clip(0)
+        events = np.diff(so_far, prepend=0).astype(np.intp)
+        at_risk = self.interval.entering - (so_far - events) - np.searchsorted(censorings, self.time)
+        return Departures(self.time.repeat(events), censorings, self.level * np.cumprod(1 - events / at_risk))
+
+    def _censorings(self, events: int) -> Floats:
+        """Evenly spread. Past the risk table they keep the earlier rate, and the rest come at the end."""
+        start, end = self.interval.start, self.interval.end
+        count = spread = self.interval.leaving - events
+        if self.interval.staying == 0:
+            usual = min(self.rate * (end - start), count - 1)
+            spread = round(min(max(usual - 2 * self.lean * count, 0), count - 1))
+        shares = ((np.arange(spread) + 0.5) / max(spread, 1)) ** np.exp(-4 * self.lean**3)
+        return np.append(start + (end - start) * shares.clip(1e-6, 1 - 1e-6), np.full(count - spread, end))
+
+    def _wanted(self, censorings: Floats) -> Floats:
+        """The events by each time, not yet whole, with which Kaplan–Meier would follow the curve."""
+        before = np.append(1.0, self.relative)
+        weights = np.append(0.0, np.cumsum(1 / before[np.searchsorted(self.time, censorings, side="right")]))
+        remaining = np.maximum(self.interval.entering - weights[np.searchsorted(censorings, self.time)], 0)
+        return np.cumsum(remaining * -np.diff(before))

@@ -1,0 +1,159 @@
+"""Life tables as they are published, and units of time."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import REAL, needs_real_files
+
+import outlive as ol
+from outlive.data.units import unit_name, years_per
+
+US = ol.life_table("us")
+QX = np.array([[0.01, 0.02, 0.04], [0.005, 0.01, 0.03]])
+WIDE = "60,0.01,0.005\n61,0.02,0.01\n62,0.04,0.03\n"
+PER_1000 = "60,10,5\n61,20,10\n62,40,30\n"
+LONG = "M,60,0.01\nM,61,0.02\nM,62,0.04\nF,62,0.03\nF,61,0.01\nF,60,0.005\n"
+SIDE_BY_SIDE = (
+    "60,0.3,0.01,900,,60,0.3,0.005,900\n61,0.3,0.02,800,,61,0.3,0.01,800\n62,0.3,0.04,700,,62,0.3,0.03,700\n"
+)
+YEARS = "year,sex,age,qx\n" + "".join(f"{year},{row}\n" for year in (2018, 2019) for row in LONG.split())
+
+
+def table(text, **options):
+    return ol.life_table(io.StringIO(text), **options)
+
+
+LAYOUTS = {
+    "a column per sex": "age,qx_male,qx_female\n" + WIDE,
+    "title and notes": f'"Life tables, males and females",,\n,,\nage (x),q(x) Men,q(x) Women\n{WIDE}\nSource: X\n',
+    "measure in the title": "Probability of dying within a year\nAge,Male,Female\n" + WIDE,
+    "measure below": "Age,Males,Females\n,qx,qx\n" + WIDE,
+    "measure above": ",Death probability,\nAge,Male,Female\n" + WIDE,
+    "sex above": "Age,Males,Females\nx,qx,qx\n" + WIDE,
+    "per 1,000": 'age,"qx male (per 1,000)","qx female (per 1,000)"\n' + PER_1000,
+    "per 1,000 in the title": "Probability of death per 1000\nage,male,female\n" + PER_1000,
+    "per 1,000 as a unit": "age,qx male,qx female\n(years),(per 1000),(per 1000)\n" + PER_1000,
+    "radix in the title": "Per 100000 births\nage,qx male,qx female\n" + WIDE,
+    "long": "sex,age,qx\n" + LONG + "Total,60,0.1\nTotal,61,0.1\n",
+    "side by side": "National Life Tables\n\nMales,,,,,Females\nage,mx,qx,lx,,age,mx,qx,lx\n" + SIDE_BY_SIDE,
+    "bands of one year": "Age (years),qx male,qx female\n60–61,0.01,0.005\n61-62,0.02,0.01\n62+,0.04,0.03\n",
+    "decimal commas": "age;qx_m;qx_f\n" + WIDE.replace(",", ";").replace(".", ","),
+}
+
+
+@pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
+def test_published_layouts(text):
+    found = table(text)
+    assert (found.ages.tolist(), found.sexes) == ([60, 61, 62], ("male", "female"))
+    np.testing.assert_allclose(found.rates, -np.log(1 - QX))
+
+
+def test_frames():
+    frame = pd.DataFrame({"age": [60, 61, 62], "male": QX[0], "female": QX[1]})
+    np.testing.assert_allclose(ol.life_table(frame, measure="mx").rates, QX)
+    np.testing.assert_allclose(ol.life_table(frame.set_index("age"), measure="qx").rates, -np.log(1 - QX))
+    titled = pd.read_csv(io.StringIO(LAYOUTS["title and notes"]))
+    np.testing.assert_allclose(ol.life_table(titled).rates, -np.log(1 - QX))
+
+
+def test_rates_in_columns_aligned_with_spaces():
+    found = table(
+        "Utopia, Death rates (period 1x1), \tLast modified: 01 Jan 2020;  Methods Protocol: v6 (2017)\n\n"
+        "  Year    Age    Female    Male    Total\n"
+        "  2018    0      0.9       0.9     0.9\n"
+        "  2019    0      0.001     0.002   0.5\n"
+        "  2019    1+     0.003     0.004   0.5\n",
+        year=2019,
+    )
+    np.testing.assert_allclose(found.rates, [[0.002, 0.004], [0.001, 0.003]])
+
+
+def test_a_calendar_year_is_picked():
+    np.testing.assert_allclose(table(YEARS, year=2019).rates, -np.log(1 - QX))
+    np.testing.assert_allclose(table("age,qx 2018,qx 2019\n" + WIDE, year=2019).rates, -np.log(1 - QX[1:]))
+
+
+@pytest.mark.parametrize("ages", [("0", "1", "5", "10"), ("<1", "1-4", "5 to 9", "10 and over")])
+def test_abridged_bands_keep_the_chance_of_surviving_each(ages):
+    found = table("age,qx\n" + "".join(f"{a},{q}\n" for a, q in zip(ages, [0.1, 0.2, 0.3, 1], strict=True)))
+    np.testing.assert_allclose(np.exp(-found.cumhaz([1, 5, 10, 15], 0)), np.cumprod([0.9, 0.8, 0.7, 0.7]))
+    assert found.last_age == 10
+
+
+def test_annual_probabilities_and_rates_in_bands_are_not_divided():
+    assert table("age,annual qx\n60-64,0.1\n65-69,0.2\n").hazard(62, 0) == pytest.approx(-np.log(0.9))
+    assert table("age,deaths per 100000\n60,900\n70,2000\n").hazard(62, 0) == pytest.approx(0.009)
+
+
+REFUSED = {
+    "measure not stated": ("age,male,female\n" + WIDE, "measure='qx'"),
+    "several years": (YEARS, "2019 and 2018. Pick one with year="),
+    "columns not told apart": ("age,qx low,qx high\n" + WIDE, "Several columns"),
+    "sex codes": ("sex,age,qx\n" + LONG.replace("M", "1").replace("F", "2"), "codes are ambiguous"),
+    "two populations": ("sex,age,qx\n" + LONG * 2, "age is repeated in rows 8, 9 and 10"),
+    "scale not stated": ("age,qx male,qx female\n" + PER_1000, "too large for qx in rows 2, 3 and 4"),
+    "missing age": ("age,qx\n60,0.1\n61,0.1\n63,0.1\n", "not one year on in row 3"),
+    "missing band": ("age,qx\n60-64,0.1\n70-74,0.1\n", "does not meet the next in row 2"),
+    "missing value": ("age,qx\n60,0.1\n61,\n62,0.1\n", "not a number in row 3"),
+    "early certainty": ("age,qx\n60,0.1\n61,1\n62,0.1\n", "before the last age in row 3"),
+    "no ages": ("time,qx\n1,0.1\n2,0.1\n", "no column named age"),
+    "no mortality": ("age,lx,ex\n60,900,20\n61,800,19\n", "Name one qx or mx"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), REFUSED.values(), ids=REFUSED)
+def test_refusals(text, message):
+    with pytest.raises(ol.OutliveError, match=message):
+        table(text)
+
+
+def test_sex_codes():
+    assert US.sex_codes(["M", " female", "Women", "men"]).tolist() == [0, 1, 1, 0]
+    assert table("age,qx\n0,0.1\n1,0.2\n").sex_codes([1, 2]).tolist() == [0, 0]
+    for values in ([1, 2], ["m", None]):
+        with pytest.raises(ol.OutliveError, match="words male and female"):
+            US.sex_codes(values)
+    with pytest.raises(ol.OutliveError, match="no female rates"):
+        table("Life table for males\nage,qx\n0,0.1\n1,0.2\n").sex_codes(["f"])
+
+
+def test_the_bundled_table_and_its_ends():
+    assert US.hazard(70.9, 0) == pytest.approx(-np.log(1 - 0.0223033))
+    assert US.last_age == 109
+    assert US.hazard(150, 1) == pytest.approx(-np.log(1 - 0.600419))
+    assert US.cumhaz(np.zeros((4, 1)), [0, 1]).tolist() == [[0, 0]] * 4
+    with pytest.raises(ol.OutliveError, match="starts at age 60, so it has no rate for age 59"):
+        table(LAYOUTS["long"]).hazard([59, 60], 0)
+    with pytest.raises(ValueError, match="read-only"):
+        US.rates[0, 0] = 1
+    assert repr(pickle.loads(pickle.dumps(US))) == repr(US)
+
+
+@given(age=st.integers(0, 130), part=st.floats(0, 1), sex=st.integers(0, 1))
+def test_the_cumulative_hazard_is_the_integral_of_the_hazard(age, part, sex):
+    expected = US.hazard(np.arange(age), sex).sum() + part * US.hazard(age, sex)
+    assert US.cumhaz(age + part, sex) == pytest.approx(expected)
+
+
+@needs_real_files
+def test_the_uk_table():
+    uk = ol.life_table(REAL / "life_table_uk.csv")
+    np.testing.assert_allclose(1 - np.exp(-uk.hazard([0, 100], [0, 1])), [0.004224, 0.350742])
+
+
+def test_units():
+    assert [unit_name(text) for text in ("HRS", "d", "Week", "mos", "yr.")] == [
+        "hours",
+        "days",
+        "weeks",
+        "months",
+        "years",
+    ]
+    assert years_per("weeks") == 7 / 365.25
+    with pytest.raises(ol.OutliveError, match="Unknown time unit 'm'"):
+        unit_name("m")

@@ -1,0 +1,236 @@
+"""Delimited text, as people and spreadsheets save it."""
+
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import outlive as ol
+from outlive.data.file_rows import file_rows
+from outlive.data.files import source
+
+CLEAN = "time,event,arm\n1.5,1,Médic\n20,0,Placebo\n1234.5,1,Médic\n4,0,Placebo\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+EXPECTED = pd.DataFrame(
+    {"time": [1.5, 20, 1234.5, 4], "event": [1, 0, 1, 0], "arm": ["Médic", "Placebo"] * 2}
+)
+
+
+def read(content, **options):
+    return ol.read(io.BytesIO(content.encode() if isinstance(content, str) else content), **options)
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   "),
+    "space after separator": CLEAN.replace(",", ", "),
+    "space before separator": CLEAN.replace(",", " ,"),
+    "no-break space": CLEAN.replace("Placebo", "Placebo\u00a0", 1).replace("20", "20\u00a0"),
+    "decimal comma": SEMICOLONS,
+    "quoted decimal comma": CLEAN.replace("1.5", '"1,5"').replace("1234.5", '"1234,5"'),
+    "thousands comma": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands point": SEMICOLONS.replace("1234", "1.234"),
+    "thousands space": SEMICOLONS.replace("1234", "1\u202f234"),
+    "separator hint": "sep=;\r\n" + SEMICOLONS,
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "compressed": gzip.compress(CLEAN.encode()),
+    "title": "Trial 7,,\n,,\n" + CLEAN,
+    "title with commas": "Trial 7, final cut, 2020\nExported today, by me\n" + SEMICOLONS,
+    "title wider than the table": "Trial, first, second, third and, last\n\n" + CLEAN,
+    "export details": "# Exported: 2020-01-01\nStudy,ABC\nPatients,4\n" + CLEAN,
+    "group names": "Outcome,,Treatment\n" + CLEAN,
+    "units": CLEAN.replace("arm\n", "arm\n(months),1=dead,-\n"),
+    "empty rows": CLEAN.replace("\n20", "\n\n,,\n   \n20") + ",,\n\n",
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "trailing separators": CLEAN.replace("c\n", "c,\n"),
+    "footnotes": CLEAN + "\nData cut in March\nSource: NICE, 2020\n* provisional\n",
+    "total": CLEAN + "Total,2,\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "label case": CLEAN.replace("4,0,Placebo", "4,0,PLACEBO "),
+    "label with a full stop": CLEAN.replace("4,0,Placebo", "4,0,Placebo."),
+    "separate accent": CLEAN.replace("é", "e\u0301", 1),
+    "full-width digits": CLEAN.replace("20", "２０"),
+    "whole numbers with a point": CLEAN.replace(",1,", ",1.0,"),
+    "nul": CLEAN.replace("Placebo", "Placebo\0", 1),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_the_same_table_saved_another_way(content):
+    pd.testing.assert_frame_equal(read(content), EXPECTED)
+
+
+REFUSED = {
+    "empty": ("", "is empty"),
+    "header only": ("time,event\n", "no rows of data"),
+    "no header": ("1,0\n2,1\n", "no header"),
+    "no header, with labels": ("1,A\n2,B\n3,A\n", "no header"),
+    "repeated name": ("Title\ntime,event,time\n1,0,2\n", r"row 2\) has 'time' more than once"),
+    "repeated header row": ("time,event\n1,0\nTime,Event\n2,1\n", "repeated in row 3"),
+    "extra cell": ("time,event\n1,0\n2,5,1\n3,1\n", "more cells in row 3"),
+    "late extra cell": ("time,event\n" + "1,0\n" * 500 + "2,5,1\n", "more cells in row 502"),
+    "row names from R": ('"time"\t"event"\n"1"\t5\t0\n"2"\t6\t1\n', "row.names = FALSE"),
+    "open quote": ('time,arm\n1,A\n2,"B\n3,A\n', "quotation mark in row 3"),
+    "quote that swallows rows": ('time,arm\n1,"A\n2,B\n3,"A\n4,B\n', "quotation mark in row 2"),
+    "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*--decimal"),
+    "1,234 between tabs": ("time\tevent\n12\t0\n1,234\t1\n", "ambiguous in row 3"),
+    "1.234": ("time;event\n12;0\n1.234;1\n", "ambiguous in row 3"),
+    "web page": ("<html><table></table></html>", "not a table"),
+    "json": ('[{"time": 1}]', "not a table"),
+    "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x01\x02\x90\x81", "not a table"),
+    "damaged archive": (b"\x1f\x8b\x08 cut short", "damaged"),
+    "too wide": (",".join(map("x{}".format, range(6000))) + "\n1\n", "5,000 columns"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED.values(), ids=REFUSED)
+def test_refusals(content, message):
+    with pytest.raises(ol.OutliveError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "decimal", "expected"),
+    [
+        ("t;e\n12;0\n1.234;1\n", ",", [12, 1234]),
+        ("t;e\n12;0\n1.234;1\n", ".", [12, 1.234]),
+        ('t,e\n12,0\n"1,234",1\n', ".", [12, 1234]),
+        ('t,e\n12,0\n"1,234",1\n', ",", [12, 1.234]),
+        ("t;x\n12;0,5\n1.234;1\n", None, [12, 1234]),
+        ('t,x\n12,0.5\n"1,234",1\n', None, [12, 1234]),
+        ("t,e\n12,0\n1.234,1\n", None, [12, 1.234]),
+        ("t\te\n12.001\t0\n1.234\t1\n", None, [12.001, 1.234]),
+        ("t\n1,5\n2,25\n", None, [1.5, 2.25]),
+        ("t\n1\n2\n", None, [1, 2]),
+        ("t;e\n" + "1.234;1\n" * 300 + "0.5;1\n", None, [1.234] * 300 + [0.5]),
+    ],
+)
+def test_the_decimal_mark(content, decimal, expected):
+    assert read(content, decimal=decimal)["t"].tolist() == expected
+
+
+def test_missing_markers_and_labels_that_resemble_them():
+    data = read("x,therapy,test\n1,None,-\nNA,NA,+\n.,Chemo,-\n-,None,+\n#DIV/0!,None,+\n2\n")
+    assert data["x"].isna().tolist() == [False, True, True, True, True, False]
+    assert data["therapy"].fillna("?").tolist() == ["None", "?", "Chemo", "None", "None", "?"]
+    assert data["test"].tolist()[:2] == ["-", "+"]
+
+
+def test_a_column_that_is_not_wholly_numeric_stays_text():
+    assert read("time;event\n>60;0\n1,5;1\n1.234,5;1\n")["time"].tolist() == [">60", "1.5", "1234.5"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,status,arm\nunknown,dead,A\n2,dead,B\n3,alive,A\n",
+        "id,time,event\nP1,1,0\nP2,2,1\nP3,,\n",
+        "surgery,time,event\nTotal,1,0\nPartial,2,1\nTotal,3,1\n",
+        "arm,time,event\nA,1,0\nB,2,1\n\nSource A,3,1\n",
+        "start,end,status\n2020-01-01,2020-02-01,dead\n2020-01-02,,alive\n2020-01-03,2020-03-01,dead\n",
+        'time,remark\n1,"two\nlines"\n2,x\n3,y\n',
+    ],
+)
+def test_odd_rows_of_data_are_kept(content):
+    data = read(content)
+    assert (len(data), list(data)) == (3, content.split("\n")[0].split(","))
+
+
+def test_merged_labels_are_noted_or_kept_apart():
+    content = "time,arm\n1,drug  a\n2,Drug A\n3,Drug A\n"
+    assert read(content)["arm"].tolist() == ["Drug A"] * 3
+    assert "'drug  a' as 'Drug A'" in read(content).attrs["notes"]
+    kept = read(content, keep_labels=True)
+    assert list(kept["arm"].cat.categories) == ["drug  a", "Drug A"]
+    assert "notes" not in kept.attrs
+
+
+def test_identifiers_and_genotypes_keep_their_case():
+    ids = [f"{letter}{number}" for letter in "bB" for number in range(15)]
+    assert read("id,time\n" + "".join(f"{name},1\n" for name in ids))["id"].tolist() == ids
+    assert read("gene,time\nAA,1\nAa,2\naa,3\n")["gene"].nunique() == 3
+
+
+def test_a_long_file_is_tidied_as_a_short_one_is():
+    rows = "".join(f"P{i} ,{i}.5,{'Drug' if i % 9 else 'drug '}\n" for i in range(12_000))
+    data = read(f"Title\nid,time,arm\n{rows}\nSource: a registry\n")
+    assert data.iloc[-1].tolist() == ["P11999", 11999.5, "Drug"]
+    assert set(data["arm"]) == {"Drug"}
+    assert data.dtypes.tolist() == read("id,time,arm\nP,1.5,A\n").dtypes.tolist()
+
+
+def test_row_numbers_are_the_files_own():
+    data = read("Title\n\ntime,event\n5,1\n\n3,0\n4,1\n9,0\n")
+    assert isinstance(data.index, pd.RangeIndex)
+    assert file_rows(data, [0, 1, 2, 3]).tolist() == [4, 6, 7, 8]
+    assert file_rows(data[data["event"] == 0], [0, 1]).tolist() == [6, 8]
+    assert file_rows(data.sort_values("time"), [0]).tolist() == [6]
+    assert file_rows(data[:2], [1]).tolist() == [6]
+
+
+def test_no_row_numbers_once_they_cannot_be_trusted():
+    data = read("time,event\n5,1\n3,0\n4,1\n")
+    for changed in (
+        data.sort_values("time", ignore_index=True),
+        data[1:].reset_index(drop=True),
+        data[["event"]][1:].reset_index(drop=True),
+        pd.concat([data, data]),
+        data.set_index("event"),
+        EXPECTED,
+    ):
+        assert file_rows(changed, [0]) is None
+
+
+def test_paths(tmp_path):
+    (tmp_path / "trial.XLSX").write_text(CLEAN, encoding="utf-8")
+    pd.testing.assert_frame_equal(ol.read(tmp_path / "trial.XLSX"), EXPECTED)
+    for path, message in {
+        tmp_path / "absent.csv": r"absent\.csv.*Check the path",
+        tmp_path: "folder",
+        "https://example.invalid/a.csv": "Only local files",
+    }.items():
+        with pytest.raises(ol.OutliveError, match=message):
+            ol.read(path)
+
+
+def test_size_limit_holds_for_paths_streams_and_archives(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MOST_BYTES", 1000)
+    content = CLEAN.encode() * 100
+    (tmp_path / "big.csv").write_bytes(content)
+    for big in (tmp_path / "big.csv", io.BytesIO(content), io.BytesIO(gzip.compress(content))):
+        with pytest.raises(ol.OutliveError, match="more than the limit"):
+            ol.read(big)
+
+
+def test_standard_input_loads_no_other_reader():
+    script = (
+        "import sys, outlive; print(outlive.read('-').time.sum(), "
+        "{'python_calamine', 'charset_normalizer', 'pyreadstat', 'rdata'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], input=b"time,e\n1,0\n2,1\n", capture_output=True)
+    assert done.stdout.split() == [b"3", b"set()"]
+
+
+@given(
+    times=st.lists(st.floats(0, 1e7).map(lambda time: round(time, 4)), min_size=1, max_size=20),
+    style=st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", "."), (";", "."), (",", ",")]),
+    label=st.sampled_from(["Größe", "é", "7 µm, high", "Доги", "A;B", 'say "x"', "盔回"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_what_pandas_writes_is_read_back(times, style, label, encoding):
+    frame = pd.DataFrame({"arm": label, "time": [0.5, *times], "event": 1})
+    data = read(frame.to_csv(index=False, sep=style[0], decimal=style[1]).encode(encoding))
+    np.testing.assert_allclose(data["time"], frame["time"], rtol=1e-14)
+    assert set(data["arm"]) == {label}

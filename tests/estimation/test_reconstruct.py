@@ -1,0 +1,178 @@
+"""Patient-level data rebuilt from published curves."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from support import REAL, needs_real_files
+
+import outlive as ol
+
+POINTS = [(0, 1.0), (2, 0.8), (5, 0.6), (8, 0.6)]
+AT_RISK = [(0, 5), (6, 2)]
+
+
+def survival_at(times, time, event):
+    """Kaplan–Meier from its definition."""
+    steps, deaths = np.unique(time[event == 1], return_counts=True)
+    values = np.cumprod(1 - deaths / (time >= steps[:, None]).sum(axis=1))
+    return np.append(1, values)[np.searchsorted(steps, times, side="right")]
+
+
+def digitise(time, event, grid):
+    """Points on both corners of each step, on its lower corner, or on a grid of so many times."""
+    steps = np.unique(time[event == 1])
+    if grid == "corners":
+        heights = np.append(1, survival_at(steps, time, event)).repeat(2)
+        return np.column_stack([np.r_[0, steps.repeat(2), time.max()], heights])
+    times = np.r_[0, steps, time.max()] if grid == "steps" else np.linspace(0, time.max(), grid)
+    return np.column_stack([times, survival_at(times, time, event)])
+
+
+def risk_table(time, spacing):
+    times = np.arange(0, time.max() + spacing, spacing)
+    return np.column_stack([times, (time >= times[:, None]).sum(axis=1)])
+
+
+def hazard_ratio(data):
+    return np.exp(ol.cox("Surv(time, event) ~ arm", data).table["estimate"].iloc[0])
+
+
+@pytest.mark.parametrize("grid", ["corners", "steps", 30, 100, 400])
+@pytest.mark.parametrize("spacing", [365, 730])
+def test_colon_is_recovered_from_its_own_noisy_curves(grid, spacing):
+    colon = ol.dataset("colon")
+    colon = colon[colon["arm"].isin(["Obs", "Lev_5FU"])]
+    colon = colon.assign(arm=pd.Categorical(colon["arm"].astype(str), ["Obs", "Lev_5FU"]))
+    arms = {name: (rows["time"].to_numpy(), rows["event"].to_numpy()) for name, rows in colon.groupby("arm")}
+    at_risk = {name: risk_table(time, spacing) for name, (time, _) in arms.items()}
+    for seed in range(5):
+        points = {name: digitise(*arm, grid) for name, arm in arms.items()}
+        rng = np.random.default_rng(seed)
+        for curve in points.values():
+            curve[:, 1] += rng.normal(0, 0.004, len(curve))
+        result = ol.reconstruct(points, at_risk)
+        assert result.at_risk["rebuilt"].tolist() == result.at_risk["given"].tolist()
+        np.testing.assert_allclose(result.table["events"], [e.sum() for _, e in arms.values()], rtol=0.03)
+        assert hazard_ratio(result.data) == pytest.approx(hazard_ratio(colon), abs=0.02)
+
+
+@needs_real_files
+def test_the_published_head_and_neck_trial():
+    points = {arm: REAL / f"digitised_{arm}.csv" for arm in ("radiotherapy", "cetuximab")}
+    result = ol.reconstruct(points, REAL / "digitised_at_risk.csv")
+    assert 0.52 < hazard_ratio(result.data) < 0.89
+    for arm, given_numbers in pd.read_csv(REAL / "digitised_at_risk.csv", index_col=0).items():
+        time = result.data.loc[result.data["arm"] == arm, "time"]
+        assert [(time >= month).sum() for month in given_numbers.index] == given_numbers.tolist()
+    assert result.error < 0.02
+
+
+@given(
+    seed=st.integers(0, 10_000),
+    size=st.sampled_from([15, 60, 400]),
+    follow_up=st.sampled_from([1, 3, 1000]),
+    grid=st.sampled_from(["corners", "steps", 200]),
+    table=st.booleans(),
+)
+def test_numbers_at_risk_and_total_events_are_met_exactly(seed, size, follow_up, grid, table):
+    rng = np.random.default_rng(seed)
+    life, lost = rng.weibull(1.3, size), rng.uniform(0, follow_up, size)
+    time, event = np.minimum(life, lost), (life <= lost).astype(int)
+    at_risk = risk_table(time, time.max() / 5.5)[: None if table else 1]
+    data = ol.reconstruct(digitise(time, event, grid), at_risk, events=event.sum()).data
+    assert [(data["time"] >= t).sum() for t in at_risk[:, 0]] == at_risk[:, 1].tolist()
+    assert data["event"].sum() == event.sum()
+    assert (data["time"] > 0).all()
+
+
+def test_without_censoring_the_times_come_back_exactly():
+    time = np.sort(np.random.default_rng(1).exponential(size=80))
+    result = ol.reconstruct(digitise(time, np.ones(80), "corners"), 80)
+    np.testing.assert_array_equal(result.data["time"], time)
+    assert result.data["event"].all()
+    assert result.error < 1e-12
+    assert "only the starting number" in result.notes[-1]
+
+
+def test_the_error_is_the_largest_gap_from_the_input():
+    result = ol.reconstruct([(0, 1), (2, 0.83), (5, 0.6), (7, 0.64), (8, 0.59)], AT_RISK)
+    assert result.error == pytest.approx(0.04)
+    assert result.rmse == pytest.approx(np.sqrt((0.04**2 + 0.01**2) / 5))
+
+
+FORMS = {
+    "array": np.array(POINTS),
+    "two sequences": tuple(zip(*POINTS, strict=True)),
+    "columns by name": {"survival": [1, 0.8, 0.6, 0.6], "time": [0, 2, 5, 8]},
+    "wider frame": pd.DataFrame(POINTS, columns=["time", "estimate"]).assign(lower=0),
+    "dict by time": dict(POINTS),
+    "series": pd.Series(dict(POINTS)),
+    "unsorted, repeated percentages": [(8, 60), (2, 80), (2, 80), (-0.1, 100.2), (5, 60)],
+    "file without a header": "0, 1\n2, 0.8\n5, 0.6\n8, 0.6\n",
+    "file of decimal commas": "0; 1\n2; 0,8\n5; 0,6\n8; 0,6\n",
+    "file of percent signs": "Figure 2\nmonth,OS\n0,100%\n2,80%\n5,60%\n8,60%\n",
+}
+
+
+@pytest.mark.parametrize("points", FORMS.values(), ids=FORMS)
+def test_forms_of_the_points(points):
+    data = ol.reconstruct(io.StringIO(points) if isinstance(points, str) else points, AT_RISK).data
+    assert data.to_dict("list") == {"time": [2, 3, 5, 8, 8], "event": [1, 0, 1, 0, 0]}
+
+
+@pytest.mark.parametrize(
+    "at_risk",
+    [
+        {"b": AT_RISK, "a": 10},
+        {"month": [0, 6], "A": [10, None], "B": [5, 2]},
+        pd.DataFrame({"b": [5, 2], "a": [10, 6], "time": [0, 6]}),
+    ],
+)
+def test_arms_are_stacked_in_the_order_given(at_risk):
+    data = ol.reconstruct({"b": POINTS, "a": POINTS}, at_risk, events={"a": 4}).data
+    assert list(data) == ["time", "event", "arm"]
+    assert list(data["arm"].cat.categories) == ["b", "a"]
+    assert data.groupby("arm")["event"].agg(["size", "sum"]).to_numpy().tolist() == [[5, 2], [10, 4]]
+
+
+@pytest.mark.parametrize(
+    ("points", "at_risk", "events", "message"),
+    [
+        ([(0, 0), (2, 0.2), (5, 0.4)], 5, None, "rows 2 and 3.*cumulative incidence"),
+        ([(0, 1), (2, np.nan), (5, 0.4)], 5, None, "not a number in row 2"),
+        ([(0, 100), (2, 800)], 5, None, "outside 0 to 1"),
+        ([(-3, 1), (2, 0.8)], 5, None, "well below 0 in row 1"),
+        ([(0, 1)], 5, None, "at least two points"),
+        (np.ones((5, 3)), 5, None, "two columns"),
+        (POINTS, [(0, 5), (3, 6)], None, "rises"),
+        (POINTS, [(3, 5), (6, 2)], None, "start at time 0"),
+        (POINTS, 5.5, None, "not a count"),
+        (POINTS, 10**9, None, "limit"),
+        (POINTS, [(0, 100), (72, 40)], None, "same unit"),
+        (POINTS, [(0, 100), (0.5, 40)], None, "same unit"),
+        (POINTS, [(0, 100), (6, 95)], None, "No data with these numbers at risk"),
+        (POINTS, AT_RISK, 6, "whole number from 0 to the 5"),
+        (POINTS, [(0, 100), (6, 55)], 80, "cannot give 80"),
+        ({"a": POINTS}, {"b": 5}, None, "no numbers at risk for 'a'"),
+        ({"a": POINTS}, {"a": 5}, 2, "events as a dict"),
+        ({"a": POINTS}, {"a": 0}, None, "Arm 'a'"),
+    ],
+)
+def test_refusals(points, at_risk, events, message):
+    with pytest.raises(ol.OutliveError, match=message):
+        ol.reconstruct(points, at_risk, events)
+
+
+def test_the_result_prints_pickles_and_plots():
+    result = pickle.loads(pickle.dumps(ol.reconstruct({"$a^$ <b>": POINTS}, {"$a^$ <b>": AT_RISK})))
+    assert "$a^$ <b>" in repr(result)
+    assert "<b>" not in result._repr_html_()
+    ax = result.plot(Figure().add_subplot())
+    ax.figure.savefig(io.BytesIO())
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), [1, 0.8, 0.8 * 2 / 3, 0.8 * 2 / 3])
