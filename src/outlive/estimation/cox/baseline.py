@@ -1,0 +1,113 @@
+"""Survival curves from a Cox model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.estimation.cox.fit import CoxEstimate
+from outlive.estimation.influence import Influence, by_unit, independent_units, loadings
+from outlive.estimation.risk_sets import TIE, RiskSets
+from outlive.estimation.sandwich import needs_sandwich
+from outlive.estimation.step_estimate import Band, log_log_band
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Breslow's cumulative hazard, with Efron's correction if the fit has it, in each stratum."""
+
+    estimate: CoxEstimate
+
+    def times(self, stratum: int) -> Floats:
+        """The stratum's event times."""
+        return self.estimate.likelihood.sets.times[self._span(stratum)]
+
+    def cumhaz(self, x: Floats, offset: float, stratum: int) -> Floats:
+        """A profile's cumulative hazard at its stratum's event times."""
+        with np.errstate(over="ignore"):
+            risk = self._risk(x, offset, stratum)
+            return np.cumsum(self.estimate.point.hazard[self._span(stratum)] * risk)
+
+    def survival(self, times: Floats, x: Floats, offset: float, stratum: int, level: float) -> Band:
+        """exp(−cumulative hazard), with log-log limits. It is NaN after the stratum's last observation."""
+        passed = self.times(stratum).searchsorted(times * (1 + TIE), "right")
+        survival = np.exp(-np.r_[0.0, self.cumhaz(x, offset, stratum)][passed])
+        survival[times * (1 - TIE) > self._ends[stratum]] = np.nan
+        if not self.estimate.regular:
+            return Band(survival, np.full(len(times), np.nan), np.full(len(times), np.nan))
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = np.r_[0.0, self._variance(x, stratum) * self._risk(x, offset, stratum) ** 2]
+        return log_log_band(survival, variance[passed], level)
+
+    def _span(self, stratum: int) -> slice:
+        return slice(*self.estimate.likelihood.sets.bounds[stratum : stratum + 2])
+
+    def _risk(self, x: Floats, offset: float, stratum: int) -> Floats:
+        estimate = self.estimate
+        predictor = (x - estimate.likelihood.centre[:, stratum]) @ estimate.coefficients + offset
+        risk: Floats = np.exp(predictor - estimate.point.shift[stratum])
+        return risk
+
+    def _variance(self, x: Floats, stratum: int) -> Floats:
+        """The variance of the cumulative hazard per unit of risk: the baseline's own, and that through β."""
+        estimate, span = self.estimate, self._span(stratum)
+        centred = x - estimate.likelihood.centre[:, stratum]
+        slopes = (centred[:, None] * estimate.point.hazard[span] - self._pull[:, span]).cumsum(axis=1)
+        variance: Floats = (slopes * (estimate.covariance @ slopes)).sum(axis=0)
+        if not needs_sandwich(estimate.sample):
+            variance += self._drift[span].cumsum()
+            return variance
+        own, cross = self._jackknife(stratum)
+        variance += own + 2 * (slopes * cross).sum(axis=0)
+        return variance.clip(min=0.0)
+
+    def _jackknife(self, stratum: int) -> tuple[Floats, Floats]:
+        """The robust variance of a stratum's baseline at fixed β, and its covariance with β's estimate."""
+        likelihood, point, sample = self.estimate.likelihood, self.estimate.point, self.estimate.sample
+        sets, ties, span = likelihood.sets, likelihood.ties, self._span(stratum)
+        units = independent_units(sample)
+        loading = loadings(sample.outcome, units)
+        rate = point.risk if likelihood.weight is None else point.risk / likelihood.weight
+        jump = np.zeros(len(sample))
+        jump[sets.failures] = (point.hazard / likelihood.events)[sets.failed_at]
+        if ties is not None:
+            relief = (likelihood.events / point.total**2)[ties.times] * (point.t1 + point.failing * point.t2)
+            jump[ties.rows] += rate[ties.rows] * relief[ties.slots]
+        own = _within(sets, span)
+        inside = loading * (own.last > 0)
+        influence = Influence(own, jump * inside, rate * inside, self._drift[span], units)
+        on_beta = by_unit(self.estimate.inverse_information @ point.score_residuals() * loading, units)
+        cross = [influence.running_sum(row if units is None else row[units]) for row in on_beta]
+        return influence.running_variance(), np.reshape(cross, (len(on_beta), len(own.times)))
+
+    @cached_property
+    def _pull(self) -> Floats:
+        return self.estimate.point.pulls()[1]
+
+    @cached_property
+    def _drift(self) -> Floats:
+        """Σ 1/(risk set's total)² over the events at each time."""
+        point, likelihood = self.estimate.point, self.estimate.likelihood
+        drift = likelihood.events / point.total**2
+        if likelihood.ties is not None:
+            drift[likelihood.ties.times] *= 1 + point.failing * (2 * point.t1 + point.failing * point.t2)
+        return drift
+
+    @cached_property
+    def _ends(self) -> Floats:
+        likelihood, exits = self.estimate.likelihood, self.estimate.sample.outcome.lower
+        if likelihood.strata is None:
+            return np.array([exits.max()])
+        ends = np.zeros(likelihood.centre.shape[1])
+        np.maximum.at(ends, likelihood.strata, exits)
+        return ends
+
+
+def _within(sets: RiskSets, span: slice) -> RiskSets:
+    """The risk sets of one stratum. Rows of the others are never at risk."""
+    inside = (span.start < sets.last) & (sets.last <= span.stop)
+    first = None if sets.first is None else (sets.first - span.start) * inside
+    failures = sets.failures[inside[sets.failures]]
+    last, bounds = (sets.last - span.start) * inside, np.array([0, span.stop - span.start])
+    return RiskSets(sets.times[span], first, last, bounds, failures, last[failures] - 1)

@@ -1,0 +1,130 @@
+"""Whether hazards are proportional: Schoenfeld residuals and the score test."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+from scipy.special import chdtrc
+
+from outlive.arrays import Floats, Ints
+from outlive.data.design import Design
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.cox.fit import CoxEstimate
+from outlive.estimation.kaplan_meier import kaplan_meier
+from outlive.estimation.risk_sets import TIE, running_total
+from outlive.estimation.sandwich import needs_sandwich, score_variance
+
+TRANSFORMS = ("km", "rank", "log", "identity")
+
+
+@dataclass(frozen=True, eq=False)
+class Schoenfeld:
+    """The `rows` that end in an event, in order of their `times`; `residuals` has a row per covariate."""
+
+    rows: Ints
+    times: Floats
+    residuals: Floats
+
+
+@dataclass(frozen=True)
+class ScoreTest:
+    """A chi-square test that an effect is constant over time."""
+
+    term: str
+    statistic: float
+    df: int
+
+    @property
+    def p_value(self) -> float:
+        """The upper tail."""
+        return float(chdtrc(self.df, self.statistic))
+
+
+def schoenfeld(estimate: CoxEstimate, scaled: bool = False) -> Schoenfeld:
+    """Each event's covariates less their mean in its risk set.
+
+    Scaled, they are β + events × V × residual, whose trend over time traces β(t) (Grambsch and Therneau).
+    """
+    likelihood, sets = estimate.likelihood, estimate.likelihood.sets
+    order = sets.times[sets.failed_at].argsort(kind="stable")
+    rows, at = sets.failures[order], sets.failed_at[order]
+    residuals = likelihood.x[:, rows] - estimate.point.means()[0][:, at]
+    if scaled:
+        _require_regular(estimate, "Scaled residuals need")
+        scale = likelihood.events.sum() * estimate.inverse_information
+        residuals = estimate.coefficients[:, None] + scale @ residuals
+    return Schoenfeld(rows, sets.times[at], residuals)
+
+
+def ph_test(estimate: CoxEstimate, transform: str = "km") -> list[ScoreTest]:
+    """Score tests of θ = 0 in β(t) = β + θ g(t): one for each term, and last the global one.
+
+    Under weights or clusters the score's variance is the sandwich's.
+    """
+    if transform not in TRANSFORMS:
+        raise unknown("transform", transform, TRANSFORMS)
+    if not len(estimate.coefficients):
+        raise OutliveError("A model without covariates has no hazard ratio to test. Add one to the formula.")
+    _require_regular(estimate, "The test of proportional hazards needs")
+    point, events = estimate.point, estimate.likelihood.events
+    g = _transformed(estimate, transform)
+    g = g - np.average(g, weights=events)
+    expected = point.expected(g)
+    observed, sets = estimate.likelihood.observed.copy(), estimate.likelihood.sets
+    observed[sets.failures] *= g[sets.failed_at]
+    score = estimate.likelihood.x @ (observed - expected)
+    cross, whole = point.information(expected, g), point.information(point.expected(g * g), g * g)
+    projection = cross @ estimate.inverse_information
+    variance = whole - projection @ cross
+    if (variance.diagonal() <= 1e-9 * whole.diagonal()).any() or np.ptp(g) == 0:
+        raise OutliveError("There are too few distinct event times to test for proportional hazards.")
+    if needs_sandwich(estimate.sample):
+        variance = score_variance(
+            point.score_residuals(g) - projection @ point.score_residuals(), estimate.sample
+        )
+    scale = np.sqrt(variance.diagonal())
+    score, variance = score / scale, variance / np.outer(scale, scale)
+    terms = [*_terms(estimate.sample.design), ("GLOBAL", slice(None))]
+    return [_score_test(term, score[columns], variance[columns, columns]) for term, columns in terms]
+
+
+def _score_test(term: str, score: Floats, variance: Floats) -> ScoreTest:
+    solution, _, rank, _ = np.linalg.lstsq(variance, score, rcond=1e-11)
+    return ScoreTest(term, float(score @ solution), int(rank))
+
+
+def _require_regular(estimate: CoxEstimate, needs: str) -> None:
+    if not estimate.regular:
+        raise OutliveError(f"{needs} finite hazard ratios. {estimate.notes[0]}")
+
+
+def _transformed(estimate: CoxEstimate, transform: str) -> Floats:
+    """g at each event time. "km" is 1 less the pooled Kaplan–Meier estimate just before it."""
+    times, outcome = estimate.likelihood.sets.times, estimate.sample.outcome
+    if transform in ("log", "identity"):
+        return np.log(times) if transform == "log" else times
+    if transform == "km":
+        pooled = kaplan_meier(replace(outcome, weights=None))
+        return 1 - np.append(1.0, pooled.values).take(pooled.times.searchsorted(times))
+    order = outcome.lower.argsort()
+    earlier = running_total(np.ones(len(order)) if outcome.counts is None else outcome.counts[order])
+    below, through = (outcome.lower[order].searchsorted(times * (1 + side * TIE)) for side in (-1, 1))
+    return (earlier[below] + earlier[through]) / 2
+
+
+def _terms(design: Design) -> list[tuple[str, slice]]:
+    """Each term of the formula, with its columns."""
+    coding = design.coding
+    if coding is None:
+        return [(name, slice(index, index + 1)) for index, name in enumerate(design.names)]
+    terms, start = [], 0
+    for term, contrasted in zip(coding.side.terms, coding.side.contrasted, strict=True):
+        levels = (coding.levels[variable] for variable in term)
+        width = prod(
+            1 if own is None else len(own) - first for own, first in zip(levels, contrasted, strict=True)
+        )
+        terms.append(
+            (":".join(coding.side.variables[variable].text for variable in term), slice(start, start + width))
+        )
+        start += width
+    return terms

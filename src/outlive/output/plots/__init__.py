@@ -1,0 +1,1 @@
+"""Plots. Importing anything here loads Matplotlib."""

@@ -1,0 +1,110 @@
+"""Step estimates of survival, and the numbers at risk beneath them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
+
+from outlive.arrays import Floats, Ints
+from outlive.estimation.step_estimate import StepEstimate, log_log_band
+from outlive.output.plots import style
+
+MOST_STEPS = 2000
+MOST_ROWS_AT_RISK = 12
+
+
+def plot_kaplan_meier(
+    curves: Mapping[str, StepEstimate],
+    ax: Axes | None = None,
+    *,
+    level: float = 0.95,
+    at_risk: bool = True,
+    time_unit: str | None = None,
+) -> Axes:
+    """Each named curve with its band, and the numbers at risk if there is room for them."""
+    ax = style.new_axes(ax)
+    looks = [style.arm_style(index) for index in range(len(curves))]
+    for (name, curve), look in zip(curves.items(), looks, strict=True):
+        draw_steps(ax, curve, label=name, level=level, **look)
+    ax.set_xlim(0, 1.02 * max(curve.end for curve in curves.values()) or 1)
+    ax.set(ylim=(0, 1.02), xlabel=style.time_label(time_unit), ylabel="Survival")
+    if len(curves) > 1:
+        style.add_legend(ax, outside=len(curves) > 6)
+    if at_risk and len(curves) <= MOST_ROWS_AT_RISK:
+        draw_at_risk(ax, curves, [look["color"] for look in looks])
+    return ax
+
+
+def draw_steps(
+    ax: Axes,
+    curve: StepEstimate,
+    *,
+    color: str = style.INK,
+    linestyle: style.Dash = style.SOLID,
+    label: str | None = None,
+    level: float | None = 0.95,
+) -> Line2D:
+    """Draw the curve to its last observation, with its band unless `level` is None."""
+    kept = visible_steps(curve)
+    times = np.r_[0.0, curve.times[kept], curve.end]
+    values, variances = np.r_[1.0, curve.values[kept]], np.r_[0.0, curve.log_variance[kept]]
+    if level is not None:
+        _, lower, upper = log_log_band(values, variances, level)
+        edges = times.repeat(2)[1:-1]
+        ax.fill_between(edges, lower.repeat(2), upper.repeat(2), color=color, alpha=0.14, linewidth=0)
+    name = None if label is None else style.plain(label)
+    heights = np.r_[values, values[-1]]
+    return ax.step(times, heights, where="post", color=color, linestyle=linestyle, linewidth=1.5, label=name)[
+        0
+    ]
+
+
+def visible_steps(curve: StepEstimate) -> Ints:
+    """The steps worth drawing: all, or of very many the first in each sliver of time and of survival."""
+    if len(curve.times) <= MOST_STEPS:
+        return np.arange(len(curve.times))
+    slivers = MOST_STEPS // 2
+    sliver = np.floor(curve.times / curve.end * slivers) - np.floor(curve.values * slivers)
+    return np.diff(sliver, prepend=-np.inf).nonzero()[0]
+
+
+def draw_at_risk(
+    ax: Axes,
+    curves: Mapping[str, StepEstimate],
+    colours: Sequence[str] | None = None,
+    times: Floats | None = None,
+) -> None:
+    """Write a row of numbers at risk per curve beneath the axis title, by default at the ticks.
+
+    Call it once the limits of the time axis are set.
+    """
+    if times is None:
+        left, right = ax.get_xlim()
+        times = np.array([tick for tick in ax.get_xticks() if left <= tick <= right])
+    _write(ax, "Number at risk", 0, 0, "axes fraction").set(ha="left", color=style.MUTED)
+    for row, (name, curve) in enumerate(curves.items(), start=1):
+        colour = style.INK if colours is None else colours[row - 1]
+        numbers = [
+            _write(ax, f"{number:,.0f}" if number == 0 or number >= 1 else f"{number:.1g}", time, row, "data")
+            for time, number in zip(times, curve.at_risk(times), strict=True)
+        ]
+        for text in numbers:
+            text.set(ha="center", color=colour)
+        if len(curves) > 1 and numbers:
+            short = name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}"
+            gap = 8 + 3 * max(len(f"{curve.at_risk(times[0])[0]:,.0f}") for curve in curves.values())
+            _write(ax, style.plain(short), 0, row, "axes fraction", -gap).set(ha="right", color=colour)
+
+
+def _write(ax: Axes, text: str, x: float, row: int, coordinates: str, shift: float = 0) -> Annotation:
+    return ax.annotate(
+        text,
+        (x, 0),
+        xycoords=(coordinates, "axes fraction"),
+        xytext=(shift, -46 - 13 * row),
+        textcoords="offset points",
+        fontsize=style.FONT_SIZE,
+        annotation_clip=False,
+    )

@@ -1,0 +1,109 @@
+"""The look that every plot shares. It is set on each Axes, never in the user's rcParams."""
+
+from typing import TypedDict
+from zlib import crc32
+
+from matplotlib.axes import Axes
+from matplotlib.legend import Legend
+
+INK = "#222222"
+MUTED = "#666666"
+RULE = "#BBBBBB"
+GRID = "#EBEBEB"
+FONT_SIZE = 9
+FIGURE_SIZE = (7.0, 4.6)
+
+# Okabe and Ito's colours without their yellow, then some of Paul Tol's muted ones.
+BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INDIGO, WINE, OLIVE = "#332288", "#882255", "#999933"
+PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INDIGO, WINE, OLIVE)
+
+Dash = tuple[float, tuple[float, ...]]
+SOLID: Dash = (0, ())
+DASHED: Dash = (0, (5, 2))
+DOTTED: Dash = (0, (1, 1.3))
+DASH_DOT: Dash = (0, (6, 1.5, 1, 1.5))
+DASH_DOT_DOT: Dash = (0, (4, 1.3, 1, 1.3, 1, 1.3))
+LONG: Dash = (0, (11, 2))
+SHORT: Dash = (0, (2.4, 1.2))
+SPARSE: Dash = (0, (3, 4))
+
+
+class LineStyle(TypedDict):
+    """Keywords for `Axes.plot`."""
+
+    color: str
+    linestyle: Dash
+
+
+# A colour per family; a dash per kind of model.
+_FAMILIES = ("weibull", "lognormal", "loglogistic", "gompertz", "gamma", "exponential", "gengamma", "genf")
+_SPLINES = [f"spline_{scale}_{knots}" for scale in ("hazard", "odds", "normal") for knots in (1, 2, 3)]
+_MODELS: dict[str, tuple[str, Dash]] = {
+    **{
+        prefix + family: (colour, dash)
+        for prefix, dash in (("", SOLID), ("cure_", DASH_DOT_DOT), ("nmcure_", LONG))
+        for family, colour in zip((*_FAMILIES, "weibull_ph"), PALETTE, strict=True)
+    },
+    **{name: (PALETTE[i], (DASHED, DOTTED, DASH_DOT)[i // 3]) for i, name in enumerate(_SPLINES)},
+}
+
+
+def model_style(name: str) -> LineStyle:
+    """The colour and dash that a model keeps in every plot.
+
+    >>> model_style("weibull")
+    {'color': '#0072B2', 'linestyle': (0, ())}
+    """
+    code = crc32(name.encode())
+    colour, dash = _MODELS.get(name, (PALETTE[code % len(PALETTE)], (SHORT, SPARSE)[code % 2]))
+    return {"color": colour, "linestyle": dash}
+
+
+def arm_style(index: int) -> LineStyle:
+    """The colour of the index-th arm, with a dash once the colours run out."""
+    lap, place = divmod(index, len(PALETTE))
+    return {"color": PALETTE[place], "linestyle": (SOLID, DASHED, DOTTED, DASH_DOT)[lap % 4]}
+
+
+def plain(text: object) -> str:
+    r"""A user's text, safe from being read as mathematics or hidden from a legend.
+
+    >>> plain("$x^$"), plain("_a")
+    ('\\$x^\\$', '\u200b_a')
+    """
+    escaped = str(text).replace("$", r"\$")
+    return f"\u200b{escaped}" if escaped.startswith("_") else escaped
+
+
+def new_axes(ax: Axes | None = None) -> Axes:
+    """`ax` in the shared look, or else the Axes of a new figure that notebooks and `plt.show()` display."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=FIGURE_SIZE, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(RULE)
+    ax.tick_params(color=RULE, labelcolor=MUTED, labelsize=FONT_SIZE, length=3)
+    ax.grid(axis="y", color=GRID, linewidth=0.8)
+    ax.set_axisbelow(True)
+    for label in (ax.xaxis.label, ax.yaxis.label):
+        label.set(color=INK, fontsize=FONT_SIZE + 1)
+    return ax
+
+
+def add_legend(ax: Axes, *, outside: bool = False) -> Legend:
+    """A legend of the labelled lines, inside the Axes or to its right, long enough to show each dash."""
+    return ax.legend(
+        loc="upper left" if outside else "best",
+        bbox_to_anchor=(1.01, 1) if outside else None,
+        frameon=False,
+        fontsize=FONT_SIZE,
+        labelcolor=INK,
+        handlelength=3,
+    )
+
+
+def time_label(unit: str | None) -> str:
+    """The title of a time axis."""
+    return "Time" if unit is None else f"Time ({plain(unit)})"
