@@ -1,9 +1,10 @@
 """The public names."""
 
 from outlive.api.reconstruct import Reconstruction, reconstruct
+from outlive.data.datasets import dataset
 from outlive.data.files.life_tables import life_table
 from outlive.data.files.read import read
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 
-__all__ = ["LifeTable", "OutliveError", "Reconstruction", "life_table", "read", "reconstruct"]
+__all__ = ["LifeTable", "OutliveError", "Reconstruction", "dataset", "life_table", "read", "reconstruct"]

@@ -1,19 +1,68 @@
 """A design matrix: the covariate columns of one right-hand side."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
 
 from outlive.arrays import Floats, Rows
+from outlive.data.coding import Coding
+from outlive.data.values import Values
+
+_BLOCK = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`columns` has a row per name and a column per record. There is no intercept among them."""
+    """`columns` has a row per name and a column per record. There is no intercept among them.
+
+    `coding` says how they were made. `raw` keeps the data's columns that are not among them unchanged.
+    """
 
     names: tuple[str, ...]
     columns: Floats
     offset: Floats | None = None
+    coding: Coding | None = None
+    raw: Mapping[str, Values] = field(default_factory=dict)
 
     def take(self, rows: Rows) -> "Design":
         """The design of some rows."""
         offset = None if self.offset is None else self.offset[rows]
-        return replace(self, columns=self.columns[:, rows], offset=offset)
+        raw = {name: values[rows] for name, values in self.raw.items()}
+        return replace(self, columns=self.columns[:, rows], offset=offset, raw=raw)
+
+    @property
+    def variables(self) -> dict[str, Values]:
+        """The data's columns behind the design, its strata and its offset."""
+        if self.coding is None:
+            return {}
+        held = self.coding.rows_of_columns
+        return {
+            name: self.columns[held[name]] if name in held else self.raw[name]
+            for name in self.coding.side.columns
+        }
+
+    @property
+    def means(self) -> Floats:
+        """Each column's unweighted mean."""
+        return self._moments[0]
+
+    @property
+    def covariance(self) -> Floats:
+        """The centred cross-products of the columns, unweighted, over the number of records."""
+        return self._moments[1]
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        """One pass in blocks, about the first block's mean, so that a distant origin costs no digits."""
+        length = self.columns.shape[1]
+        ones = np.ones(min(length, _BLOCK))
+        origin = self.columns[:, :_BLOCK] @ ones / len(ones)
+        sums = products = np.zeros(())
+        for start in range(0, length, _BLOCK):
+            block = self.columns[:, start : start + _BLOCK] - origin[:, None]
+            sums = sums + block @ ones[: block.shape[1]]
+            products = products + block @ block.T
+        shift = sums / length
+        return origin + shift, products / length - shift[:, None] * shift

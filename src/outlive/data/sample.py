@@ -5,9 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints, Rows
 from outlive.data.design import Design
+from outlive.data.identity import difference, digest
+from outlive.data.labels import Labels as Labels
+from outlive.data.life_table import LifeTable
+from outlive.data.profiles import Predictors, Profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +73,21 @@ class Background:
     """The general population's mortality, for relative survival.
 
     `hazard` is its hazard at each row's `lower`. A life table also gives `cumhaz`, its cumulative hazard
-    from time 0 to each of the outcome's arrays, keyed "lower", "upper", "entry" and "truncation".
+    from time 0 to each of the outcome's arrays, keyed "lower", "upper", "entry" and "truncation", and is kept
+    as `table`, with each row's `age` in years at time 0 and its `sex` as the table codes it.
     """
 
     hazard: Floats
     cumhaz: Mapping[str, Floats] | None = None
+    table: LifeTable | None = None
+    age: Floats | None = None
+    sex: Ints | None = None
 
     def take(self, rows: Rows) -> "Background":
         """The background of some rows."""
         cumhaz = None if self.cumhaz is None else {key: value[rows] for key, value in self.cumhaz.items()}
-        return replace(self, hazard=self.hazard[rows], cumhaz=cumhaz)
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """A grouping of rows: `codes` index `names`."""
-
-    codes: Ints
-    names: tuple[str, ...]
-
-    def take(self, rows: Rows) -> "Labels":
-        """The labels of some rows. Every name is kept."""
-        return replace(self, codes=self.codes[rows])
+        sex = None if self.sex is None else self.sex[rows]
+        return replace(self, hazard=self.hazard[rows], cumhaz=cumhaz, age=_take(self.age, rows), sex=sex)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +95,7 @@ class Sample:
     """An outcome with its designs. Rows of zero count or weight are already gone.
 
     `design` is the formula's right-hand side, and `ancillary` maps a parameter's name to its own design.
-    `cluster` and `subject` are integer codes.
+    `cluster` and `subject` are integer codes. `origin` says where the rows were in the user's data.
     """
 
     formula: str
@@ -110,6 +108,7 @@ class Sample:
     background: Background | None = None
     time_unit: str | None = None
     notes: tuple[str, ...] = ()
+    origin: Ints | range | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -132,7 +131,59 @@ class Sample:
             cluster=None if self.cluster is None else self.cluster[rows],
             subject=None if self.subject is None else self.subject[rows],
             background=None if self.background is None else self.background.take(rows),
+            origin=self._origin[rows] if isinstance(rows, slice) else self.positions[rows],
         )
+
+    @cached_property
+    def positions(self) -> Ints:
+        """Each row's position in the user's data, from 0."""
+        origin = self._origin
+        return np.arange(origin.start, origin.stop, origin.step) if isinstance(origin, range) else origin
+
+    @cached_property
+    def records_digest(self) -> int:
+        """A 64-bit hash of the times and counts, whatever the order of the rows."""
+        return digest(self.outcome)
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """A 64-bit hash of the times, counts and weights, whatever their order, to seed random streams."""
+        weights = self.outcome.weights
+        return self.records_digest if weights is None else digest(self.outcome, weights)
+
+    def difference_from(self, other: "Sample") -> str | None:
+        """Why fits to the two cannot be ranked together ("they use other rows ..."), or None if they can."""
+        return None if other is self else difference(self, other)
+
+    def encode(self, newdata: object) -> Profiles:
+        """The profiles in a frame, a Series, a dict of values or of lists, or a list of dicts."""
+        return self._predictors().encode(newdata)
+
+    def default_profiles(self) -> Profiles:
+        """The combinations of factors, two-valued columns and strata that occur, with other numbers at their mean.
+
+        They are in the order of `groups`.
+        """
+        return self._predictors().defaults(self.outcome.weight)
+
+    def own_profiles(self) -> Profiles:
+        """A profile for each row."""
+        return self._predictors().own()
+
+    def groups(self) -> Labels:
+        """The rows, grouped by factors, two-valued columns and strata. With none, one group named "All"."""
+        return self._predictors().groups()
+
+    def cells(self, with_strata: bool = True) -> tuple[Labels, pd.DataFrame]:
+        """The rows, grouped by every variable, numbers too, and a frame with each group's values."""
+        return self._predictors().cells(with_strata)
+
+    @property
+    def _origin(self) -> Ints | range:
+        return range(len(self)) if self.origin is None else self.origin
+
+    def _predictors(self) -> Predictors:
+        return Predictors(self.design, self.ancillary, self.strata)
 
 
 def _take(array: Floats | None, rows: Rows) -> Floats | None:

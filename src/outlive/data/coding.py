@@ -1,0 +1,111 @@
+"""How the variables of a right-hand side become design columns: R's treatment coding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data import limits
+from outlive.data.terms import RightSide
+from outlive.data.values import Factor, Values, label
+from outlive.errors import OutliveError
+
+Levels: TypeAlias = tuple[object, ...] | None
+_Recipe: TypeAlias = tuple[tuple[int, int | None], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """A right-hand side with the levels of each variable (None for a number).
+
+    Where the variables only define groups, as for Kaplan–Meier, there are no columns.
+    """
+
+    side: RightSide
+    levels: tuple[Levels, ...]
+    groups_only: bool = False
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """R's name for each column."""
+        return tuple(":".join(self._name(*part) for part in recipe) for recipe in self._recipes)
+
+    @cached_property
+    def rows_of_columns(self) -> dict[str, int]:
+        """The data's columns that the design holds unchanged, with their places."""
+        plain = (
+            (self.side.variables[recipe[0][0]].column, row)
+            for row, recipe in enumerate(self._recipes)
+            if len(recipe) == 1 and recipe[0][1] is None
+        )
+        return {name: row for name, row in plain if name is not None}
+
+    def matrix(self, variables: Sequence[Values], length: int) -> Floats:
+        """The columns, as the rows of a new array. Factors must have this coding's levels."""
+        if len(self._recipes) * length > limits.DESIGN_CELLS:
+            raise OutliveError(
+                f"The design would have {length:,} rows of {len(self._recipes)} columns, past the limit of "
+                f"{limits.DESIGN_CELLS:,} cells. Use fewer covariates, or merge identical rows with counts."
+            )
+        matrix = np.empty((len(self._recipes), length))
+        for row, recipe in enumerate(self._recipes):
+            for position, (variable, level) in enumerate(recipe):
+                values = variables[variable]
+                part = values.codes == level if isinstance(values, Factor) else values
+                if position:
+                    with np.errstate(all="ignore"):
+                        matrix[row] *= part
+                else:
+                    matrix[row] = part
+        return matrix
+
+    @cached_property
+    def _recipes(self) -> tuple[_Recipe, ...]:
+        """For each column, the (variable, level) pairs whose product it is. The first varies fastest."""
+        if self.groups_only:
+            return ()
+        choices = list(self._choices())
+        width = sum(prod(map(len, term)) for term in choices)
+        if width > limits.DESIGN_COLUMNS:
+            size, name = max(
+                zip(map(len, (v or () for v in self.levels)), map(str, self.side.variables), strict=True)
+            )
+            raise OutliveError(
+                f"The design would have {width:,} columns, past the limit of {limits.DESIGN_COLUMNS}: {name} has "
+                f"{size:,} levels. Merge levels, or use fewer covariates or interactions."
+            )
+        return tuple(
+            tuple(zip(term, reversed(chosen), strict=True))
+            for term, options in zip(self.side.terms, choices, strict=True)
+            for chosen in product(*reversed(options))
+        )
+
+    def _choices(self) -> Iterator[list[Sequence[int | None]]]:
+        for term, contrasted in zip(self.side.terms, self.side.contrasted, strict=True):
+            levels = (self.levels[variable] for variable in term)
+            yield [
+                [None] if own is None else range(int(first), len(own))
+                for own, first in zip(levels, contrasted, strict=True)
+            ]
+
+    def _name(self, variable: int, level: int | None) -> str:
+        levels = self.levels[variable]
+        return self.side.variables[variable].text + (
+            "" if levels is None or level is None else label(levels[level])
+        )
+
+
+def coding_of(side: RightSide, variables: Sequence[Values], groups_only: bool) -> Coding:
+    """The coding of these variables. One with no factor depends on the formula alone, and is reused."""
+    levels = tuple([values.levels if isinstance(values, Factor) else None for values in variables])
+    return Coding(side, levels, groups_only) if any(levels) else _numeric_coding(side, groups_only)
+
+
+@lru_cache(maxsize=256)
+def _numeric_coding(side: RightSide, groups_only: bool) -> Coding:
+    return Coding(side, (None,) * len(side.variables), groups_only)

@@ -1,0 +1,121 @@
+"""From a formula and data to validated samples."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from outlive.arrays import Ints
+from outlive.data import limits
+from outlive.data.labels import combine, name_rows
+from outlive.data.options import DataOptions
+from outlive.data.records import Records, Rules
+from outlive.data.sample import Sample
+from outlive.data.values import Factor, as_factor, collation, label
+from outlive.errors import OutliveError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """One group: its value of each `by` column, and its sample or else the reason why it has none.
+
+    `n` and `events` count its rows and events (with counts), whether or not it has a sample.
+    """
+
+    key: tuple[object, ...]
+    label: str
+    sample: Sample | None
+    reason: str | None
+    n: int
+    events: int
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The groups in order, the data's names for the `by` columns, and the notes on the data as a whole."""
+
+    by: tuple[str, ...]
+    groups: tuple[Group, ...]
+    notes: tuple[str, ...]
+
+
+def prepare(
+    formula: str,
+    data: object,
+    *,
+    needs_events: bool = True,
+    events_at_zero: bool = False,
+    groups_only: bool = False,
+    **options: Unpack[DataOptions],
+) -> Sample:
+    """Validate the data, and build the outcome and designs of a formula.
+
+    Cox and Kaplan–Meier allow `events_at_zero`. Kaplan–Meier also sets `needs_events=False`, and
+    `groups_only`, under which the variables only group the rows (see `Sample.cells`) and make no columns.
+
+    >>> data = {"time": [5, 8, 2, 9], "status": ["dead", "alive", "dead", "dead"], "arm": list("ABAB")}
+    >>> sample = prepare("Surv(time, status) ~ arm", data)
+    >>> sample.outcome.upper, sample.design.names
+    (array([ 5., inf,  2.,  9.]), ('armB',))
+    """
+    return Records(formula, data, (), options, Rules(needs_events, events_at_zero, groups_only)).sample()
+
+
+def prepare_groups(
+    formula: str,
+    data: object,
+    by: str | Sequence[str],
+    *,
+    needs_events: bool = True,
+    events_at_zero: bool = False,
+    groups_only: bool = False,
+    **options: Unpack[DataOptions],
+) -> Groups:
+    """Validate the data once, and split them by some columns. A sample's notes are only its group's own.
+
+    >>> data = {"time": [5, 8, 2], "event": [1, 0, 1], "arm": ["Dose 10", "Dose 2", "Dose 10"]}
+    >>> groups = prepare_groups("Surv(time, event)", data, "arm").groups
+    >>> [(group.key, group.n, group.sample is None) for group in groups]
+    [(('Dose 2',), 1, True), (('Dose 10',), 2, False)]
+    """
+    names = [by] if isinstance(by, str) else by
+    if not isinstance(names, Sequence) or not names or not all(isinstance(name, str) for name in names):
+        raise OutliveError("by must be the name of a column, or a list of names.")
+    records = Records(formula, data, tuple(names), options, Rules(needs_events, events_at_zero, groups_only))
+    # Groups are listed before rows are dropped, so that one which loses every row is still reported.
+    listed = records.grouped
+    factors = {listed.resolve(name): _in_order(as_factor(listed.column(name))) for name in names}
+    codes, members = combine(list(factors.values()), len(listed))
+    if len(members) > limits.GROUPS:
+        raise OutliveError(
+            f"Splitting by {listing(factors)} makes {len(members):,} groups, past the limit of "
+            f"{limits.GROUPS:,}. Use fewer columns, or pick some rows with where=."
+        )
+    codes = codes[np.searchsorted(listed.positions, records.table.positions)]
+    records.check_endpoints(codes)
+    rows = np.split(
+        np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(members)).cumsum()[:-1]
+    )
+    keys = (tuple(factor.levels[factor.codes[row]] for factor in factors.values()) for row in members)
+    groups = (_group(records, *each) for each in zip(keys, name_rows(factors, members), rows, strict=True))
+    return Groups(tuple(factors), tuple(groups), tuple(records.table.notes))
+
+
+def _group(records: Records, key: tuple[object, ...], name: str, rows: Ints) -> Group:
+    try:
+        sample = records.sample(rows)
+    except OutliveError as refusal:
+        outcome = records.outcome.take(rows)
+        size = len(rows) if outcome.counts is None else round(outcome.counts.sum())
+        return Group(key, name, None, str(refusal), size, outcome.events)
+    return Group(key, name, sample, None, sample.n, sample.outcome.events)
+
+
+def _in_order(factor: Factor) -> Factor:
+    """Sort plain text with its numbers by size, so that "Dose 2" comes before "Dose 10"."""
+    if factor.declared or len(factor.levels) > limits.GROUPS:
+        return factor
+    padded = [re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), label(v)) for v in factor.levels]
+    return factor.reorder(sorted(range(len(padded)), key=lambda i: collation(padded[i])))

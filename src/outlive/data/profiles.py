@@ -1,0 +1,229 @@
+"""The covariate profiles that predictions are made for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Floats, Ints, Rows
+from outlive.data import limits
+from outlive.data.covariates import finite_numbers, read_offset
+from outlive.data.design import Design
+from outlive.data.evaluate import evaluate
+from outlive.data.expression import Node, column
+from outlive.data.labels import Labels, combine, label_rows, name_rows
+from outlive.data.table import Table, examples
+from outlive.data.values import Factor, Values, as_array, as_factor, find_levels, is_kind, is_missing, label
+from outlive.errors import OutliveError, listing, unknown
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """Rows to predict for: their raw columns in `frame`, and their designs and strata as in a Sample."""
+
+    frame: pd.DataFrame
+    design: Design
+    ancillary: Mapping[str, Design] = field(default_factory=dict)
+    strata: Labels | None = None
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def take(self, rows: Rows) -> "Profiles":
+        """Some of the profiles."""
+        return replace(
+            self,
+            frame=self.frame.iloc[rows].reset_index(drop=True),
+            design=self.design.take(rows),
+            ancillary={name: design.take(rows) for name, design in self.ancillary.items()},
+            strata=None if self.strata is None else self.strata.take(rows),
+        )
+
+
+class Predictors:
+    """The variables behind a sample's designs and strata."""
+
+    def __init__(self, design: Design, ancillary: Mapping[str, Design], strata: Labels | None) -> None:
+        self.design, self.ancillary, self.strata = design, ancillary, strata
+        designs = [design, *ancillary.values()]
+        self.codings = [each.coding for each in designs if each.coding]
+        self.raw = {name: values for each in designs for name, values in each.variables.items()}
+        self.length = design.columns.shape[1]
+        self.table = Table(self.raw)
+        self.stratifiers = design.coding.side.strata if design.coding and strata else ()
+
+    def own(self) -> Profiles:
+        """A profile for each row."""
+        return Profiles(_frame(self.raw, self.length), self.design, self.ancillary, self.strata)
+
+    def encode(self, newdata: object) -> Profiles:
+        """A profile for each row of `newdata`."""
+        table = Table(_as_columns(newdata), "column of newdata")
+        length = len(table) if table.names else len(newdata) if isinstance(newdata, pd.DataFrame) else 1
+        if not length:
+            raise OutliveError("newdata has no rows.")
+        absent = [name for name in self.raw if not table.has(name)]
+        if absent:
+            raise OutliveError(
+                f"newdata lacks {listing(absent)}. The model needs a value for {listing(self.raw)}."
+            )
+        for node in (node for coding in self.codings for node in coding.side.predictors):
+            table.refuse(is_missing(evaluate(node, table)), f"newdata has no value for {node}", "Give one.")
+        design = _encode(self.design, table, length)
+        ancillary = {name: _encode(each, table, length) for name, each in self.ancillary.items()}
+        shown = {name: self._as_fitted(name, table) for name in self.raw}
+        return Profiles(_frame(shown, length), design, ancillary, self._encode_strata(table))
+
+    def defaults(self, weight: Floats | None) -> Profiles:
+        """The combinations of categories that occur, with other numbers at their mean."""
+        categories = self._categories()
+        members = combine(list(categories.values()), self.length)[1]
+        _limit(len(members), categories, "Give the profiles that you want as newdata.")
+        exact = {name for name in self.raw if column(name) in categories}
+        exact |= {node.columns[0] for node in categories if _is_relabelling(node)}
+        bound = {name for node in categories for name in node.columns}
+        bound |= {name for name, values in self.raw.items() if not is_kind(values, "iuf")}
+        typical = self._typical_rows(categories, sorted(bound - exact))[members] if bound - exact else members
+        columns: dict[str, Values] = {}
+        for name, values in self.raw.items():
+            if name in bound:
+                columns[name] = values[members if name in exact else typical]
+            else:
+                columns[name] = np.full(len(members), np.average(as_array(values), weights=weight))
+        return self.encode(columns)
+
+    def groups(self) -> Labels:
+        """The rows, grouped by their categories and strata."""
+        return label_rows(_named(self._categories()), self.length)
+
+    def cells(self, with_strata: bool) -> tuple[Labels, pd.DataFrame]:
+        """The rows, grouped by every variable, and a frame of each group's values."""
+        nodes = [node for coding in self.codings for node in coding.side.variables]
+        factors = {node: self._factor(node) for node in (*nodes, *(self.stratifiers if with_strata else ()))}
+        codes, members = combine(list(factors.values()), self.length)
+        _limit(len(members), factors, "Group a number first, as in I(age > 60).")
+        named = _named(factors)
+        frame = _frame({name: factor[members] for name, factor in named.items()}, len(members))
+        return Labels(codes, name_rows(named, members)), frame
+
+    def _factor(self, node: Node) -> Factor:
+        """A variable as categories, in the order of the design."""
+        factor = as_factor(evaluate(node, self.table))
+        for coding in self.codings:
+            if levels := dict(zip(coding.side.variables, coding.levels, strict=True)).get(node):
+                return factor.recode(find_levels(factor.levels, levels), levels)
+        return factor
+
+    def _categories(self) -> dict[Node, Factor]:
+        """The factors, the columns with only two values, and the strata."""
+        nodes: list[Node] = []
+        for coding in self.codings:
+            for node, levels in zip(coding.side.variables, coding.levels, strict=True):
+                if levels is not None:
+                    nodes.append(node)
+                else:
+                    nodes += [column(name) for name in node.columns if _is_discrete(self.raw[name])]
+                    nodes += [node] if node.function and _is_discrete(evaluate(node, self.table)) else []
+        plain = {node.column for node in nodes}
+        needed = [node for node in nodes if node.column is not None or not plain.issuperset(node.columns)]
+        return {node: self._factor(node) for node in (*needed, *self.stratifiers)}
+
+    def _typical_rows(self, categories: Mapping[Node, Factor], names: list[str]) -> Ints:
+        """For each row, the median row of those in the same categories made from the named columns."""
+        sources = {name for node in categories if set(node.columns) & set(names) for name in node.columns}
+        made = [factor for node, factor in categories.items() if sources & set(node.columns)]
+        codes = combine(made, self.length)[0]
+        order = np.lexsort([*(as_factor(self.raw[name]).codes for name in names), codes])
+        sizes = np.bincount(codes)
+        return order[sizes.cumsum() - sizes // 2 - 1][codes]
+
+    def _as_fitted(self, name: str, table: Table) -> Values:
+        """A column of newdata, with its labels spelt as in the sample."""
+        values, fitted = table.column(name), self.raw[name]
+        if not isinstance(values, Factor) or not isinstance(fitted, Factor):
+            return values
+        found = zip(find_levels(values.levels, fitted.levels), values.levels, strict=True)
+        return replace(values, levels=tuple(own if i < 0 else fitted.levels[i] for i, own in found))
+
+    def _encode_strata(self, table: Table) -> Labels | None:
+        if self.strata is None or not self.stratifiers:
+            return None
+        factors = {node: _match(node, table, self._factor(node).levels) for node in self.stratifiers}
+        names = name_rows(_named(factors), np.arange(len(table)))
+        known = {name: code for code, name in enumerate(self.strata.names)}
+        for name in names:
+            if name not in known:
+                raise unknown("stratum", name, known)
+        return Labels(np.array([known[name] for name in names], np.intp), self.strata.names)
+
+
+def _encode(design: Design, table: Table, length: int) -> Design:
+    coding = design.coding
+    if coding is None:
+        if design.names:
+            raise OutliveError("This design was not made from a formula, so it cannot encode newdata.")
+        return Design((), np.empty((0, length)))
+    variables: list[Values] = [
+        finite_numbers(node, table) if levels is None else _match(node, table, levels)
+        for node, levels in zip(coding.side.variables, coding.levels, strict=True)
+    ]
+    return Design(design.names, coding.matrix(variables, length), read_offset(coding.side, table))
+
+
+def _match(node: Node, table: Table, levels: tuple[object, ...]) -> Factor:
+    given = as_factor(evaluate(node, table))
+    matched = given.recode(find_levels(given.levels, levels), levels)
+    unseen = is_missing(matched)
+    if unseen.any():
+        problem = f"newdata has {examples(given, unseen)} for {node}, a level that the model has not seen,"
+        table.refuse(unseen, problem, f"Choose from {listing(map(label, levels), most=20, last='or')}.")
+    return matched
+
+
+def _as_columns(newdata: object) -> object:
+    """Spread single values over the rows. A Series is one profile, and a list has a dict for each."""
+    if isinstance(newdata, list | tuple) and all(isinstance(row, Mapping) for row in newdata):
+        return pd.DataFrame(newdata)
+    if not isinstance(newdata, Mapping | pd.Series):
+        return newdata
+    given = dict(newdata.items())
+    lists = {name: v for name, v in given.items() if isinstance(v, Factor) or pd.api.types.is_list_like(v)}
+    length = max((len(v) for v in lists.values() if hasattr(v, "__len__")), default=1)
+    return {name: lists[name] if name in lists else [value] * length for name, value in given.items()}
+
+
+def _frame(columns: Mapping[str, Values], length: int) -> pd.DataFrame:
+    arrays = {name: as_array(values) for name, values in columns.items()}
+    frame = pd.DataFrame(arrays, index=pd.RangeIndex(length)).infer_objects()
+    whole = [name for name in frame if frame[name].dtype.kind == "f" and _is_whole(frame[name].to_numpy())]
+    return frame.astype(dict.fromkeys(whole, np.int64)) if whole else frame
+
+
+def _is_whole(values: Floats) -> bool:
+    return bool(((values == np.rint(values)) & (np.abs(values) < 1e15)).all())
+
+
+def _is_discrete(values: Values) -> bool:
+    """Whether a column has no meaningful mean: a few labels, or a number with at most two values."""
+    if isinstance(values, Factor):
+        return values.declared or len(values.levels) <= 2
+    return bool(((values == values.min()) | (values == values.max())).all())
+
+
+def _is_relabelling(node: Node) -> bool:
+    return node.column is not None or (
+        node.function in ("factor", "as.factor", "relevel") and _is_relabelling(node.arguments[0])
+    )
+
+
+def _named(factors: Mapping[Node, Factor]) -> dict[str, Factor]:
+    """Name factor(x) as x."""
+    return {node.columns[0] if _is_relabelling(node) else node.text: each for node, each in factors.items()}
+
+
+def _limit(count: int, factors: Mapping[Node, Factor], fix: str) -> None:
+    if count > limits.GROUPS:
+        raise OutliveError(
+            f"{listing(factors)} make {count:,} groups, past the limit of {limits.GROUPS:,}. {fix}"
+        )

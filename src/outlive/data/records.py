@@ -1,0 +1,210 @@
+"""The data read under a formula and its options, once for any number of groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Floats, Ints
+from outlive.data.background import read_background
+from outlive.data.covariates import Covariates, check_rank, constant_factors, read_covariates
+from outlive.data.design import Design
+from outlive.data.evaluate import evaluate
+from outlive.data.expression import Node, column, literal
+from outlive.data.formula import expand, parse_formula, parse_right_side
+from outlive.data.labels import combine
+from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
+from outlive.data.response import read_outcome, read_units
+from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
+from outlive.data.sample import Outcome, Sample
+from outlive.data.slips import check_labels
+from outlive.data.table import Table
+from outlive.data.terms import RightSide
+from outlive.data.values import as_factor, label
+from outlive.errors import OutliveError, listing
+
+_ENDPOINT = "PARAMCD"
+
+
+class Rules(NamedTuple):
+    """What differs between estimators."""
+
+    needs_events: bool
+    events_at_zero: bool
+    groups_only: bool
+
+
+class Records:
+    """Every row that will be used, validated. `table` holds them, and `grouped` those that have a group."""
+
+    def __init__(self, formula: str, data: object, by: tuple[str, ...], options: DataOptions, rules: Rules):
+        if not isinstance(formula, str):
+            raise OutliveError('The formula comes first, as text such as "Surv(time, event) ~ arm".')
+        check_options(options)
+        self.formula, self.options, self.rules = formula, options, rules
+        self.response, right = parse_formula(formula)
+        self.table = Table(data)
+        if not len(self.table):
+            raise OutliveError("The data have no rows.")
+        self.by = [column(name) for name in by]
+        self.named = [column(v) for key, v in options.items() if key in COLUMN_OPTIONS and isinstance(v, str)]
+        self.condition = parse_where(where, self.table) if (where := options.get("where")) else None
+        self.side = self._expand(right)
+        self.sides = {name: self._ancillary(text) for name, text in (options.get("ancillary") or {}).items()}
+        self._select_rows()
+        if not by:
+            self.check_endpoints(None)
+        self._read_outcome()
+        self._read_covariates()
+
+    def sample(self, rows: Ints | None = None) -> Sample:
+        """The sample of one group's rows, or of all."""
+        outcome = self.outcome if rows is None else self.outcome.take(rows)
+        if not len(outcome):
+            raise OutliveError("No row is left: each has a missing value, or a count or weight of zero.")
+        if self.rules.needs_events and not self.failed[slice(None) if rows is None else rows].any():
+            raise OutliveError(
+                "There are no events: every row is censored, so no model can be fitted. "
+                f"Check how {self.response.event or self.response.upper} is coded."
+            )
+        notes = list(self.table.notes) if rows is None else []
+        design = self._design(self.covariates, rows, notes)
+        ancillary = {name: self._design(each, rows, notes) for name, each in self.ancillary.items()}
+        return Sample(
+            self.formula,
+            outcome,
+            design,
+            ancillary,
+            self.covariates.labels(rows),
+            _recode(self.cluster, rows),
+            _recode(self.subject, rows),
+            self.background if self.background is None or rows is None else self.background.take(rows),
+            self.unit,
+            tuple(dict.fromkeys(notes)),
+            self._positions(rows),
+        )
+
+    def check_endpoints(self, groups: Ints | None) -> None:
+        """Refuse to pool the endpoints of an ADaM file, unless the user has dealt with them."""
+        if not self.table.has(_ENDPOINT):
+            return
+        used = [*self.by, *self.response.parts, *self.side.predictors, *filter(None, [self.condition])]
+        if any(name.strip().upper() == _ENDPOINT for node in used for name in node.columns):
+            return
+        endpoints = as_factor(self.table.column(_ENDPOINT)).observed()
+        if groups is None:
+            groups = np.zeros(len(endpoints), np.intp)
+        known = endpoints.codes >= 0
+        pairs = pd.unique(groups[known] * len(endpoints.levels) + endpoints.codes[known])
+        if len(pairs) > len(pd.unique(groups[known])):
+            names = [label(level) for level in endpoints.levels]
+            raise OutliveError(
+                f"{_ENDPOINT} has several endpoints ({listing(names)}), which must not be pooled. Pick one with "
+                f"where='{_ENDPOINT} == {literal(names[0])}' (on the command line, --where {_ENDPOINT}={names[0]}), "
+                f"or fit each with by={_ENDPOINT!r}."
+            )
+
+    def _positions(self, rows: Ints | None) -> Ints | None:
+        kept = self.table.rows
+        return kept if rows is None else rows if kept is None else kept[rows]
+
+    def _expand(self, node: Node) -> RightSide:
+        if "." not in node.text:
+            return expand(node)
+        used = (*self.response.parts, *self.by, *self.named)
+        taken = {self.table.resolve(name) for part in used for name in part.columns}
+        return expand(node, tuple(name for name in self.table.names if name not in taken))
+
+    def _ancillary(self, text: str) -> RightSide:
+        side = self._expand(parse_right_side(text))
+        if side.strata or side.clusters:
+            raise OutliveError(
+                f"strata() and cluster() belong in the main formula, not in ancillary: {text!r}."
+            )
+        return side
+
+    def _select_rows(self) -> None:
+        drop, table = self.options.get("missing") == "drop", self.table
+        if self.condition is not None:
+            table = filter_rows(self.condition, table, drop)
+        self.grouped = table = complete_rows(self.by, None, table, drop)
+        response = self.response
+        nodes = [*response.required, *self.side.predictors, *self.side.clusters, *self.named]
+        nodes += [node for side in self.sides.values() for node in side.predictors]
+        for node in nodes:
+            if node.function:
+                check_labels(node, table)
+        bounds = (response.time, response.upper) if response.upper and not response.event else None
+        table = complete_rows(nodes, bounds, table, drop)
+        for role in ("counts", "weights"):
+            values = self._amounts(role, table)
+            if values is not None and not values.all():
+                if not values.any():
+                    raise OutliveError(f"The {role} are zero in every row, so there is nothing to fit.")
+                table = table.keep(values > 0)
+        self.table = table
+
+    def _amounts(self, role: str, table: Table) -> Floats | None:
+        name = self.options.get(role)
+        return amounts(name, role, table, whole=role == "counts") if isinstance(name, str) else None
+
+    def _read_outcome(self) -> None:
+        table, options = self.table, self.options
+        self.unit, scale = read_units(self.response, table, options)
+        outcome, self.failed = read_outcome(self.response, table, options, self.rules.events_at_zero)
+        if scale != 1:
+            for times in (outcome.lower, outcome.upper, outcome.entry, outcome.truncation):
+                if times is not None:
+                    times *= scale
+        counts, weights = self._amounts("counts", table), self._amounts("weights", table)
+        self.outcome = Outcome(
+            outcome.lower, outcome.upper, outcome.entry, outcome.truncation, counts, weights
+        )
+        self.background = read_background(self.outcome, table, options, self.unit, scale)
+
+    def _read_covariates(self) -> None:
+        table, counts = self.table, self.outcome.counts
+        reference = {
+            table.resolve(str(k)): level for k, level in (self.options.get("reference") or {}).items()
+        }
+        size = len(table) if counts is None else counts.sum()
+        self.covariates = read_covariates(self.side, table, reference, size)
+        self.ancillary = {
+            name: read_covariates(side, table, reference, size) for name, side in self.sides.items()
+        }
+        for name in reference:
+            if not any(name in each.factor_columns() for each in (self.covariates, *self.ancillary.values())):
+                raise OutliveError(
+                    f"reference names {name}, which is not a factor in the formula. "
+                    f"Add it, as factor({column(name)}) if it holds numbers."
+                )
+        cluster, subject = self.options.get("cluster"), self.options.get("id")
+        clusters = {*self.side.clusters, *([column(cluster)] if cluster else [])}
+        if len(clusters) > 1:
+            raise OutliveError(
+                f"Rows can be clustered in only one way, not by {listing(sorted(map(str, clusters)))}."
+            )
+        self.cluster = self._identify(clusters.pop()) if clusters else None
+        self.subject = self._identify(column(subject)) if subject else None
+
+    def _identify(self, node: Node) -> Ints:
+        values = self.table.identifiers(node.column) if node.column else evaluate(node, self.table)
+        return combine([as_factor(values)], len(values))[0]
+
+    def _design(self, covariates: Covariates, rows: Ints | None, notes: list[str]) -> Design:
+        design = covariates.design(rows, self.rules.groups_only)
+        for clause in constant_factors(design):
+            if rows is None:
+                raise OutliveError(
+                    f"{clause}: a constant has no effect to estimate. Remove it from the formula."
+                )
+            notes.append(f"{clause} of this group, so it has no effect here.")
+        if rows is not None:
+            notes += covariates.moved_references(design)
+        check_rank(design)
+        return design
+
+
+def _recode(codes: Ints | None, rows: Ints | None) -> Ints | None:
+    """The codes of some rows, numbered from 0 again."""
+    return codes if codes is None or rows is None else np.unique(codes[rows], return_inverse=True)[1]

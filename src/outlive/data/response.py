@@ -1,0 +1,126 @@
+"""From a formula's left-hand side and the data to a validated outcome."""
+
+import numpy as np
+
+from outlive.arrays import Bools, Floats
+from outlive.data.evaluate import evaluate, numbers
+from outlive.data.events import read_events
+from outlive.data.expression import Node, column
+from outlive.data.formula import Response
+from outlive.data.options import DataOptions
+from outlive.data.sample import Outcome
+from outlive.data.table import Table
+from outlive.data.units import unit_name, years_per
+from outlive.data.values import is_kind
+from outlive.errors import OutliveError
+
+_ZERO_FIX = (
+    "A continuous model gives it no probability. Pass zero_time=t (on the command line, --zero-time) to treat "
+    "it as falling between 0 and t, such as half the unit in which times were recorded."
+)
+
+
+def read_units(response: Response, table: Table, options: DataOptions) -> tuple[str | None, float]:
+    """The unit of the results, and what to multiply the data's times by to reach it."""
+    stated, wanted = options.get("time_unit"), options.get("output_unit")
+    unit = None if stated is None else unit_name(stated)
+    for node in (response.time, response.upper, response.entry):
+        if node is not None and is_kind(evaluate(node, table), "m"):
+            if unit not in (None, "days"):
+                raise OutliveError(
+                    f"{node} is a span of dates, so it is in days, but time_unit is {stated!r}. "
+                    f"For results in {unit}, pass output_unit={unit!r} instead."
+                )
+            unit = "days"
+    if wanted is None:
+        return unit, 1.0
+    if unit is None:
+        raise OutliveError("output_unit needs the unit that the times are in now. Pass time_unit too.")
+    return unit_name(wanted), years_per(unit) / years_per(wanted)
+
+
+def read_outcome(
+    response: Response, table: Table, options: DataOptions, events_at_zero: bool
+) -> tuple[Outcome, Bools]:
+    """Each row's bounds, in new arrays and the data's own unit, and the rows whose event was observed."""
+    lower, upper = _bounds(response, table)
+    if not events_at_zero or options.get("zero_time"):
+        _widen_zeros(upper, response, table, options.get("zero_time"))
+    observed = upper < np.inf
+    entry = truncation = None
+    if response.entry is not None:
+        entry = _times(response.entry, table)
+        lower = _after_entry(entry, lower, upper, response, table)
+    if name := options.get("truncation"):
+        truncation = np.array(numbers(column(name), table))
+        late = (lower > truncation) | ((lower == truncation) & (lower < upper)) | (truncation <= 0)
+        fix = "A row is seen only if its event comes by its truncation time."
+        table.refuse(late, f"{response.time} is not within the truncation time {name}", fix)
+        upper = np.minimum(upper, truncation)
+    return Outcome(lower, upper, entry, truncation), observed
+
+
+def _times(node: Node, table: Table) -> Floats:
+    return _checked(np.array(numbers(node, table)), node, table)
+
+
+def _checked(times: Floats, node: Node, table: Table) -> Floats:
+    if not (times.min() >= 0 and times.max() < np.inf):
+        table.refuse(times < 0, f"The time {node} is negative", "Times run from zero: correct those rows.")
+        table.refuse(times == np.inf, f"The time {node} is infinite", "Give the last time each row was seen.")
+    return times
+
+
+def _bounds(response: Response, table: Table) -> tuple[Floats, Floats]:
+    if response.upper is not None:
+        return _interval(response, response.upper, table)
+    times = _times(response.time, table)
+    if response.event is None:
+        return times, times.copy()
+    event = read_events(response.event, table, response.reversed)
+    if response.kind == "left":
+        return np.where(event, times, 0.0), times
+    return times, np.where(event, times, np.inf)
+
+
+def _interval(response: Response, upper_node: Node, table: Table) -> tuple[Floats, Floats]:
+    first, second = numbers(response.time, table), numbers(upper_node, table)
+    if response.event is not None:
+        code = numbers(response.event, table)
+        fix = "Use 0 for right-censored, 1 for an exact time, 2 for left-censored and 3 for an interval."
+        table.refuse(~np.isin(code, range(4)), f"The event code {response.event} is unknown", fix)
+        table.refuse(
+            (code == 3) & np.isnan(second), f"{upper_node} is missing", "An interval needs both ends."
+        )
+        first, second = (
+            np.where(code == 2, 0.0, first),
+            np.select([code == 0, code == 3], [np.inf, second], first),
+        )
+    lower = _checked(np.where(np.isnan(first) | (first == -np.inf), 0.0, first), response.time, table)
+    upper = np.where(np.isnan(second), np.inf, second)
+    fix = "For a right-censored row, leave the upper bound empty or make it infinite."
+    table.refuse(upper < lower, f"The upper bound {upper_node} is below the lower bound {response.time}", fix)
+    return lower, upper
+
+
+def _widen_zeros(upper: Floats, response: Response, table: Table, zero_time: float | None) -> None:
+    if upper.min() > 0:
+        return
+    zero = upper == 0
+    if zero_time is None:
+        table.refuse(zero, f"There is an event at time zero ({response.time})", _ZERO_FIX)
+    upper[zero] = zero_time
+    table.notes.append(
+        f"Events at time zero ({zero.sum():,} rows) were treated as falling in (0, {zero_time:g}]."
+    )
+
+
+def _after_entry(entry: Floats, lower: Floats, upper: Floats, response: Response, table: Table) -> Floats:
+    """The lower bounds, which may not precede entry. A left-censored row's starts there."""
+    late = (entry >= upper) | ((entry >= lower) & (entry > 0))
+    if response.upper is not None:
+        lower = np.where((lower == 0) & (upper < np.inf), entry, lower)
+        late = (entry >= upper) | (entry > lower)
+    fix = "Each row must be at risk for some time: correct those rows, or filter them out with where=."
+    table.refuse(late, f"The entry time {response.entry} is not before the exit time {response.time}", fix)
+    return lower

@@ -1,0 +1,207 @@
+"""The user's data behind one interface: named columns, and rows that a message can point to."""
+
+from collections.abc import Mapping, Sized
+from copy import copy
+from functools import lru_cache
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Bools, Floats, Ints
+from outlive.data.columns import merge_spellings, to_values
+from outlive.data.file_rows import file_rows
+from outlive.data.values import Factor, Values, as_array, as_floats, fold, is_kind, is_missing, label
+from outlive.errors import OutliveError, listing, unknown
+
+_ROWS_SHOWN = 8
+
+
+class Table:
+    """Some rows of a pandas, Polars or Arrow frame, or of a dict of columns. Columns are read on demand.
+
+    `rows` are their positions in the data, or None for all. `evaluated` keeps each expression's values.
+    """
+
+    def __init__(self, data: object, kind: str = "column") -> None:
+        self._source, self._keys, self._length = _open(data)
+        self._exact, self._loose = _lookups(self._keys)
+        self._whole: dict[int, Values] = {}
+        self._kind = kind
+        self.rows: Ints | None = None
+        self.evaluated: dict[str, Values] = {}
+        said = data.attrs.get("notes") if isinstance(data, pd.DataFrame) else None
+        self._from_file = isinstance(data, pd.DataFrame) and "file_rows" in data.attrs
+        self.notes: list[str] = said.splitlines() if isinstance(said, str) else []
+
+    def __len__(self) -> int:
+        return self._length if self.rows is None else len(self.rows)
+
+    @property
+    def positions(self) -> Ints:
+        """Each row's position in the data."""
+        return np.arange(self._length) if self.rows is None else self.rows
+
+    def has(self, name: str) -> bool:
+        """Whether a column goes by this name, in any case."""
+        return name in self._exact or fold(name) in self._loose
+
+    @property
+    def names(self) -> list[str]:
+        """Every column's name."""
+        return [str(key) for key in self._keys]
+
+    def resolve(self, name: str) -> str:
+        """The data's own spelling of a column's name."""
+        return str(self._keys[self._find(name)])
+
+    def column(self, name: str) -> Values:
+        """A column, which may share the user's memory.
+
+        Labels that differ only in case are merged, unless `read` has already settled that.
+        """
+        position = self._find(name)
+        values = self._whole.get(position)
+        if values is None:
+            values = self._read(position, name)
+            if isinstance(values, Factor) and not values.declared and not self._from_file:
+                values, merged = merge_spellings(values)
+                if merged:
+                    self.notes.append(
+                        f"In {name}, other letter cases of {listing(merged)} were read as the same."
+                    )
+            self._whole[position] = values
+        return values if self.rows is None else values[self.rows]
+
+    def identifiers(self, name: str) -> Values:
+        """A column in which letter case matters."""
+        values = self._read(self._find(name), name)
+        return values if self.rows is None else values[self.rows]
+
+    def keep(self, wanted: Bools) -> "Table":
+        """The table of the wanted rows. It shares this one's notes."""
+        table = copy(self)
+        table.rows = np.flatnonzero(wanted) if self.rows is None else self.rows[wanted]
+        table.evaluated = {}
+        return table
+
+    def locate(self, marked: Bools) -> str:
+        """Name the marked rows, by the file's own numbers where there is a file."""
+        positions = np.flatnonzero(marked) if self.rows is None else self.rows[marked]
+        first = positions[:_ROWS_SHOWN]
+        numbers = file_rows(self._source, first) if isinstance(self._source, pd.DataFrame) else None
+        shown = [str(row) for row in (first + 1 if numbers is None else numbers)]
+        if len(positions) > len(first):
+            shown.append(f"{len(positions) - len(first):,} more")
+        numbering = "(counting the first row of data as 1)" if numbers is None else "of the file"
+        return f"{'row' if len(positions) == 1 else 'rows'} {listing(shown, most=len(shown))} {numbering}"
+
+    def refuse(self, marked: Bools, problem: str, fix: str) -> None:
+        """Refuse the data if any row is marked."""
+        if np.count_nonzero(marked):
+            raise OutliveError(f"{problem} in {self.locate(marked)}. {fix}")
+
+    def numbers(self, values: Values, name: object, fix: str = "Correct or empty those cells.") -> Floats:
+        """Values as numbers, which may share their memory. Dates and other text are refused."""
+        if is_kind(values, "M"):
+            raise OutliveError(
+                f"{name} holds dates, not numbers. Subtract one date from another: end - start."
+            )
+        floats = as_floats(values)
+        if isinstance(values, Factor):
+            stray = np.isnan(floats) & ~is_missing(values)
+            if stray.any():
+                self.refuse(stray, f"{name} must hold numbers, but has {examples(values, stray)}", fix)
+        return floats
+
+    def _find(self, name: str) -> int:
+        found = self._exact.get(name) or self._loose.get(fold(name))
+        if not found:
+            raise unknown(self._kind, name, self.names)
+        if len(found) > 1:
+            rivals = listing(repr(self._keys[position]) for position in found)
+            raise OutliveError(f"More than one column is named {name!r}: {rivals}. Rename all but one.")
+        return found[0]
+
+    def _read(self, position: int, name: str) -> Values:
+        column = self._source[self._keys[position]]
+        if isinstance(column, Factor):
+            return column
+        if not isinstance(column, (pd.Series, np.ndarray, list)):
+            column = _from_arrow(column)
+        return to_values(column, name)
+
+
+def examples(values: Values, marked: Bools) -> str:
+    """A few of the distinct values in the marked rows."""
+    distinct = pd.unique(as_array(values[np.flatnonzero(marked)])).tolist()
+    return listing(
+        (repr(value[:40]) if isinstance(value, str) else label(value) for value in distinct), most=5
+    )
+
+
+@lru_cache(maxsize=32)
+def _lookups(keys: tuple[object, ...]) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """The positions of each name, as it is and folded."""
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        exact.setdefault(str(key), []).append(position)
+        loose.setdefault(fold(key), []).append(position)
+    return exact, loose
+
+
+def _open(data: Any) -> tuple[Any, tuple[object, ...], int]:
+    """Something to index by name, the names, and the number of rows."""
+    if isinstance(data, pd.DataFrame):
+        return data, tuple(data.columns.tolist()), len(data)
+    if isinstance(data, Mapping):
+        return data, tuple(data), _common_length(data)
+    if isinstance(data, str | PathLike):
+        raise OutliveError(
+            f"The data must be a table, not a path. Read the file first: ol.read({str(data)!r})."
+        )
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        raise OutliveError(
+            f"The data must be a pandas, Polars or Arrow frame or a dict of columns, not {type(data).__name__}."
+        )
+    return frame, tuple(frame.columns), len(frame)
+
+
+def _common_length(columns: Mapping[Any, Any]) -> int:
+    lengths = {}
+    for name, column in columns.items():
+        if (
+            isinstance(column, str | set | Mapping)
+            or not isinstance(column, Sized)
+            or getattr(column, "ndim", 1) != 1
+        ):
+            raise OutliveError(f"Column {name!r} must be a list or array with a value for each row.")
+        lengths[name] = len(column)
+    if len(set(lengths.values())) > 1:
+        sizes = listing(f"{name} has {length:,}" for name, length in lengths.items())
+        raise OutliveError(f"The columns must have the same length, but {sizes}.")
+    indexes = [column.index for column in columns.values() if isinstance(column, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise OutliveError("The columns are Series with different indexes. Join them in a DataFrame first.")
+    return max(lengths.values(), default=0)
+
+
+def _from_arrow(column: Any) -> Any:
+    """A Polars or Arrow column in a form that pandas knows. Anything else is returned as it is."""
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return column
+    # A Polars Categorical has no order of its own, unlike an Enum or an Arrow dictionary.
+    if series.dtype == nw.Enum or (series.dtype == nw.Categorical and series.implementation.is_pyarrow()):
+        levels = series.cat.get_categories().to_list()
+        return pd.Categorical(series.to_list(), categories=list(dict.fromkeys(levels)))
+    return series.to_list() if series.dtype == nw.Boolean and series.null_count() else series.to_numpy()
