@@ -23,7 +23,7 @@ def visits(rng, n):
 @given(SEEDS, st.booleans(), st.booleans())
 def test_right_censored_data_give_kaplan_meier(seed, late, weighted):
     rng = np.random.default_rng(seed)
-    times, cluster = rng.integers(1, 15, 40).astype(float), rng.integers(0, 15, 40) if weighted else None
+    times, cluster = rng.integers(0, 15, 40).astype(float), rng.integers(0, 15, 40) if weighted else None
     entry = np.floor(times * rng.random(40)) * (rng.random(40) < 0.5) if late else None
     upper, weights = (
         np.where(rng.random(40) < 0.7, times, np.inf),

@@ -55,7 +55,7 @@ def emptied_early(outcome: Outcome, times: Floats, values: Floats) -> tuple[str,
     if outcome.entry is None or not len(values) or values[-1] > 0:
         return ()
     time = times[np.argmin(values)]
-    if not (outcome.entry >= time).any():
+    if not (outcome.entry[outcome.entry > 0] >= time).any():
         return ()
     return (
         f"Survival falls to 0 at {time:.6g} because everyone then at risk failed, although others enter "

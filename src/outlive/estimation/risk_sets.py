@@ -93,7 +93,7 @@ class RiskSets(Spans):
 
 
 def risk_sets(outcome: Outcome, strata: Ints | None = None) -> RiskSets:
-    """The risk sets of right-censored data. A row is at risk after its entry, up to and at its exit.
+    """The risk sets of right-censored data. A row is at risk after its entry (or from 0), up to its exit.
 
     >>> sets = risk_sets(Outcome(np.array([1.0, 2, 3]), np.array([1.0, np.inf, 3])))
     >>> sets.times, sets.at_risk(None)
@@ -102,7 +102,7 @@ def risk_sets(outcome: Outcome, strata: Ints | None = None) -> RiskSets:
     failures = outcome.failed.nonzero()[0]
     times = distinct(np.sort(outcome.lower[failures]))[0]
     last = locate(times * (1 - TIE), outcome.lower)
-    first = None if outcome.entry is None else locate(times, outcome.entry * (1 + TIE))
+    first = None if outcome.entry is None else locate(times, outcome.entry * (1 + TIE)) * (outcome.entry > 0)
     bounds = np.array([0, len(times)])
     if strata is not None:
         stride = len(times) + 1

@@ -51,9 +51,11 @@ def smooth_hazard(outcome: Outcome, level: float = 0.95) -> SmoothHazard:
         raise OutliveError(
             f"A smoothed hazard needs {FEWEST_EVENTS} events or more, but there are {outcome.events}."
         )
+    if not outcome.follow_up:
+        raise OutliveError("A smoothed hazard needs follow-up, but every time is 0.")
     bins = _Bins.of(outcome)
     times = _supported(outcome, bins.edges)
-    typical = np.median(outcome.upper[outcome.failed])
+    typical = np.median(outcome.upper[outcome.failed]) or outcome.follow_up
     fits = [fit for origin in typical * np.array([0.003, 0.3, 30]) for fit in _fits(bins, times, origin)]
     if not fits:
         raise OutliveError("The events fall at too few distinct times to smooth a hazard.")

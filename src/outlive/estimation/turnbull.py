@@ -89,8 +89,8 @@ def _innermost(outcome: Outcome) -> tuple[Floats, Ints]:
     grid = distinct(np.sort(bounds, axis=None))[0]
     # Cut 2k lies just before grid[k], and cut 2k + 1 just after.
     cuts = 2 * locate(grid * (1 - TIE), bounds.ravel()).reshape(4, -1) - 1
-    cuts[1] -= outcome.failed & (cuts[1] == cuts[2])
-    cuts[0] = np.minimum(cuts[0], cuts[1])
+    cuts[1] -= outcome.failed & ((cuts[1] == cuts[2]) | (outcome.lower == 0))
+    cuts[0] = np.minimum(cuts[0], cuts[1]) * (bounds[0] > 0)
     opens, closes = (
         np.bincount(cuts[side].ravel(), minlength=2 * len(grid)) > 0 for side in ([1, 3], [0, 2])
     )

@@ -101,6 +101,8 @@ def _require_regular(estimate: CoxEstimate, needs: str) -> None:
 def _transformed(estimate: CoxEstimate, transform: str) -> Floats:
     """g at each event time. "km" is 1 less the pooled Kaplan–Meier estimate just before it."""
     times, outcome = estimate.likelihood.sets.times, estimate.sample.outcome
+    if transform == "log" and not times.all():
+        raise OutliveError('An event at time 0 has no logarithm. Use transform="km".')
     if transform in ("log", "identity"):
         return np.log(times) if transform == "log" else times
     if transform == "km":

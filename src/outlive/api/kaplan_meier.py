@@ -1,0 +1,165 @@
+"""`ol.kaplan_meier` and its result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.api.chi_square import ChiSquareTest
+from outlive.api.long_frames import checked, long_frame
+from outlive.data.design import Design
+from outlive.data.options import DataOptions
+from outlive.data.prepare import prepare
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError
+from outlive.estimation.influence import independent_units
+from outlive.estimation.logrank import logrank
+from outlive.estimation.sandwich import needs_sandwich
+from outlive.estimation.step_estimate import StepEstimate
+from outlive.estimation.turnbull import empirical
+from outlive.output.summary import Printable, Summary, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def kaplan_meier(formula: str, data: object, **options: Unpack[DataOptions]) -> "KaplanMeier":
+    """Estimate survival without a model, for each group on the formula's right-hand side.
+
+    The options are those of the data, such as `counts`, `weights`, `cluster` and `missing`. Interval-censored
+    or right-truncated data get Turnbull's estimate.
+
+    >>> import outlive as ol
+    >>> ol.kaplan_meier("Surv(futime, fustat) ~ rx", ol.dataset("ovarian")).survival([365]).round(3)
+       rx   time  estimate  lower  upper  at_risk
+    0   1  365.0     0.615  0.308  0.818      8.0
+    1   2  365.0     0.846  0.512  0.959     12.0
+    """
+    sample = prepare(formula, data, needs_events=False, events_at_zero=True, groups_only=True, **options)
+    if sample.design.offset is not None or sample.background is not None or sample.ancillary:
+        raise OutliveError("A Kaplan–Meier estimate takes no offset, background or ancillary. Use ol.fit.")
+    labels, groups = sample.cells(with_strata=True)
+    records = Sample(
+        formula,
+        sample.outcome,
+        Design((), np.empty((0, len(sample)))),
+        cluster=sample.cluster,
+        subject=sample.subject,
+    )
+    if len(groups) == 1:
+        parts = [records]
+    else:
+        order = labels.codes.astype(np.min_scalar_type(len(groups))).argsort(kind="stable")
+        parts = [records.take(rows) for rows in np.split(order, np.bincount(labels.codes).cumsum()[:-1])]
+    return KaplanMeier(sample, groups, labels.names, tuple(parts), tuple(map(empirical, parts)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KaplanMeier(Printable):
+    """A step estimate of survival for each group. What lies beyond a group's follow-up is NaN."""
+
+    sample: Sample
+    _groups: pd.DataFrame
+    _names: tuple[str, ...]
+    _parts: tuple[Sample, ...]
+    _curves: tuple[StepEstimate, ...]
+
+    @property
+    def curves(self) -> Mapping[str, StepEstimate]:
+        """Each group's estimate, by name."""
+        return dict(zip(self._names, self._curves, strict=True))
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What to know when reading the estimates."""
+        notes = list(self.sample.notes)
+        for name, curve in self.curves.items():
+            for note in curve.notes:
+                notes.append(
+                    note if all(note in other.notes for other in self._curves) else f"{name}: {note}"
+                )
+        if needs_sandwich(self.sample):
+            notes.append("Limits use the robust (infinitesimal jackknife) variance.")
+        return tuple(dict.fromkeys(notes))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per group: n, events, and the median with its 95% limits."""
+        parts = []
+        for part, curve in zip(self._parts, self._curves, strict=True):
+            median, lower, upper = curve.median()
+            parts.append(
+                {
+                    "n": [part.n],
+                    "events": [part.outcome.events],
+                    "median": median,
+                    "lower": lower,
+                    "upper": upper,
+                }
+            )
+        return long_frame(self._groups, parts)
+
+    def survival(self, times: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Survival with log-log limits and the number at risk, by default at every event time."""
+        given = None if times is None else checked(times, "times")
+        parts = []
+        for curve in self._curves:
+            at = curve.times if given is None else given
+            parts.append({"time": at, **curve.survival(given, level)._asdict(), "at_risk": curve.at_risk(at)})
+        return long_frame(self._groups, parts)
+
+    def quantile(self, p: ArrayLike, level: float = 0.95) -> pd.DataFrame:
+        """The time by which a share `p` has failed. An estimate or limit that is never reached is NaN."""
+        p = checked(p, "p", most=1)
+        return long_frame(
+            self._groups, [{"p": p, **curve.quantile(p, level)._asdict()} for curve in self._curves]
+        )
+
+    def median(self, level: float = 0.95) -> pd.DataFrame:
+        """The time by which half have failed."""
+        return self.quantile(0.5, level).drop(columns="p")
+
+    def rmst(self, times: ArrayLike, level: float = 0.95) -> pd.DataFrame:
+        """The restricted mean: the area under the curve up to each time, with its standard error."""
+        times = checked(times, "times")
+        parts = [{"time": times, **curve.rmst(times, level)._asdict()} for curve in self._curves]
+        return long_frame(self._groups, parts)
+
+    def logrank(self) -> ChiSquareTest:
+        """Test whether the groups share one survival curve, within any `strata()`."""
+        sample = self.sample
+        labels, groups = sample.cells(with_strata=False)
+        if len(groups) < 2:
+            raise OutliveError(
+                "The log-rank test compares groups. Name a column of them, as in Surv(time, event) ~ arm."
+            )
+        strata = None if sample.strata is None else sample.strata.codes
+        test = logrank(sample.outcome, labels.codes, strata, independent_units(sample))
+        parts = [
+            {"observed": [o], "expected": [e]} for o, e in zip(test.observed, test.expected, strict=True)
+        ]
+        kinds = ["robust"] * test.robust + ["stratified"] * (strata is not None)
+        title = " ".join([*kinds, "log-rank test"]).capitalize()
+        return ChiSquareTest(title, test.statistic, test.df, test.p_value, long_frame(groups, parts))
+
+    def plot(self, ax: "Axes | None" = None, level: float = 0.95, at_risk: bool = True) -> "Axes":
+        """Draw the curves with their bands and, for up to twelve groups, the numbers at risk."""
+        from outlive.output.plots.kaplan_meier import plot_kaplan_meier
+
+        return plot_kaplan_meier(
+            self.curves, ax, level=level, at_risk=at_risk, time_unit=self.sample.time_unit
+        )
+
+    def summary(self) -> Summary:
+        """The table of medians."""
+        table, notes = self.table, self.notes
+        if table[["median", "lower", "upper"]].isna().any(axis=None):
+            notes = (*notes, "A blank median or limit is not reached during follow-up.")
+        method = " and ".join(dict.fromkeys(curve.method for curve in self._curves))
+        return Summary(
+            f"{method} estimate: {self.sample.formula}", (), [Table(table, "Medians with 95% limits")], notes
+        )
