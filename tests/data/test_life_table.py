@@ -30,7 +30,7 @@ def table(text, **options):
 
 LAYOUTS = {
     "a column per sex": "age,qx_male,qx_female\n" + WIDE,
-    "title and notes": f'"Life tables, males and females",,\n,,\nage (x),q(x) Men,q(x) Women\n{WIDE}\nSource: X\n',
+    "title and notes": f'"Males and females",,\n,,\nage (x),q(x) Men,q(x) Women\n{WIDE}\nSource: X\n',
     "measure in the title": "Probability of dying within a year\nAge,Male,Female\n" + WIDE,
     "measure below": "Age,Males,Females\n,qx,qx\n" + WIDE,
     "measure above": ",Death probability,\nAge,Male,Female\n" + WIDE,
@@ -92,6 +92,7 @@ def test_annual_probabilities_and_rates_in_bands_are_not_divided():
 
 REFUSED = {
     "measure not stated": ("age,male,female\n" + WIDE, "measure='qx'"),
+    "measure of one sex": ("age,qx male,female\n" + WIDE, "'female' does not say"),
     "several years": (YEARS, "2019 and 2018. Pick one with year="),
     "columns not told apart": ("age,qx low,qx high\n" + WIDE, "Several columns"),
     "sex codes": ("sex,age,qx\n" + LONG.replace("M", "1").replace("F", "2"), "codes are ambiguous"),

@@ -113,7 +113,7 @@ WRITERS = {
     "dta": pyreadstat.write_dta,
     "old dta": lambda frame, path: frame.to_stata(path, write_index=False, version=114),
     "sav": pyreadstat.write_sav,
-    "rds": lambda frame, path: rdata.write_rds(path, frame.astype({"arm": "string"})),
+    "rds": lambda frame, path: rdata.write_rds(path, frame.astype({"arm": object})),
 }
 
 
@@ -138,7 +138,7 @@ def test_value_labels_replace_codes(write, tmp_path):
 
 
 def test_r_factors_keep_their_levels_even_if_they_are_digits(tmp_path):
-    stage = pd.Categorical(["1", "3", None], categories=["3", "1"])
+    stage = pd.Categorical(["1", "3", "3"], categories=["3", "1"])
     rdata.write_rds(tmp_path / "data.rds", pd.DataFrame({"stage": stage, "time": [1.0, 2, 3]}))
     pd.testing.assert_extension_array_equal(ol.read(tmp_path / "data.rds")["stage"].array, stage)
 

@@ -171,6 +171,15 @@ def test_a_long_file_is_tidied_as_a_short_one_is():
     assert data.dtypes.tolist() == read("id,time,arm\nP,1.5,A\n").dtypes.tolist()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_large_file_whose_last_rows_differ_from_the_rest(tmp_path, encoding):
+    rows = "1.5,01,Médic     \n" * 400_000
+    (tmp_path / "large.csv").write_text(f"Title\n\ntime,site,arm\n{rows}\n>60,1A,médic\n", encoding=encoding)
+    data = ol.read(tmp_path / "large.csv")
+    assert data.drop_duplicates().to_numpy().tolist() == [["1.5", "01", "Médic"], [">60", "1A", "Médic"]]
+    assert file_rows(data, [0, 400_000]).tolist() == [4, 400_005]
+
+
 def test_row_numbers_are_the_files_own():
     data = read("Title\n\ntime,event\n5,1\n\n3,0\n4,1\n9,0\n")
     assert isinstance(data.index, pd.RangeIndex)
@@ -217,7 +226,7 @@ def test_size_limit_holds_for_paths_streams_and_archives(tmp_path, monkeypatch):
 def test_standard_input_loads_no_other_reader():
     script = (
         "import sys, outlive; print(outlive.read('-').time.sum(), "
-        "{'python_calamine', 'charset_normalizer', 'pyreadstat', 'rdata'} & set(sys.modules))"
+        "{'python_calamine', 'pyreadstat', 'rdata'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], input=b"time,e\n1,0\n2,1\n", capture_output=True)
     assert done.stdout.split() == [b"3", b"set()"]

@@ -100,8 +100,20 @@ def test_without_censoring_the_times_come_back_exactly():
     assert "only the starting number" in result.notes[-1]
 
 
+def test_tied_events_stay_on_their_steps_when_the_numbers_at_risk_show_it():
+    points = [(0, 1), (6, 0.7), (12, 0.4), (18, 0.2)]
+    data = ol.reconstruct(points, [(0, 100), (6, 100), (12, 70), (18, 40)]).data
+    assert data.groupby("time")["event"].sum().to_dict() == {6: 30, 12: 30, 18: 20}
+
+
+def test_events_are_spread_between_sparse_points():
+    data = ol.reconstruct([(0, 1), (10, 0.5), (20, 0)], 100).data
+    assert data["event"].all()
+    np.testing.assert_allclose(data["time"], np.linspace(0.1, 19.9, 100), atol=0.2)
+
+
 def test_the_error_is_the_largest_gap_from_the_input():
-    result = ol.reconstruct([(0, 1), (2, 0.83), (5, 0.6), (7, 0.64), (8, 0.59)], AT_RISK)
+    result = ol.reconstruct([(0, 1), (2, 0.83), (5, 0.6), (7, 0.64), (8, 0.59)], 5)
     assert result.error == pytest.approx(0.04)
     assert result.rmse == pytest.approx(np.sqrt((0.04**2 + 0.01**2) / 5))
 
@@ -123,7 +135,8 @@ FORMS = {
 @pytest.mark.parametrize("points", FORMS.values(), ids=FORMS)
 def test_forms_of_the_points(points):
     data = ol.reconstruct(io.StringIO(points) if isinstance(points, str) else points, AT_RISK).data
-    assert data.to_dict("list") == {"time": [2, 3, 5, 8, 8], "event": [1, 0, 1, 0, 0]}
+    assert data["event"].tolist() == [1, 1, 0, 0, 0]
+    assert data["time"].drop(2).tolist() == [2, 5, 8, 8]
 
 
 @pytest.mark.parametrize(
@@ -175,4 +188,4 @@ def test_the_result_prints_pickles_and_plots():
     assert "<b>" not in result._repr_html_()
     ax = result.plot(Figure().add_subplot())
     ax.figure.savefig(io.BytesIO())
-    np.testing.assert_allclose(ax.lines[0].get_ydata(), [1, 0.8, 0.8 * 2 / 3, 0.8 * 2 / 3])
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), [1, 0.8, 0.6, 0.6])

@@ -34,7 +34,7 @@ class Reconstruction(Printable):
     @property
     def error(self) -> float:
         """The largest gap in survival, as a proportion, between a point and the rebuilt curve."""
-        return max(_largest(arm.gaps) for arm in self._arms.values())
+        return max(arm.error for arm in self._arms.values())
 
     @property
     def rmse(self) -> float:
@@ -59,7 +59,7 @@ class Reconstruction(Printable):
             lambda arm: {
                 "n": [len(arm.time)],
                 "events": arm.event.sum(),
-                "error": _largest(arm.gaps),
+                "error": arm.error,
                 "rmse": _rms(arm.gaps),
             }
         )
@@ -104,13 +104,12 @@ def reconstruct(
     `events` are met exactly. For several arms, give `points` and `events` as dicts by arm, and `at_risk` as
     a dict or as a table with a column per arm.
 
-    >>> reconstruct([(0, 100), (2, 80), (5, 60), (8, 60)], [(0, 5), (6, 2)]).data
+    >>> reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).data
        time  event
     0   2.0      1
     1   3.0      0
     2   5.0      1
     3   8.0      0
-    4   8.0      0
     """
     if not (isinstance(points, Mapping) and is_arms(points)):
         if isinstance(events, Mapping):
@@ -126,10 +125,6 @@ def reconstruct(
         except OutliveError as error:
             raise OutliveError(f"Arm {name!r}: {error}") from None
     return Reconstruction(arms)
-
-
-def _largest(gaps: Floats) -> float:
-    return float(abs(gaps).max())
 
 
 def _rms(gaps: Floats) -> float:

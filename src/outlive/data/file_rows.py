@@ -17,9 +17,10 @@ from outlive.arrays import Ints
 _KEY = "file_rows"
 
 
-def record_file_rows(frame: pd.DataFrame, numbers: Ints) -> None:
-    """Note the file's row number for each row of a frame that has a plain index."""
-    shifts = numbers - np.arange(len(numbers))
+def record_file_rows(frame: pd.DataFrame, numbers: pd.Index) -> None:
+    """Note the file's row numbers, which rise, for the rows of a frame that has a plain index."""
+    unbroken = numbers[-1] - numbers[0] < len(numbers)
+    shifts = np.asarray(numbers[:1] if unbroken else numbers - np.arange(len(numbers)))
     starts = np.flatnonzero(np.diff(shifts, prepend=-1))
     sampled = _sampled_labels(len(frame))
     sums = {str(name): _checksums(column, sampled) for name, column in islice(frame.items(), 8)}
@@ -57,4 +58,7 @@ def _sampled_labels(size: int) -> Ints:
 
 
 def _checksums(column: pd.Series, positions: Ints) -> bytes:
-    return bytes(crc32(ascii(value).encode()) & 0xFF for value in column.take(positions).tolist())
+    return bytes(
+        crc32(str(value).encode(errors="replace")) & 0xFF
+        for value in map(column.array.__getitem__, positions.tolist())
+    )

@@ -1,7 +1,7 @@
 """Patient-level times from a digitised Kaplan–Meier curve and its numbers at risk."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -18,8 +18,11 @@ from outlive.estimation.reconstruct_input import (
     clean_points,
     clean_risk_table,
 )
-from outlive.estimation.reconstruct_intervals import Departures, Interval, place, split
+from outlive.estimation.reconstruct_intervals import NOISE, Departures, Interval, place, split
+from outlive.estimation.reconstruct_target import is_sampled, target_curve
 from outlive.estimation.step_estimate import StepEstimate
+
+_SPREAD = "The points do not mark each step, so events were spread between them."
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class RebuiltArm:
         """How far each point lies above or below the rebuilt curve, whose steps include their edges."""
         return _gaps(self.points, self.curve, 0)
 
+    @property
+    def error(self) -> float:
+        return float(abs(self.gaps).max())
+
     def at_risk(self, times: Floats) -> Ints:
         return len(self.time) - np.searchsorted(self.time, times)
 
@@ -51,15 +58,37 @@ def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> Rebu
     """
     (points, notes), risk = clean_points(table), clean_risk_table(at_risk)
     _check_agreement(points, risk, events)
-    target, reaches_zero = _target(points, risk, notes)
+    if not is_sampled(points, risk):
+        return _rebuilt(points, risk, events, notes, spread=False)
+    # Points several events apart may yet be the steps of tied times, which the numbers at risk then show.
+    arms, refusals = [], []
+    for spread in (True, False):
+        try:
+            arms.append(_rebuilt(points, risk, events, notes, spread))
+        except OutliveError as refusal:
+            refusals.append(refusal)
+        if arms and arms[0].error <= 2 * NOISE:
+            break
+    if not arms:
+        raise refusals[0]
+    return arms[-1] if arms[-1].error < arms[0].error / 2 else arms[0]
+
+
+def _rebuilt(
+    points: Points, risk: RiskTable, events: int | None, notes: list[str], spread: bool
+) -> RebuiltArm:
+    target, last_fall = target_curve(points, risk, spread)
     intervals = split(target, risk)
-    placed = place(intervals) if events is None else _with_total(intervals, int(events), reaches_zero)
-    time, event = _rows(placed, reaches_zero)
+    if events is None:
+        # Straight lines between points say nothing about the size of a step, and so about censoring.
+        placed = place(intervals, adapt=len(risk.time) > 1 and not spread)
+    else:
+        placed = _with_total(intervals, int(events), last_fall)
+    time, event = _rows(placed, last_fall)
     curve = kaplan_meier(Outcome(time, np.where(event, time, np.inf)))
-    notes += _assumptions(risk, events, time[event])
+    notes = [*notes, *[_SPREAD] * spread, *_assumptions(risk, events, time[event])]
     arm = RebuiltArm(time, event, points, risk, curve, tuple(notes))
-    _check_fit(arm, events)
-    return arm
+    return replace(arm, notes=(*notes, *_check_fit(arm, events)))
 
 
 def _check_agreement(points: Points, risk: RiskTable, events: int | None) -> None:
@@ -77,94 +106,53 @@ def _check_agreement(points: Points, risk: RiskTable, events: int | None) -> Non
         )
 
 
-def _target(points: Points, risk: RiskTable, notes: list[str]) -> tuple[Points, bool]:
-    """The falling curve nearest to the points, ending where the last patient leaves; and if it falls to 0.
-
-    The last fall to 0 is left out of it: it says only that all who remain have the event.
-    """
-    from scipy.optimize import isotonic_regression
-
-    survival = isotonic_regression(points.survival, increasing=False).x.clip(0, 1)
-    if (np.diff(points.survival) > 0).any():
-        notes.append("Small rises in survival were averaged out.")
-    time, survival = np.append(0.0, points.time), np.append(1.0, np.where(points.time > 0, survival, 1))
-    followed, emptied = risk.time[risk.number > 0][-1], risk.time[risk.number == 0].min(initial=np.inf)
-    falls = -np.diff(survival) * risk.number[0]
-    if _is_sampled(time, falls):
-        time, survival = _with_steps_between(time, survival, falls)
-        notes.append("The points do not mark each step, so events were spread between them.")
-    gone = (survival < 0.5 / risk.number[0]) & (survival < 0.01) & (time >= followed)
-    end = min(max(time[gone].min(initial=time[-1]), followed), emptied * (1 - 1e-6))
-    time, survival = np.minimum(time, end), np.minimum.accumulate(np.where(gone, 1, survival))
-    times = np.unique(np.concatenate([time, risk.time[risk.time <= followed], [end]]))
-    return Points(times, survival[np.searchsorted(time, times, side="right") - 1]), bool(gone.any())
-
-
-def _is_sampled(time: Floats, falls: Floats) -> bool:
-    """Whether the points lie along the curve, on a grid or several events apart, and not on its steps."""
-    gaps = np.diff(time)
-    usual = np.median(gaps)
-    on_grid = len(gaps) >= 20 and np.mean(abs(gaps - usual) < usual / 10) > 0.9
-    steps = falls > 0.5
-    return bool(on_grid or (gaps[steps].any() and np.median(falls[steps]) > 2.5))
-
-
-def _with_steps_between(time: Floats, survival: Floats, falls: Floats) -> tuple[Floats, Floats]:
-    """Straight lines between the points, as steps of at most half an event."""
-    counts = np.maximum(np.ceil(2 * falls), 1).astype(np.intp)
-    widths = np.repeat(1 / counts, counts)
-    ends, places = np.cumsum(widths), np.arange(len(time))
-    times, values = np.interp(ends - widths / 2, places, time), np.interp(ends, places, survival)
-    return np.concatenate([[0], times, time[-1:]]), np.concatenate([[1], values, survival[-1:]])
-
-
-def _rows(placed: Sequence[Departures], reaches_zero: bool) -> tuple[Floats, Bools]:
+def _rows(placed: Sequence[Departures], last_fall: float | None) -> tuple[Floats, Bools]:
     events = np.concatenate([part.events for part in placed])
     time = np.concatenate([events, *(part.censorings for part in placed)])
-    event = (np.arange(len(time)) < len(events)) | (reaches_zero & (time == time.max()))
+    event = np.arange(len(time)) < len(events)
+    if last_fall is not None:
+        last = time == time.max()
+        time[last], event[last] = np.linspace(last_fall, time.max(), last.sum() + 1)[1:], True
     order = np.argsort(time, kind="stable")
     return time[order], event[order]
 
 
-def _with_total(intervals: Sequence[Interval], total: int, reaches_zero: bool) -> list[Departures]:
+def _with_total(intervals: Sequence[Interval], total: int, last_fall: float | None) -> list[Departures]:
     """Meet the total by the timing of censoring, which leaves the curve alone, and then event by event."""
 
     def shortfall(placed: Sequence[Departures]) -> int:
-        return total - int(_rows(placed, reaches_zero)[1].sum())
-
-    def misfit(placed: Sequence[Departures]) -> float:
-        return sum(
-            ((p.survival - i.curve.survival) ** 2).sum() for p, i in zip(placed, intervals, strict=True)
-        )
+        return total - int(_rows(placed, last_fall)[1].sum())
 
     low, high, tried = -1.0, 1.0, {}
     for _ in range(20):
         lean = (low + high) / 2
         tried[lean] = place(intervals, lean)
         if not (short := shortfall(tried[lean])):
-            return tried[lean]
+            break
         low, high = (lean, high) if short > 0 else (low, lean)
     lean = min(tried, key=lambda lean: abs(shortfall(tried[lean])))
     placed = tried[lean]
-    while (short := shortfall(placed)) and abs(short) <= max(5, total / 10):
+    while short := shortfall(placed):
         step = int(np.sign(short)) * max(abs(short) // 8, 1)
-        counts = [len(part.events) for part in placed]
-        options = [
-            place(intervals, lean, [*counts[:i], counts[i] + step, *counts[i + 1 :]])
-            for i, interval in enumerate(intervals)
-            if 0 <= counts[i] + step <= interval.leaving - (interval.staying == 0)
-            and interval.curve.time[-1] > 0
-        ]
-        if not (options := [option for option in options if abs(shortfall(option)) < abs(short)]):
-            break
-        placed = min(options, key=misfit)
-    if short:
-        raise OutliveError(
-            f"This curve and these numbers at risk imply about {total - shortfall(tried[0.0])} events, "
-            f"and cannot give {total}. Check that the total is for this arm and endpoint, and that the "
-            "curve is complete."
-        )
-    return placed
+        options = [place(intervals, lean, counts) for counts in _moves(intervals, placed, step)]
+        options = [option for option in options if abs(shortfall(option)) < abs(short)]
+        if not options or abs(short) > max(5, total / 5):
+            raise OutliveError(
+                f"This curve and these numbers at risk imply about {total - shortfall(tried[0.0])} events, "
+                f"and cannot give {total}. Check that the total is for this arm and endpoint, and that the "
+                "curve is complete."
+            )
+        placed = min(options, key=lambda option: sum(part.misfit for part in option))
+    adapted = place(intervals, lean, [len(part.events) for part in placed], adapt=True)
+    return placed if shortfall(adapted) else adapted
+
+
+def _moves(intervals: Sequence[Interval], placed: Sequence[Departures], step: int) -> Iterator[list[int]]:
+    """The events in each interval after adding `step` to one that can take it."""
+    counts = [len(part.events) for part in placed]
+    for i, interval in enumerate(intervals):
+        if 0 <= counts[i] + step <= interval.most_events:
+            yield [*counts[:i], counts[i] + step, *counts[i + 1 :]]
 
 
 def _assumptions(risk: RiskTable, events: int | None, event_times: Floats) -> list[str]:
@@ -191,13 +179,15 @@ def _gaps(points: Points, curve: StepEstimate, slack: float) -> Floats:
     return np.asarray(points.survival - points.survival.clip(lowest, highest))
 
 
-def _check_fit(arm: RebuiltArm, events: int | None) -> None:
-    """Refuse a gap that neither digitising nor the size of one step explains."""
+def _check_fit(arm: RebuiltArm, events: int | None) -> list[str]:
+    """Note a gap that neither digitising nor the size of a step or two explains, and refuse a large one."""
     gaps = abs(_gaps(arm.points, arm.curve, TIME_SLACK * arm.points.time[-1]))
-    excess = gaps - arm.points.survival / np.maximum(arm.at_risk(arm.points.time), 0.5)
-    if excess[worst := excess.argmax()] > 0.06:
-        raise OutliveError(
-            f"No data with these numbers at risk{'' if events is None else ' and events'} follow the curve: "
-            f"at time {arm.points.time[worst]:g} the nearest is {gaps[worst]:.2f} away. Check that they are "
-            "for the same arm and endpoint, in the same unit of time."
-        )
+    excess = gaps - 2 * arm.points.survival / np.maximum(arm.at_risk(arm.points.time), 0.5)
+    worst = excess.argmax()
+    detail = (
+        f"at time {arm.points.time[worst]:g} the gap is {gaps[worst]:.2f}. Check that the numbers at risk"
+        f"{'' if events is None else ' and events'} are for the same arm and endpoint, and unit of time."
+    )
+    if excess[worst] > 4 * NOISE:
+        raise OutliveError(f"No data with these numbers at risk follow the curve: {detail}")
+    return [f"The data follow the curve only roughly: {detail}"] if excess[worst] > NOISE else []

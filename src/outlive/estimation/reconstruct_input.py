@@ -92,6 +92,8 @@ def clean_points(table: Tabular) -> tuple[Points, list[str]]:
         "Survival is well above an earlier point",
         "Give one curve at a time, without stray points; for cumulative incidence, give 1 minus it.",
     )
+    if (np.diff(points.survival) > 0).any():
+        notes.append("Small rises in survival were averaged out.")
     if survival.max() < 0.75:
         raise OutliveError(
             f"Survival is never above {survival.max():.3g}. Check that time is the first column and survival "

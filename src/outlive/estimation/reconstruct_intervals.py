@@ -19,6 +19,9 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.estimation.reconstruct_input import Points, RiskTable
 
+NOISE = 0.015  # A gap in survival that careful digitising would not leave.
+_OTHER_LEANS = [sign * size / 10 for size in range(1, 11) for sign in (-1, 1)]
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -34,14 +37,24 @@ class Interval:
     def leaving(self) -> int:
         return self.entering - self.staying
 
+    @property
+    def most_events(self) -> int:
+        """None fall at time 0, and one patient stays to the end of the curve."""
+        return self.leaving - (self.staying == 0) if self.curve.time[-1] > 0 else 0
+
 
 @dataclass(frozen=True)
 class Departures:
-    """The times of an interval's events and censorings, and Kaplan–Meier at its curve's times."""
+    """An interval's event and censoring times, Kaplan–Meier at its end, and its gaps from the curve."""
 
     events: Floats
     censorings: Floats
-    survival: Floats
+    level: float
+    gaps: Floats
+
+    @property
+    def misfit(self) -> float:
+        return float(self.gaps @ self.gaps)
 
 
 def split(curve: Points, risk: RiskTable) -> list[Interval]:
@@ -58,20 +71,25 @@ def split(curve: Points, risk: RiskTable) -> list[Interval]:
 
 
 def place(
-    intervals: Sequence[Interval], lean: float = 0, events: Sequence[int] | None = None
+    intervals: Sequence[Interval], lean: float = 0, events: Sequence[int] | None = None, adapt: bool = False
 ) -> list[Departures]:
     """Each interval's departures, with the number of `events` that best follows the curve unless it is given.
 
     A `lean` from −1 to 1 moves censoring earlier or later. The later, the more events the same curve takes.
+    With `adapt`, an interval that plainly misses the curve takes the least lean that halves its misfit.
     """
     placed: list[Departures] = []
     level, rate = 1.0, 0.0
     for i, interval in enumerate(intervals):
-        plan = _Plan(interval, level, rate, lean)
-        placed.append(plan.departures(plan.best_events() if events is None else events[i]))
+        count = None if events is None else events[i]
+        best = _Plan(interval, level, rate, lean).departures(count)
+        if adapt and abs(best.gaps).max() > NOISE:
+            others = [_Plan(interval, level, rate, other).departures(count) for other in _OTHER_LEANS]
+            enough = min(best.misfit / 2, 2 * min(other.misfit for other in others))
+            best = next((other for other in others if other.misfit <= enough), best)
+        placed.append(best)
         if interval.staying:
-            level = placed[-1].survival[-1]
-            rate = len(placed[-1].censorings) / (interval.end - interval.start)
+            level, rate = best.level, len(best.censorings) / (interval.end - interval.start)
     return placed
 
 
@@ -83,17 +101,17 @@ class _Plan:
         self.time = interval.curve.time
         self.relative = np.clip(interval.curve.survival / level, 1e-12, 1)
 
-    def best_events(self) -> int:
+    def _best_events(self) -> int:
         """The count nearest to what the curve then asks for. The excess rises with the count."""
 
         def excess(events: int) -> float:
             return events - float(self._wanted(self._censorings(events))[-1])
 
-        most = self.interval.leaving - (self.interval.staying == 0)
-        above = bisect_left(range(most), 0.0, key=excess)
+        above = bisect_left(range(self.interval.most_events), 0.0, key=excess)
         return min(max(above - 1, 0), above, key=lambda events: abs(excess(events)))
 
-    def departures(self, count: int) -> Departures:
+    def departures(self, count: int | None) -> Departures:
+        count = self._best_events() if count is None else count
         censorings = self._censorings(count)
         wanted = self._wanted(censorings)
         if wanted[-1] <= 0:  # A flat stretch takes events only when their total demands it.
@@ -102,7 +120,9 @@ class _Plan:
         so_far = np.rint(wanted * np.clip(wanted[-1], count - 0.49, count + 0.49) / wanted[-1]).clip(0)
         events = np.diff(so_far, prepend=0).astype(np.intp)
         at_risk = self.interval.entering - (so_far - events) - np.searchsorted(censorings, self.time)
-        return Departures(self.time.repeat(events), censorings, self.level * np.cumprod(1 - events / at_risk))
+        survival = self.level * np.cumprod(1 - events / at_risk)
+        gaps = survival - self.interval.curve.survival
+        return Departures(self.time.repeat(events), censorings, survival[-1], gaps)
 
     def _censorings(self, events: int) -> Floats:
         """Evenly spread. Past the risk table they keep the earlier rate, and the rest come at the end."""

@@ -24,8 +24,18 @@ class _Distinct:
 
     name: str
     column: pd.Series
-    codes: Ints
-    cells: list[object]
+
+    @cached_property
+    def cells(self) -> list[object]:
+        """In order of appearance, as `codes` numbers them, or in the order of a factor's levels."""
+        if _is_factor(self.column):
+            return list(self.column.cat.categories.tolist())
+        return list(pd.Series(self.column.unique()).dropna().tolist())
+
+    @cached_property
+    def codes(self) -> Ints:
+        codes = self.column.cat.codes if _is_factor(self.column) else pd.factorize(self.column)[0]
+        return np.asarray(codes, dtype=np.intp)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -44,7 +54,9 @@ class _Distinct:
             if text and text.casefold() not in MISSING_NUMBER
         }
         numbers = {i: reading for i, reading in found.items() if reading != (None, None)}
-        share = sum(self.counts[i] for i in numbers) / max(sum(self.counts[i] for i in found), 1)
+        if len(numbers) in (0, len(found)):
+            return numbers
+        share = sum(self.counts[i] for i in numbers) / sum(self.counts[i] for i in found)
         return numbers if share >= 0.5 or 2 * len(numbers) > len(found) else {}
 
     def spread(self, values: pd.Series) -> pd.Series:
@@ -77,21 +89,17 @@ def _is_factor(column: pd.Series) -> bool:
 
 
 def _needs_typing(column: pd.Series) -> bool:
-    """Long columns of identifiers or free text are spared a look at each cell."""
+    """Long columns of identifiers or dates that begin and end tidily are spared a look at each cell."""
     if column.dtype.kind != "O":
         return False
     if len(column) <= _SAMPLE or _is_factor(column) or not pd.api.types.is_string_dtype(column):
         return True
-    sample = _distinct("", column[:: len(column) // 200])
-    return 2 * len(sample.cells) < len(sample.codes) or bool(sample.numbers)
+    sample = _Distinct("", pd.concat([column[:100], column[-100:]]))
+    return 2 * len(sample.cells) < len(sample.column) or bool(sample.numbers) or sample.texts != sample.cells
 
 
 def _distinct(name: str, column: pd.Series) -> _Distinct:
-    if _is_factor(column):
-        return _Distinct(name, column, column.cat.codes.to_numpy(np.intp), column.cat.categories.tolist())
-    hashable = column.map(str, na_action="ignore") if _holds_lists(column) else column
-    codes, cells = pd.factorize(hashable)
-    return _Distinct(name, column, codes.astype(np.intp, copy=False), cells.tolist())
+    return _Distinct(name, column.map(str, na_action="ignore") if _holds_lists(column) else column)
 
 
 def _holds_lists(column: pd.Series) -> bool:
@@ -100,15 +108,14 @@ def _holds_lists(column: pd.Series) -> bool:
 
 def _plain(column: pd.Series) -> pd.Series:
     """NumPy numbers, whole where they can be, so that 12 and 12.0 give the same column in every format."""
-    if column.dtype.kind == "O":
-        stripped = column.str.strip()
-        return stripped.mask(stripped == "")
     if column.dtype.kind == "b":
         return column if column.hasnans else column.astype(bool)
     if column.dtype.kind not in "iuf" or column.dtype == np.int64:
         return column
     values = column.to_numpy(float, na_value=np.nan)
-    whole = all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:50], values))
+    with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
+        whole = all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:50], values))
+        values = values + 0.0 if np.isnan(values.sum()) else values
     return pd.Series(values.astype(np.int64) if whole else values, index=column.index, copy=False)
 
 
@@ -166,6 +173,8 @@ def _words(column: _Distinct, keep_labels: bool, keep_factor: bool, notes: list[
             f"In column {column.name!r}, read {listing(changes)}; keep_labels=True (--keep-labels) keeps "
             "them apart."
         )
+    if merged == column.cells and column.column.dtype == pd.Series([""]).dtype:
+        return column.column
     labels = pd.Series([text or None for text in (texts if keep_labels else merged)])
     # A model takes categories as they are declared, whereas it would merge plain text again.
     if keep_factor and _is_factor(column.column):
@@ -178,7 +187,7 @@ def _words(column: _Distinct, keep_labels: bool, keep_factor: bool, notes: list[
 def _merged(column: _Distinct) -> list[str]:
     """Each label in its commonest spelling, of those that differ only in case, spacing or a full stop."""
     texts = column.texts
-    if len(texts) > max(20, len(column.codes) / 2):  # Identifiers, in which case may matter.
+    if len(texts) > max(20, len(column.column) / 2):  # Identifiers, in which case may matter.
         return texts
     folded = set(map(fold, texts))
     bare = (unicodedata.normalize("NFKC", text).removesuffix(".") for text in texts)

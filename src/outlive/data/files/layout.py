@@ -55,8 +55,13 @@ def find_header(head: Sequence[Sequence[str]]) -> int | None:
     if not values:
         return max(full, key=lambda i: len(set(head[i]) - {""}), default=None)
     start = first_data_row(head)
-    candidates = [i for i in full if i < start and _could_name(head[i], values, head[start : start + 30])]
-    return max(candidates, key=lambda i: (len(set(head[i]) - {""}), not _is_units(head[i]), i), default=None)
+    data = head[start : start + 30]
+    used = {j for row in data for j, cell in enumerate(row) if cell}
+
+    def merit(i: int) -> tuple[int, bool, int]:
+        return len({cell for j, cell in enumerate(head[i]) if cell and j in used}), not _is_units(head[i]), i
+
+    return max((i for i in full if i < start and _could_name(head[i], values, data)), key=merit, default=None)
 
 
 def first_data_row(head: Sequence[Sequence[str]]) -> int:

@@ -17,7 +17,7 @@ _ROLES = {
     "sex": r"sex|gender",
     "year": r"(calendar )?(years?|period)",
 }
-_PER = re.compile(r"\b(?:per|x) ?(10+(?: 000)*)\b|\b(1 ?000|100 ?000) ?n?[qm]x")
+_PER = re.compile(r"\b(?:per|x) ?(10{0,2}(?: ?000)+|100)\b|\b(1 ?000|100 ?000) ?n?[qm]x")
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,24 @@ def headings(table: Table, below: Sequence[Sequence[str]]) -> list[Heading]:
     found = []
     for j in range(table.body.shape[1]):
         own = " ".join(row[j] for row in (table.names, table.units, *below) if j < len(row))
-        over = [_spanning(row, j) for row in reversed((*table.above, table.names))]
+        over = [_spanning(row, j, table.separator == " ") for row in reversed(table.above)]
+        over = [_spanning(table.names, j, False)] * bool(below) + over
         # Under a name that spans two rows, such as Age, the lower cell is empty.
         own = own.strip() or next((row[j] for row in table.above[-1:] if j < len(row)), "")
         found.append(Heading(own or table.name(j), _words(own), [_words(text) for text in over]))
     return found
 
 
-def _spanning(row: Sequence[str], column: int) -> str:
-    """The cell that covers a column, or the whole row if it is a title that commas have split."""
+def _spanning(row: Sequence[str], column: int, split_at_spaces: bool) -> str:
+    """The cell that covers a column, or the whole row if it is a title that the separator has split."""
     filled = [cell for cell in row if cell]
-    if len(filled) > 1 and all(row[: len(filled)]) and len(filled[0].split()) > 1 and len(filled) != len(row):
+    prose = (
+        filled
+        and all(row[: len(filled)])
+        and " " in row[0]
+        and not re.fullmatch(_ROLES["age"], _words(row[0]))
+    )
+    if prose or split_at_spaces:
         return " ".join(filled)
     return next((cell for cell in reversed(row[: column + 1]) if cell), "")
 

@@ -147,6 +147,8 @@ def _one_per_sex(found: list[_Series], measure: str | None) -> list[_Series]:
             "give measure='qx' or measure='mx'."
         )
     sexes = [series.sex for series in named]
+    if unsure := [s.heading.name for s in found if s.measure is None and s.sex not in (*sexes, "both")]:
+        raise OutliveError(f"Column {unsure[0]!r} does not say what it holds. Put qx or mx in its heading.")
     chosen = sorted(named, key=lambda series: ("male", "female", "both").index(series.sex))
     chosen = [series for series in chosen if series.sex != "both" or not {"male", "female"} <= set(sexes)]
     if [series.sex for series in chosen] not in (["male", "female"], ["male"], ["female"], ["both"]):

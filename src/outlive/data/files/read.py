@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import pandas as pd
 
 from outlive.data.file_rows import record_file_rows
 from outlive.data.files.columns import typed_columns
 from outlive.data.files.layout import Table
-from outlive.data.files.source import SMALLER, Source, source_bytes, source_name
+from outlive.data.files.source import SMALLER, Source, plain_file, source_bytes, source_name
 from outlive.data.files.statistical import read_statistical, statistical_format
 from outlive.data.files.text import read_text
 from outlive.errors import OutliveError, listing
@@ -67,7 +66,7 @@ def read_table(source: Source, sheet: str | int | None = None, decimal: str | No
             raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet= (--sheet).")
         if kind := statistical_format(content):
             return read_statistical(content, kind)
-    return read_text(content, decimal)
+    return read_text(content, decimal, plain_file(source))
 
 
 def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = False) -> pd.DataFrame:
@@ -75,7 +74,7 @@ def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = Fa
     columns, notes = typed_columns(table, decimal, keep_labels)
     frame = pd.DataFrame({j: column.array for j, column in columns.items()}, copy=False)
     frame.columns = pd.Index([table.name(j) for j in columns])
-    record_file_rows(frame, np.asarray(table.body.index, dtype=np.intp))
+    record_file_rows(frame, table.body.index)
     if notes := [*table.notes, *notes]:
         frame.attrs["notes"] = "\n".join(notes)
     return frame

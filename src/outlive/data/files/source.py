@@ -42,6 +42,17 @@ def source_bytes(source: Source) -> bytes:
     return content
 
 
+def plain_file(source: Source) -> Path | None:
+    """The source's path, if it is an ordinary file that is not compressed."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return None
+    path = Path(source).expanduser().absolute()
+    if not path.is_file():
+        return None
+    with path.open("rb") as stream:
+        return None if stream.read(5).startswith(tuple(_COMPRESSIONS)) else path
+
+
 def check_bytes(size: int, what: str = "It holds") -> None:
     if size > MOST_BYTES:
         raise OutliveError(f"{what} more than the limit of {MOST_BYTES / 1e6:g} MB. {SMALLER}")

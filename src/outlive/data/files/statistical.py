@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from outlive.data.files import source
@@ -65,15 +67,22 @@ def _read_rds(content: bytes) -> pd.DataFrame:
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
         "Date": lambda days, _: pd.to_datetime(days, unit="D"),
+        "haven_labelled": lambda codes, about: _with_labels(pd.Series(codes), _r_labels(about)).array,
         "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s"),
     }
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), np.errstate(invalid="ignore"):
         # A tibble or a difftime is read as the plain type beneath it, which is what is wanted.
         warnings.filterwarnings("ignore", "Missing constructor|Unknown (file type|encoding)")
         frame = rdata.read_rds(io.BytesIO(content), constructor_dict=classes)
     if not isinstance(frame, pd.DataFrame):
         raise OutliveError("It does not hold a data frame. Save one with saveRDS(as.data.frame(x), file).")
     return frame
+
+
+def _r_labels(attributes: Mapping[str, Any]) -> dict[object, str]:
+    """The value labels that haven keeps from Stata or SPSS, as a named vector."""
+    labels = attributes.get("labels")
+    return {} if labels is None else {code: str(name) for name, code in labels.to_series().items()}
 
 
 def _read_labelled(content: bytes, kind: str) -> tuple[pd.DataFrame, list[str]]:

@@ -3,9 +3,13 @@
 import csv
 import io
 import re
+import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from outlive.data.files import source
@@ -21,9 +25,12 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _HEAD_BYTES = 1 << 20
 
 
-def read_text(content: bytes, decimal: str | None) -> Table:
-    """Find the separator and header in the first rows, then leave the bulk to pandas."""
-    content = _as_utf8(content)
+def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Table:
+    """Find the separator and header in the first rows, then leave the bulk to pandas.
+
+    `path` is a file of exactly these bytes, which pandas can parse on several threads.
+    """
+    content = _as_utf8(raw)
     # Excel hides a first line such as "sep=;", so it has no row number.
     hint = _HINT.match(content)
     content = content[hint.end() :] if hint else content
@@ -35,7 +42,16 @@ def read_text(content: bytes, decimal: str | None) -> Table:
     marks = _marks_in(head[start:])
     # Until the decimal mark is known, pandas must leave 1.234 and 1,234 as text, to be judged later.
     mark = decimal or (min(marks) if len(marks) == 1 else "." if separator == "," and not marks else "\x01")
-    body = _parse(content, separator, head, start, mark)
+    if not any(map(any, head)):
+        raise OutliveError("It is empty. Check that the export finished.")
+    body = _parse(
+        content,
+        path if content == raw.removeprefix(BOM_UTF8) else None,
+        separator,
+        mark,
+        start,
+        max(map(len, head)),
+    )
     names = [] if header is None else head[header]
     above = head[: start - bool(names)]
     table = trim(Table(names, body, above, separator, frozenset(marks)))
@@ -48,12 +64,14 @@ def _as_utf8(content: bytes) -> bytes:
         from charset_normalizer import from_bytes
 
         match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5).best()
-        if match is None or re.search("[\x01-\x08]", str(match)[:1000]):
+        if match is None or not re.fullmatch("[^\x01-\x08\r\n]*[\r\n][^\x01-\x08]*", str(match)[:100_000]):
             raise OutliveError(NOT_A_TABLE)
-        content = str(match).removeprefix("\ufeff").replace("\0", "").encode()
+        if match.encoding != "utf_8" or b"\0" in content:
+            content = str(match).replace("\0", "").encode()
+    content = content.removeprefix(BOM_UTF8)
     if re.match(rb'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)', content):
         raise OutliveError(NOT_A_TABLE)
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+    if re.search(rb"\r[^\n]", content[:100_000]):
         content = re.sub(rb"\r\r\n|\r\n?", b"\n", content)
     return content
 
@@ -100,47 +118,41 @@ def _marks_in(rows: Sequence[Sequence[str]]) -> set[str]:
     return decimal_marks(readings(cell) for row in rows for cell in row if "." in cell or "," in cell)
 
 
-def _parse(content: bytes, separator: str, head: list[list[str]], start: int, decimal: str) -> pd.DataFrame:
+def _parse(
+    content: bytes, path: Path | None, separator: str, decimal: str, start: int, width: int
+) -> pd.DataFrame:
     """The rows from `start` on, indexed by their numbers in the file."""
-    lines = content.count(b"\n") + (not content.endswith(b"\n"))
+    lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) + (content[-1:] != b"\n")
 
-    def parse(width: int) -> pd.DataFrame:
+    def parse(width: int, in_chunks: bool) -> pd.DataFrame:
         source.check_shape(lines, width, source.MOST_CELLS)
         return pd.read_csv(
-            io.BytesIO(content),
+            path or io.BytesIO(content),
+            compression=None,
             sep=separator,
             decimal=decimal,
             header=None,
             names=range(width),
             skiprows=start,
-            dtype=dict.fromkeys(_label_columns(head[start:]) if lines > 10_000 else [], "category"),
             na_values=list(MISSING),
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
-            low_memory=False,
+            low_memory=in_chunks,
         )
 
-    if not any(map(any, head)):
-        raise OutliveError("It is empty. Check that the export finished.")
     try:
-        body = parse(max(map(len, head)))
-    except pd.errors.ParserError:
-        body = parse(max(_widths(content, separator)))
+        with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+            body = parse(width, in_chunks=True)
+    except (
+        pd.errors.ParserError,
+        pd.errors.DtypeWarning,
+    ):  # A later row is wider, or its cells differ in type.
+        body = parse(max(_widths(content, separator)), in_chunks=False)
     if start + len(body) < lines:  # Some cells span lines: make sure that no stray quote swallowed rows.
         max(_widths(content, separator))
     body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
     return body
-
-
-def _label_columns(rows: Sequence[Sequence[str]]) -> list[int]:
-    """The columns of a few repeated words, which are quickest to parse as categories."""
-    columns = map(set, zip(*(row for row in rows if row), strict=False))
-    return [
-        j
-        for j, cells in enumerate(columns)
-        if 3 * len(cells) < len(rows) and cells - MISSING and not any(map(is_number, cells))
-    ]
 
 
 def _widths(content: bytes, separator: str) -> Iterator[int]:

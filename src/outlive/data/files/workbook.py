@@ -14,7 +14,7 @@ from outlive.data.files.text import NOT_A_TABLE
 from outlive.errors import OutliveError, listing, unknown
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
-_FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>(?!</)')
 
 
 def read_workbook(content: bytes, sheet: str | int | None) -> Table:
