@@ -178,3 +178,11 @@ def test_prints_and_pickles():
 def test_refusals(formula, options, message):
     with pytest.raises(ol.OutliveError, match=message):
         ol.cox(formula, DATA, **options)
+
+
+def test_all_are_at_risk_for_an_event_at_0():
+    data = DATA.assign(time=DATA.time - 1).query("time > 0 or event == 1")
+    plain = ol.cox("Surv(time, event) ~ x", data)
+    assert plain.loglik == pytest.approx(ol.cox("Surv(time + 1, event) ~ x", data).loglik)
+    with pytest.raises(ol.OutliveError, match="time 0"):
+        plain.ph_test("log")

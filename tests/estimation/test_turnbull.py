@@ -86,3 +86,11 @@ def test_empirical_picks_the_method():
     times = np.array([1.0, 2])
     assert empirical(Outcome(times, times)).method == "Kaplan–Meier"
     assert empirical(Outcome(times, times + 1)).method == "Turnbull"
+
+
+def test_a_row_that_could_have_failed_nowhere_else_says_nothing():
+    lower, upper = np.array([1.0, 2, 9, 4]), np.array([1.0, 2, np.inf, 5])
+    data = Outcome(lower, upper, np.array([0.0, 0, 0, 4]), np.array([np.inf, np.inf, np.inf, 5]))
+    assert_allclose(
+        turnbull(data).survival([1, 6]), turnbull(data.take(slice(3))).survival([1, 6]), atol=1e-6
+    )

@@ -30,8 +30,8 @@ def cox(
 ) -> "Cox":
     """Fit Cox's model, h(t | x) = h₀(t) exp(x·β), with a free baseline h₀ in each of any `strata()`.
 
-    `ties` is "efron" or "breslow". `bic_n` is the n of BIC and AICc: "events" or "subjects". The other options
-    are those of the data, such as `counts`, `weights`, `cluster` and `missing`.
+    `ties` is "efron" or "breslow". `bic_n` is the n of BIC and AICc: "events" or "subjects". The other
+    options are those of the data, such as `counts`, `weights`, `cluster` and `missing`.
 
     >>> import outlive as ol
     >>> ol.cox("Surv(recyrs, censrec) ~ group", ol.dataset("bc")).table["hazard_ratio"].round(2).to_dict()
@@ -161,7 +161,7 @@ class Cox(Printable):
     def summary(self) -> Summary:
         """The size of the data, the criteria and the coefficients."""
         facts = [
-            f"n = {self.n:,}, events = {self.events:,}, {self.estimate.ties.capitalize()}'s ties, {self.status}",
+            f"n = {self.n:,}, events = {self.events:,}, ties = {self.estimate.ties}, {self.status}",
             f"k = {self.k}, -2 log partial likelihood {-2 * self.loglik:.2f}, AIC {self.aic:.2f}, "
             f"AICc {self.aicc:.2f}, BIC {self.bic:.2f} (n = {self.bic_n})",
         ]

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from outlive.api.chi_square import ChiSquareTest
 from outlive.api.long_frames import checked, long_frame
-from outlive.data.design import Design
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.data.sample import Sample
@@ -42,20 +41,18 @@ def kaplan_meier(formula: str, data: object, **options: Unpack[DataOptions]) -> 
     sample = prepare(formula, data, needs_events=False, events_at_zero=True, groups_only=True, **options)
     if sample.design.offset is not None or sample.background is not None or sample.ancillary:
         raise OutliveError("A Kaplan–Meier estimate takes no offset, background or ancillary. Use ol.fit.")
+    groups, names, parts = _split(sample)
+    return KaplanMeier(sample, groups, names, parts, tuple(map(empirical, parts)))
+
+
+def _split(sample: Sample) -> tuple[pd.DataFrame, tuple[str, ...], tuple[Sample, ...]]:
+    """Each group's values, name and rows."""
     labels, groups = sample.cells(with_strata=True)
-    records = Sample(
-        formula,
-        sample.outcome,
-        Design((), np.empty((0, len(sample)))),
-        cluster=sample.cluster,
-        subject=sample.subject,
-    )
     if len(groups) == 1:
-        parts = [records]
-    else:
-        order = labels.codes.astype(np.min_scalar_type(len(groups))).argsort(kind="stable")
-        parts = [records.take(rows) for rows in np.split(order, np.bincount(labels.codes).cumsum()[:-1])]
-    return KaplanMeier(sample, groups, labels.names, tuple(parts), tuple(map(empirical, parts)))
+        return groups, labels.names, (sample,)
+    order = labels.codes.astype(np.min_scalar_type(len(groups))).argsort(kind="stable")
+    rows = np.split(order, np.bincount(labels.codes).cumsum()[:-1])
+    return groups, labels.names, tuple(map(sample.take, rows))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +86,7 @@ class KaplanMeier(Printable):
     @property
     def table(self) -> pd.DataFrame:
         """A row per group: n, events, and the median with its 95% limits."""
-        parts = []
+        parts: list[Mapping[str, ArrayLike]] = []
         for part, curve in zip(self._parts, self._curves, strict=True):
             median, lower, upper = curve.median()
             parts.append(

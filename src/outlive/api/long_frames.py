@@ -27,10 +27,10 @@ def checked(values: ArrayLike, name: str, most: float = np.inf) -> Floats:
 
 
 def long_frame(labels: pd.DataFrame, parts: Sequence[Mapping[str, ArrayLike]]) -> pd.DataFrame:
-    """Stack the parts' columns, each part beside its row of `labels`. A label whose name is taken gains "_"."""
+    """Stack the parts, each beside its row of `labels`. A label whose name is taken gains "_"."""
     stacked = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     rows = np.arange(len(parts)).repeat([np.size(next(iter(part.values()))) for part in parts])
     columns = {
-        f"{name}_" if name in stacked else name: label.array.take(rows) for name, label in labels.items()
+        f"{name}_" if name in stacked else str(name): label.array.take(rows) for name, label in labels.items()
     }
     return pd.DataFrame({**columns, **stacked}, copy=False)

@@ -5,7 +5,7 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.data.sample import Outcome
 from outlive.estimation.influence import Influence, loadings, needs_robust
-from outlive.estimation.risk_sets import distinct, require_right_censored, risk_sets
+from outlive.estimation.risk_sets import RiskSets, distinct, require_right_censored, risk_sets
 from outlive.estimation.step_estimate import NumbersAtRisk, StepEstimate
 
 METHOD = "Kaplan–Meier"
@@ -23,31 +23,40 @@ def kaplan_meier(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     """
     require_right_censored(outcome, "The Kaplan–Meier estimate")
     numbers, robust = NumbersAtRisk(outcome), needs_robust(outcome, cluster)
-    if outcome.weight is None and not robust:
-        # Sorting the values alone is several times faster than placing each row.
-        times, starts = distinct(np.sort(outcome.lower[outcome.failed]))
-        events = np.diff(starts, append=outcome.events).astype(float)
-        survivors = np.maximum(numbers(times) - events, 0.0)
-    else:
-        sets = risk_sets(outcome)
-        times, events, total = sets.times, sets.events(outcome.weight), sets.at_risk(outcome.weight)
-        if len(times) and sets.cancels(total):
-            total = sets.at_risk(outcome.weight, exact=True)
-        survivors = np.where(sets.at_risk(None) > sets.events(None), np.maximum(total - events, 0.0), 0.0)
-    at_risk = events + survivors
-    values = np.cumprod(survivors / at_risk)
-    leverage = np.divide(1.0, survivors, out=np.zeros(len(times)), where=values > 0)
-    greenwood = leverage * events / at_risk
-    if robust:
-        loading = loadings(outcome, cluster)
-        jump = np.zeros(len(outcome))
+    sets = risk_sets(outcome) if robust or outcome.weight is not None else None
+    times, events, survivors = _counted(numbers) if sets is None else _weighed(sets, outcome.weight)
+    # In place, so that memory stays close to the size of the result.
+    hazard = np.divide(events, events + survivors, out=events)
+    values = np.cumprod(1 - hazard)
+    leverage = np.divide(values > 0, survivors, out=survivors, where=survivors > 0)
+    greenwood = np.multiply(hazard, leverage, out=hazard)
+    if sets is not None and robust:
+        loading, jump = loadings(outcome, cluster), np.zeros(len(outcome))
         jump[sets.failures] = leverage[sets.failed_at]
         influence = Influence(sets, jump * loading, loading, greenwood, cluster)
         log_variance, variance_of = influence.running_variance(), influence.variance
     else:
-        log_variance, variance_of = greenwood.cumsum(), None
+        log_variance, variance_of = greenwood.cumsum(out=leverage), None
     notes = emptied_early(outcome, times, values)
     return StepEstimate(METHOD, times, values, log_variance, outcome.follow_up, numbers, variance_of, notes)
+
+
+def _counted(numbers: NumbersAtRisk) -> tuple[Floats, Floats, Floats]:
+    """Event times, events and survivors. Sorting values is several times faster than placing each row."""
+    outcome = numbers.outcome
+    times, starts = distinct(np.sort(outcome.lower.compress(outcome.failed)))
+    survivors = numbers(times)
+    events = np.diff(starts, append=float(outcome.events))
+    survivors -= events
+    return times, events, survivors.clip(min=0.0, out=survivors)
+
+
+def _weighed(sets: RiskSets, weight: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """Event times, and the weight of events and of survivors: exactly 0 where no row survives."""
+    events, total = sets.events(weight), sets.at_risk(weight)
+    if len(total) and sets.cancels(total):
+        total = sets.at_risk(weight, exact=True)
+    return sets.times, events, (total - events).clip(min=0.0) * (sets.at_risk(None) > sets.events(None))
 
 
 def emptied_early(outcome: Outcome, times: Floats, values: Floats) -> tuple[str, ...]:

@@ -162,7 +162,7 @@ def _supported(outcome: Outcome, edges: Floats) -> Floats:
 
 
 def _fits(bins: _Bins, times: Floats, origin: float) -> list[tuple[float, Floats, Floats]]:
-    """For each penalty on the axis log(origin + t): the log evidence, and the log hazard with its variance."""
+    """For each penalty on the axis log(origin + t): log evidence, the log hazard and its variance."""
     from scipy.interpolate import BSpline
 
     middles = (bins.edges[1:] + bins.edges[:-1]) / 2

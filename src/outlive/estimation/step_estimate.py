@@ -145,7 +145,8 @@ class StepEstimate:
         height = -np.minimum.accumulate(np.nan_to_num(curve, nan=1.0))
         reached, passed = height.searchsorted(-targets - TIE), height.searchsorted(-targets + TIE)
         middle = (np.r_[self.times, np.nan][reached] + np.r_[self.times, self.end][passed]) / 2
-        return np.where(targets < TIE, np.r_[self.times, np.nan][reached], middle).astype(float)
+        crossing: Floats = np.where(targets < TIE, np.r_[self.times, np.nan][reached], middle)
+        return crossing
 
     def _area(self, horizon: float) -> tuple[float, float]:
         widths = np.diff(np.minimum(self.times, horizon), prepend=0.0, append=horizon)

@@ -8,6 +8,7 @@ log-likelihood, which without right truncation is concave in λ.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from outlive.arrays import Floats, Ints
 from outlive.data.sample import Outcome, Sample
@@ -18,7 +19,8 @@ from outlive.estimation.step_estimate import NumbersAtRisk, StepEstimate
 
 METHOD = "Turnbull"
 TOLERANCE = 1e-8
-MOST_STEPS = 20_000
+MOST_STEPS = 5000
+MOST_NEWTON = 1000
 MOST_BLOCKS = 400
 ABOUT = (
     "Some times are interval-censored or right-truncated, so this is Turnbull's estimate. Where the data "
@@ -115,7 +117,8 @@ def _identified(middles: Floats, places: Ints) -> tuple[int, int]:
 def _terms(places: Ints, size: int) -> tuple[Ints, Ints, Ints, Floats]:
     """Each term ±log(1 − exp(−Λ)) that is not 0: its row, the span of Λ, and its sign."""
     entry, lower, upper, truncation = places
-    events, windows = (((end <= size) & (upper > 0)).nonzero()[0] for end in (upper, truncation))
+    informative = (upper > 0) & ((entry < lower) | (upper < truncation))
+    events, windows = (((end <= size) & informative).nonzero()[0] for end in (upper, truncation))
     first, last = np.r_[lower[events], entry[windows]], np.r_[upper[events], truncation[windows]]
     return np.r_[events, windows], first, last, np.r_[np.ones(len(events)), -np.ones(len(windows))]
 
@@ -146,17 +149,21 @@ class _Likelihood:
 
 
 def _climb(likelihood: _Likelihood) -> tuple[Floats, bool]:
-    """Alternate EM and convex-minorant steps until the Karush–Kuhn–Tucker conditions hold."""
+    """Alternate EM with convex-minorant or Newton steps until the Karush–Kuhn–Tucker conditions hold."""
     spans, weight = likelihood.spans, likelihood.weight
     gains = np.maximum(weight, 0.0)
     exposed = likelihood.survivors + spans.at_risk(gains)
     rises = np.full(len(spans.times), 1 / max(len(spans.times), 1))
-    for _ in range(MOST_STEPS):
+    for turn in range(1, MOST_STEPS):
         odds = likelihood.odds(rises)
         gradient = spans.at_risk(weight * odds) - likelihood.survivors
         if (np.where(rises > 0, np.abs(gradient), gradient) <= TOLERANCE * exposed).all():
             return rises, True
-        rises = _minorant_step(likelihood, rises, gradient, gains * odds * (1 + odds))
+        if turn % 10 == 0 and np.count_nonzero(rises) <= MOST_NEWTON:
+            step = _newton_step(spans, rises, gradient, weight * odds * (1 + odds))
+        else:
+            step = _minorant_step(likelihood, rises, gradient, gains * odds * (1 + odds))
+        rises = _advance(likelihood, rises, step)
         odds = likelihood.odds(rises)
         losses = spans.at_risk((gains - weight) * odds) if weight.min(initial=0) < 0 else 0.0
         rises = rises * np.maximum(spans.at_risk(gains * (1 + odds)), 0.0) / (exposed + losses)
@@ -175,10 +182,30 @@ def _minorant_step(likelihood: _Likelihood, rises: Floats, gradient: Floats, ben
     step: Floats = (
         np.diff(np.maximum(isotonic_regression(target, weights=curvature).x, 0.0), prepend=0.0) - rises
     )
-    floor = likelihood.value(rises)
-    for length in 0.5 ** np.arange(8):
-        if likelihood.value(rises + length * step) >= floor + 1e-15 * floor:
-            return rises + float(length) * step
+    return step
+
+
+def _newton_step(spans: Spans, rises: Floats, gradient: Floats, bends: Floats) -> Floats:
+    """A Newton step among the intervals that hold probability, where the other steps can crawl."""
+    held, step = rises > 0, np.zeros(len(rises))
+    knot = np.r_[0, held.cumsum()]
+    size = knot[-1] + 1
+    links = np.bincount(knot[spans.first] * size + knot[spans.last], bends, size**2).reshape(size, size)
+    links = links + links.T
+    information = (np.diag(links.sum(axis=0)) - links)[1:, 1:]
+    _, move, failed = dposv(information, -np.diff(gradient[held], append=0.0))
+    if not failed:
+        step[held] = np.diff(move, prepend=0.0)
+    return step
+
+
+def _advance(likelihood: _Likelihood, rises: Floats, step: Floats) -> Floats:
+    """Take as much of the step as does not lower the likelihood."""
+    floor = likelihood.value(rises) * (1 + 1e-15)
+    for halvings in range(8):
+        trial: Floats = np.maximum(rises + step / 2**halvings, 0.0)
+        if likelihood.value(trial) >= floor:
+            return trial
     return rises
 
 

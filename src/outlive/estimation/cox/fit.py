@@ -96,6 +96,7 @@ def fit_cox(sample: Sample, ties: str = "efron") -> CoxEstimate:
             basis = _whiten(sample, likelihood, -known[2])
         else:
             start, basis = _approach(likelihood, pilot), pilot.summit.basis
+            del pilot
             known = _derivatives(likelihood, start)
     summit = maximise(lambda beta: known if beta is start else _derivatives(likelihood, beta), start, basis)
     return CoxEstimate(sample, ties, likelihood, summit)

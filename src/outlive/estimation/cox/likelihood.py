@@ -111,8 +111,9 @@ class Point:
         x, sets, ties = self.likelihood.x, self.likelihood.sets, self.likelihood.ties
         means = np.empty((len(x), len(self.total)))
         steps = np.empty((len(x), 0 if ties is None else len(ties.times)))
+        weighted = np.empty(len(self.risk))
         for index, column in enumerate(x):
-            weighted = column * self.risk
+            np.multiply(column, self.risk, out=weighted)
             np.divide(sets.at_risk(weighted, exact=self.exact), self.total, out=means[index])
             if ties is not None:
                 steps[index] = ties.total(weighted)

@@ -107,7 +107,8 @@ def _transformed(estimate: CoxEstimate, transform: str) -> Floats:
         return np.log(times) if transform == "log" else times
     if transform == "km":
         pooled = kaplan_meier(replace(outcome, weights=None))
-        return 1 - np.append(1.0, pooled.values).take(pooled.times.searchsorted(times))
+        before: Floats = np.r_[1.0, pooled.values][pooled.times.searchsorted(times)]
+        return 1 - before
     order = outcome.lower.argsort()
     earlier = running_total(np.ones(len(order)) if outcome.counts is None else outcome.counts[order])
     below, through = (outcome.lower[order].searchsorted(times * (1 + side * TIE)) for side in (-1, 1))
