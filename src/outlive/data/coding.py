@@ -76,8 +76,8 @@ class Coding:
                 zip(map(len, (v or () for v in self.levels)), map(str, self.side.variables), strict=True)
             )
             raise OutliveError(
-                f"The design would have {width:,} columns, past the limit of {limits.DESIGN_COLUMNS}: {name} has "
-                f"{size:,} levels. Merge levels, or use fewer covariates or interactions."
+                f"The design would have {width:,} columns, past the limit of {limits.DESIGN_COLUMNS}: "
+                f"{name} has {size:,} levels. Merge levels, or use fewer covariates or interactions."
             )
         return tuple(
             tuple(zip(term, reversed(chosen), strict=True))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from outlive.data import limits
 from outlive.data.values import Array, Factor, Values, collation, fold, label, logical
 from outlive.errors import OutliveError
 
@@ -42,6 +43,8 @@ def to_values(column: Any, name: str) -> Values:
 
 def merge_spellings(text: Factor) -> tuple[Factor, list[str]]:
     """Merge labels that differ only in case under the commonest spelling, and list those spellings."""
+    if len(text.levels) > limits.GROUPS:
+        return text, []
     spellings = defaultdict(list)
     for position, level in enumerate(text.levels):
         key = fold(level)
@@ -82,9 +85,7 @@ def _from_times(series: "pd.Series[Any]", dates: bool) -> Array:
 
 def _tidy(factor: Factor) -> Factor:
     """Strip the labels. A blank one is missing."""
-    stripped = [level.strip() if isinstance(level, str) else level for level in factor.levels]
-    positions = {level: i for i, level in enumerate(dict.fromkeys(s for s in stripped if s != ""))}
-    return factor.recode((positions.get(level, -1) for level in stripped), positions)
+    return factor.relabel([level.strip() if isinstance(level, str) else level for level in factor.levels])
 
 
 def _from_objects(factor: Factor) -> Values:
@@ -98,9 +99,10 @@ def _from_objects(factor: Factor) -> Values:
         if all(issubclass(kind, shared) for kind in kinds):
             times = _from_times(pd.Series([*factor.levels, None]), shared is datetime.date)
             return np.asarray(times[factor.codes])
-    labels = list(map(label, factor.levels))
-    positions = {text: i for i, text in enumerate(sorted(set(labels), key=collation))}
-    return factor.recode((positions[text] for text in labels), positions)
+    text = factor if kinds == {str} else factor.relabel(list(map(label, factor.levels)))
+    if len(text.levels) > limits.GROUPS:  # Identifiers or dates, whose order is never used.
+        return text
+    return text.reorder(sorted(range(len(text.levels)), key=lambda i: collation(str(text.levels[i]))))
 
 
 def _not_a_column(name: str) -> OutliveError:

@@ -73,7 +73,7 @@ class Covariates:
 def read_covariates(
     side: RightSide, table: Table, reference: Mapping[str, object], size: float
 ) -> Covariates:
-    """Evaluate and check a right-hand side. `size` is the number of rows, with counts."""
+    """Evaluate and check a right-hand side. `size` is the number of subjects."""
     variables = [_variable(node, table, reference, size) for node in side.variables]
     strata = {node.column or node.text: as_factor(evaluate(node, table)) for node in side.strata}
     return Covariates(side, variables, strata, read_offset(side, table), table)
@@ -89,7 +89,8 @@ def read_offset(side: RightSide, table: Table) -> Floats | None:
 def finite_numbers(node: Node, table: Table) -> Floats:
     """An expression's values, which must be finite numbers."""
     values = numbers(node, table)
-    table.refuse(~np.isfinite(values), f"{node} is not a finite number", "Correct those rows or the formula.")
+    if np.count_nonzero(finite := np.isfinite(values)) < len(finite):
+        table.refuse(~finite, f"{node} is not a finite number", "Correct those rows or the formula.")
     return values
 
 
@@ -115,8 +116,9 @@ def check_rank(design: Design) -> None:
         sizes, directions = np.linalg.eigh(correlation)
         involved = np.abs(directions[:, sizes <= max(sizes[0], _SMALLEST_EIGENVALUE)]).max(axis=1) > 1e-4
         raise OutliveError(
-            f"The covariates {listing(np.compress(involved, design.names))} are collinear: one can be worked out "
-            "from the others, so their effects cannot be told apart. Remove one (or, for powers, centre it first)."
+            f"The covariates {listing(np.compress(involved, design.names))} are collinear: one can be worked "
+            "out from the others, so their effects cannot be told apart. Remove one (for powers of a "
+            "variable, centre it first)."
         )
 
 
@@ -127,8 +129,8 @@ def _without_spread(design: Design) -> OutliveError:
         return OutliveError(f"The values of {huge} are too large to work with. Check them for errors.")
     constant = np.sqrt(np.abs(variances)) <= _SMALLEST_RELATIVE_SPREAD * np.abs(design.means)
     return OutliveError(
-        f"No effect can be estimated for {listing(np.compress(constant, design.names))}: constant in every row. "
-        "Remove it from the formula, or merge levels if it is an empty combination."
+        f"{listing(np.compress(constant, design.names))}: constant in every row, so no effect can be "
+        "estimated. Remove it from the formula, or merge levels if it is an empty combination."
     )
 
 
@@ -148,7 +150,7 @@ def _variable(node: Node, table: Table, reference: Mapping[str, object], size: f
         _refuse_disguised(node, factor, table)
     if count > _FEW_LEVELS and count > size / 2:
         raise OutliveError(
-            f"{node} has {count:,} levels in {size:,.0f} rows, so it looks like an identifier, not a factor. "
+            f"{node} has {count:,} levels for {size:,.0f} subjects, so it looks like an identifier. "
             "Remove it from the formula. To mark rows of one subject, use id= or cluster=."
         )
     if reference and len(node.columns) == 1 and table.resolve(node.columns[0]) in reference:

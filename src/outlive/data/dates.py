@@ -107,4 +107,6 @@ def _calendar_date(first: str, second: str, third: str, day_first: bool) -> date
     else:
         month, day, year = first, second, third
     full_year = datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year
+    if not 1800 <= full_year < 2200:
+        raise ValueError(year)
     return datetime(full_year, _MONTH_NUMBERS.get(month) or int(month), int(day))

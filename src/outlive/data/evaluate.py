@@ -36,7 +36,6 @@ _MATHS: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
     "floor": np.floor,
     "ceiling": np.ceil,
-    "as.numeric": np.asarray,
 }
 _OPERATORS: dict[str | None, np.ufunc] = {
     "+": np.add,
@@ -133,6 +132,9 @@ def _operands(node: Node, table: Table) -> list[Array]:
         if any(dated) and all(map(max, dated, textual)):
             dates = dict(zip(values, read_dates(values, table), strict=True))
             return [dates[part.text] for part in node.arguments]
+    for part in node.arguments:
+        if isinstance(part.value, str) and np.isnan(number(part.value)):
+            raise OutliveError(f"Cannot work out {node}: {part} is text, and the rest needs a number.")
     return [numbers(part, table) for part in node.arguments]
 
 
@@ -184,6 +186,11 @@ def _log(node: Node, table: Table) -> Values:
     return result / np.log(numbers(bound["base"], table)) if "base" in bound else result
 
 
+def _as_numeric(node: Node, table: Table) -> Values:
+    values = evaluate(_only(node), table)
+    return values if is_kind(values, "m") else numbers(_only(node), table)
+
+
 def _ifelse(node: Node, table: Table) -> Values:
     bound = node.bind("test", "yes", "no", required=3)
     test, yes, no = truth(bound["test"], table), evaluate(bound["yes"], table), evaluate(bound["no"], table)
@@ -222,7 +229,8 @@ def _only(node: Node) -> Node:
 
 
 _FUNCTIONS: dict[str, Callable[[Node, Table], Values]] = {
-    **dict.fromkeys(("(", "I"), lambda node, table: evaluate(_only(node), table)),
+    **dict.fromkeys(("(", "I", "as.Date"), lambda node, table: evaluate(_only(node), table)),
+    "as.numeric": _as_numeric,
     **dict.fromkeys(("factor", "as.factor"), _factor),
     "relevel": _relevel,
     "log": _log,

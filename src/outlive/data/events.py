@@ -69,5 +69,6 @@ def _refuse_codes(node: Node, values: Values, other: Bools, table: Table, revers
         other,
         f"The event column {node} has {examples(values, other)}",
         "Use 0/1, true/false, yes/no, dead/alive or event/censored, or say which value is the event, as in "
-        f"{node} == {example} (on the command line, --event-value). For late entry, write Surv(entry, time, event).",
+        f"{node} == {example} (on the command line, --event-value). "
+        "For late entry, write Surv(entry, time, event).",
     )

@@ -111,7 +111,7 @@ def parse(source: str) -> Node:
     """
     if len(source) > limits.FORMULA_LENGTH:
         raise OutliveError(
-            f"The formula is too long: {len(source):,} characters, past the limit of {limits.FORMULA_LENGTH:,}."
+            f"The formula is too long: {len(source):,} characters. The limit is {limits.FORMULA_LENGTH:,}."
         )
     parser = _Parser(source)
     node = parser.expression(0, 0)

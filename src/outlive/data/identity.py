@@ -60,12 +60,11 @@ def _other_times(first: "Sample", second: "Sample") -> str:
     if len(one) == len(other) and one.events == other.events and one.follow_up and other.follow_up:
         ratio = other.follow_up / one.follow_up
         if abs(ratio - 1) > 1e-6 and np.allclose(np.sort(one.lower) * ratio, np.sort(other.lower), 1e-3, 0):
-            return (
-                f"they use another time unit (their times differ by a factor of {max(ratio, 1 / ratio):.5g})"
-            )
+            return f"they use another time unit (times differ by a factor of {max(ratio, 1 / ratio):.5g})"
     if (first.n, one.events) == (second.n, other.events):
         return "they use other rows (as many, but with different times or censoring)"
-    return f"they use other rows ({first.n:,} with {one.events:,} events, and {second.n:,} with {other.events:,})"
+    sizes = f"{first.n:,} with {one.events:,} events, and {second.n:,} with {other.events:,}"
+    return f"they use other rows ({sizes})"
 
 
 def _mix(hashes: NDArray[np.uint64]) -> None:

@@ -50,7 +50,7 @@ class Predictors:
         self.codings = [each.coding for each in designs if each.coding]
         self.raw = {name: values for each in designs for name, values in each.variables.items()}
         self.length = design.columns.shape[1]
-        self.table = Table(self.raw)
+        self.table = Table(self.raw, merge_case=False)
         self.stratifiers = design.coding.side.strata if design.coding and strata else ()
 
     def own(self) -> Profiles:
@@ -59,7 +59,7 @@ class Predictors:
 
     def encode(self, newdata: object) -> Profiles:
         """A profile for each row of `newdata`."""
-        table = Table(_as_columns(newdata), "column of newdata")
+        table = Table(_as_columns(newdata), "column of newdata", merge_case=False)
         length = len(table) if table.names else len(newdata) if isinstance(newdata, pd.DataFrame) else 1
         if not length:
             raise OutliveError("newdata has no rows.")
@@ -68,11 +68,12 @@ class Predictors:
             raise OutliveError(
                 f"newdata lacks {listing(absent)}. The model needs a value for {listing(self.raw)}."
             )
+        shown = {name: self._as_fitted(name, table) for name in self.raw}
+        table.evaluated.update({column(name).text: values for name, values in shown.items()})
         for node in (node for coding in self.codings for node in coding.side.predictors):
             table.refuse(is_missing(evaluate(node, table)), f"newdata has no value for {node}", "Give one.")
         design = _encode(self.design, table, length)
         ancillary = {name: _encode(each, table, length) for name, each in self.ancillary.items()}
-        shown = {name: self._as_fitted(name, table) for name in self.raw}
         return Profiles(_frame(shown, length), design, ancillary, self._encode_strata(table))
 
     def defaults(self, weight: Floats | None) -> Profiles:
@@ -136,7 +137,8 @@ class Predictors:
         codes = combine(made, self.length)[0]
         order = np.lexsort([*(as_factor(self.raw[name]).codes for name in names), codes])
         sizes = np.bincount(codes)
-        return order[sizes.cumsum() - sizes // 2 - 1][codes]
+        medians: Ints = order[sizes.cumsum() - sizes // 2 - 1]
+        return medians[codes]
 
     def _as_fitted(self, name: str, table: Table) -> Values:
         """A column of newdata, with its labels spelt as in the sample."""
@@ -144,7 +146,7 @@ class Predictors:
         if not isinstance(values, Factor) or not isinstance(fitted, Factor):
             return values
         found = zip(find_levels(values.levels, fitted.levels), values.levels, strict=True)
-        return replace(values, levels=tuple(own if i < 0 else fitted.levels[i] for i, own in found))
+        return values.relabel([own if i < 0 else fitted.levels[i] for i, own in found])
 
     def _encode_strata(self, table: Table) -> Labels | None:
         if self.strata is None or not self.stratifiers:

@@ -55,6 +55,7 @@ class Records:
         if not by:
             self.check_endpoints(None)
         self._read_outcome()
+        self._read_identifiers()
         self._read_covariates()
 
     def sample(self, rows: Ints | None = None) -> Sample:
@@ -99,9 +100,9 @@ class Records:
         if len(pairs) > len(pd.unique(groups[known])):
             names = [label(level) for level in endpoints.levels]
             raise OutliveError(
-                f"{_ENDPOINT} has several endpoints ({listing(names)}), which must not be pooled. Pick one with "
-                f"where='{_ENDPOINT} == {literal(names[0])}' (on the command line, --where {_ENDPOINT}={names[0]}), "
-                f"or fit each with by={_ENDPOINT!r}."
+                f"{_ENDPOINT} has several endpoints ({listing(names)}), which must not be pooled. "
+                f"Pick one with where='{_ENDPOINT} == {literal(names[0])}' (on the command line, "
+                f"--where {_ENDPOINT}={names[0]}), or fit each with by={_ENDPOINT!r}."
             )
 
     def _positions(self, rows: Ints | None) -> Ints | None:
@@ -168,6 +169,8 @@ class Records:
             table.resolve(str(k)): level for k, level in (self.options.get("reference") or {}).items()
         }
         size = len(table) if counts is None else counts.sum()
+        if self.subject is not None:
+            size = self.subject.max() + 1
         self.covariates = read_covariates(self.side, table, reference, size)
         self.ancillary = {
             name: read_covariates(side, table, reference, size) for name, side in self.sides.items()
@@ -178,6 +181,8 @@ class Records:
                     f"reference names {name}, which is not a factor in the formula. "
                     f"Add it, as factor({column(name)}) if it holds numbers."
                 )
+
+    def _read_identifiers(self) -> None:
         cluster, subject = self.options.get("cluster"), self.options.get("id")
         clusters = {*self.side.clusters, *([column(cluster)] if cluster else [])}
         if len(clusters) > 1:

@@ -15,7 +15,7 @@ from outlive.data.table import Table
 from outlive.data.values import Factor, is_missing, logical
 from outlive.errors import OutliveError
 
-_PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)([^=]*)")
+_PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
 _MISSING_FIX = (
     'Fill them in, or leave those rows out with missing="drop" (on the command line, --missing drop).'
 )
@@ -78,11 +78,11 @@ def _condition(text: str, table: Table) -> Node:
     plain = _PLAIN_CONDITION.fullmatch(text)
     if plain and table.has(plain[1].strip()):
         name, symbol, value = (part.strip() for part in plain.groups())
-        is_expression = re.search(r"""^["'`“‘]|[&|]\s*[!(]|[&|].*([<>]|%in%|\()""", value)
+        is_expression = re.search(r"""^["'`“‘]|[&|]\s*[!(]|[&|].*([=<>]|%in%|\()""", value)
         if symbol != "=":
             is_expression = is_expression or re.search(r"[&|(]|\s[-+*/]\s", value)
         if not is_expression and (symbol == "=" or not table.has(value)):
-            return operation("==" if symbol == "=" else symbol, column(name), _plain_value(value))
+            return operation("==" if symbol == "=" else symbol, column(name), literal(value))
     return parse(re.sub(r"""^([^=!<>"'(]+)=(?!=)""", r"\1==", text))
 
 
@@ -97,14 +97,10 @@ def _compare_blanks(condition: Node, table: Table) -> None:
                 table.evaluated[test.text] = logical(np.where(is_missing(result), answer, result.codes == 1))
 
 
-def _plain_value(text: str) -> Node:
-    return literal(text.casefold() == "true" if text.casefold() in ("true", "false") else text)
-
-
 def _explain(node: Node, missing: Bools, table: Table) -> dict[str, Bools]:
     """Trace an expression's missing values to its columns. Any other is arithmetic that has no result."""
     gaps = {name: is_missing(evaluate(column(name), table)) for name in node.columns}
-    unexplained = missing & ~reduce(np.logical_or, gaps.values(), np.False_)
+    unexplained = missing & ~np.any(list(gaps.values()), axis=0)
     table.refuse(unexplained, f"{node} is not a number", "Correct those rows or the formula.")
     return {
         node.column or f"{name} (for {node})": rows & missing

@@ -55,7 +55,7 @@ class Outcome:
         """The number of events, with counts but not weights."""
         if self.counts is None:
             return int(np.count_nonzero(self.failed))
-        return round(self.counts @ self.failed)
+        return round(float(self.counts @ self.failed))
 
     @cached_property
     def follow_up(self) -> float:
@@ -131,7 +131,7 @@ class Sample:
             cluster=None if self.cluster is None else self.cluster[rows],
             subject=None if self.subject is None else self.subject[rows],
             background=None if self.background is None else self.background.take(rows),
-            origin=self._origin[rows] if isinstance(rows, slice) else self.positions[rows],
+            origin=_pick(self._origin, rows),
         )
 
     @cached_property
@@ -160,10 +160,7 @@ class Sample:
         return self._predictors().encode(newdata)
 
     def default_profiles(self) -> Profiles:
-        """The combinations of factors, two-valued columns and strata that occur, with other numbers at their mean.
-
-        They are in the order of `groups`.
-        """
+        """The categories that occur, in the order of `groups`, with other numbers at their weighted mean."""
         return self._predictors().defaults(self.outcome.weight)
 
     def own_profiles(self) -> Profiles:
@@ -184,6 +181,15 @@ class Sample:
 
     def _predictors(self) -> Predictors:
         return Predictors(self.design, self.ancillary, self.strata)
+
+
+def _pick(origin: Ints | range, rows: Rows) -> Ints | range:
+    """Index positions, without writing out a range."""
+    if isinstance(rows, slice):
+        return origin[rows]
+    if not isinstance(origin, range):
+        return origin[rows]
+    return origin.start + origin.step * (np.flatnonzero(rows) if rows.dtype == bool else rows)
 
 
 def _take(array: Floats | None, rows: Rows) -> Floats | None:

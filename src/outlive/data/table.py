@@ -16,6 +16,8 @@ from outlive.data.values import Factor, Values, as_array, as_floats, fold, is_ki
 from outlive.errors import OutliveError, listing, unknown
 
 _ROWS_SHOWN = 8
+_SMALL_FRAME = 20_000
+_PLAIN_DTYPES = frozenset(map(np.dtype, "?bhilqfd"))
 
 
 class Table:
@@ -24,15 +26,17 @@ class Table:
     `rows` are their positions in the data, or None for all. `evaluated` keeps each expression's values.
     """
 
-    def __init__(self, data: object, kind: str = "column") -> None:
+    def __init__(self, data: object, kind: str = "column", merge_case: bool = True) -> None:
         self._source, self._keys, self._length = _open(data)
         self._exact, self._loose = _lookups(self._keys)
         self._whole: dict[int, Values] = {}
         self._kind = kind
+        self._floats = _small_float_columns(data)
         self.rows: Ints | None = None
         self.evaluated: dict[str, Values] = {}
         said = data.attrs.get("notes") if isinstance(data, pd.DataFrame) else None
-        self._from_file = isinstance(data, pd.DataFrame) and "file_rows" in data.attrs
+        # `read` has already settled the case of a file's labels.
+        self._merge_case = merge_case and not (isinstance(data, pd.DataFrame) and "file_rows" in data.attrs)
         self.notes: list[str] = said.splitlines() if isinstance(said, str) else []
 
     def __len__(self) -> int:
@@ -57,15 +61,12 @@ class Table:
         return str(self._keys[self._find(name)])
 
     def column(self, name: str) -> Values:
-        """A column, which may share the user's memory.
-
-        Labels that differ only in case are merged, unless `read` has already settled that.
-        """
+        """A column, with labels that differ only in case merged. It may share the user's memory."""
         position = self._find(name)
         values = self._whole.get(position)
         if values is None:
             values = self._read(position, name)
-            if isinstance(values, Factor) and not values.declared and not self._from_file:
+            if isinstance(values, Factor) and not values.declared and self._merge_case:
                 values, merged = merge_spellings(values)
                 if merged:
                     self.notes.append(
@@ -125,6 +126,8 @@ class Table:
         return found[0]
 
     def _read(self, position: int, name: str) -> Values:
+        if position in self._floats:
+            return self._floats[position]
         column = self._source[self._keys[position]]
         if isinstance(column, Factor):
             return column
@@ -169,9 +172,20 @@ def _open(data: Any) -> tuple[Any, tuple[object, ...], int]:
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         raise OutliveError(
-            f"The data must be a pandas, Polars or Arrow frame or a dict of columns, not {type(data).__name__}."
+            f"The data must be a pandas, Polars or Arrow frame, or a dict, not {type(data).__name__}."
         )
     return frame, tuple(frame.columns), len(frame)
+
+
+def _small_float_columns(data: object) -> dict[int, Floats]:
+    """The float columns of a small, wholly numeric frame, which are quicker to take together than singly."""
+    if not isinstance(data, pd.DataFrame) or data.size > _SMALL_FRAME:
+        return {}
+    dtypes = data.dtypes.tolist()
+    if not _PLAIN_DTYPES.issuperset(dtypes):
+        return {}
+    matrix = data.to_numpy(np.float64).T
+    return {position: matrix[position] for position, dtype in enumerate(dtypes) if dtype.kind == "f"}
 
 
 def _common_length(columns: Mapping[Any, Any]) -> int:
@@ -201,7 +215,8 @@ def _from_arrow(column: Any) -> Any:
     if not isinstance(series, nw.Series):
         return column
     # A Polars Categorical has no order of its own, unlike an Enum or an Arrow dictionary.
-    if series.dtype == nw.Enum or (series.dtype == nw.Categorical and series.implementation.is_pyarrow()):
-        levels = series.cat.get_categories().to_list()
-        return pd.Categorical(series.to_list(), categories=list(dict.fromkeys(levels)))
+    if isinstance(series.dtype, nw.Enum):
+        return pd.Categorical(series.to_numpy(), categories=list(series.dtype.categories))
+    if series.dtype == nw.Categorical and series.implementation.is_pyarrow():
+        return series.to_native().to_pandas()
     return series.to_list() if series.dtype == nw.Boolean and series.null_count() else series.to_numpy()

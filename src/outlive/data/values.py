@@ -23,7 +23,7 @@ _PUNCTUATION = {ord(mark): rank for rank, mark in enumerate(" _-,;:!?.'\"()[]{}@
 class Factor:
     """Categories: `codes` index `levels`, and -1 is missing. Plain text is not `declared` as categories."""
 
-    codes: NDArray[np.signedinteger[Any]]
+    codes: NDArray[np.integer[Any]]
     levels: tuple[object, ...]
     declared: bool = True
 
@@ -41,6 +41,11 @@ class Factor:
     def recode(self, positions: Iterable[int], levels: Iterable[object]) -> "Factor":
         """Send each level to its position among new `levels`."""
         return replace(self, codes=self.spread(positions, -1, np.int32), levels=tuple(levels))
+
+    def relabel(self, labels: Sequence[object]) -> "Factor":
+        """Give each level a new label. Equal labels merge, and a blank one is missing."""
+        positions = {level: i for i, level in enumerate(dict.fromkeys(each for each in labels if each != ""))}
+        return self.recode((positions.get(level, -1) for level in labels), positions)
 
     def tally(self) -> Ints:
         """The number of rows at each level."""

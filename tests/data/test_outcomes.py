@@ -1,0 +1,166 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import REFERENCE, reference
+
+from outlive import LifeTable, OutliveError, read
+from outlive.data.prepare import prepare
+
+INF, NAN = np.inf, np.nan
+REFUSED = [case for case in reference("hard_cases/cases.json") if "message_contains" in case["expect"]]
+
+
+def bounds(formula, data, **options):
+    outcome = prepare(formula, data, **options).outcome
+    return list(zip(outcome.lower.tolist(), outcome.upper.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("case", REFUSED, ids=lambda case: case["name"])
+def test_hard_cases_are_refused(case):
+    with pytest.raises(OutliveError, match=case["expect"]["message_contains"]):
+        prepare(case["formula"], pd.read_csv(REFERENCE / "hard_cases" / f"{case['name']}.csv"))
+
+
+@pytest.mark.parametrize(
+    ("event", "values"),
+    [
+        ("s", [1, 0, 0]),
+        ("s", [True, False, False]),
+        ("s", ["1", "0", "0.0"]),
+        ("s", ["Dead ", "ALIVE", "censored"]),
+        ("s", ["Yes", "n", "FALSE"]),
+        ("s == 2", [2, 1, 1]),
+        ("s == 'DEAD'", ["Dead", "lost", "well"]),
+        ("s %in% c('dead', 'relapse')", ["dead", "lost", "well"]),
+        ("1 - s", [0, 1, 1]),
+        ("!s", [False, True, True]),
+        ("!is.na(s)", [4.5, NAN, NAN]),
+        ("censored(s)", [0, 1, 3]),
+        ("censored(s)", ["no", "Yes", "yes"]),
+        ("censored(s)", ["event", "censored", "alive"]),
+    ],
+)
+def test_event_codings(event, values):
+    assert bounds(f"Surv(event = {event}, time = t)", {"t": [1, 2, 0], "s": values}) == [
+        (1, 1),
+        (2, INF),
+        (0, INF),
+    ]
+
+
+def test_intervals_in_each_spelling():
+    expected = [(0, 2), (1, INF), (3, 3), (1, 4)]
+    data = {"a": [NAN, 1, 3, 1], "b": [2, NAN, 3, 4], "t": [2, 1, 3, 1], "code": [2, 0, 1, 3]}
+    assert bounds("Interval(a, b)", data) == bounds("Surv(a, b, type='interval2')", data) == expected
+    assert bounds("Surv(t, b, code, type='interval')", data) == expected
+    assert bounds("Surv(t, e, type='left')", {"t": [1, 2], "e": [1, 0]}) == [(1, 1), (0, 2)]
+    assert bounds("Interval(a, b, entry=e)", {"a": [0, 2], "b": [3, INF], "e": [1, 1]}) == [(1, 3), (2, INF)]
+
+
+def test_zero_time_truncation_and_units():
+    data = {"t": [0, 6, 12], "e": [1, 0, 1], "end": [24, 24, INF], "h": [0.01, 0.02, 0.0]}
+    options = {
+        "zero_time": 3,
+        "truncation": "end",
+        "background": "h",
+        "time_unit": "mo",
+        "output_unit": "years",
+    }
+    sample = prepare("Surv(t, e)", data, **options)
+    np.testing.assert_allclose([sample.outcome.lower, sample.outcome.upper], [[0, 0.5, 1], [0.25, 2, 1]])
+    np.testing.assert_allclose(sample.outcome.truncation, [2, 2, INF])
+    np.testing.assert_allclose(sample.background.hazard, [0.12, 0.24, 0])
+    assert sample.time_unit == "years"
+    assert bounds("Surv(t, e)", data, events_at_zero=True)[0] == (0, 0)
+    assert prepare("Surv(t, e == 5)", data, needs_events=False).outcome.events == 0
+
+
+def test_life_table_background():
+    table = LifeTable(np.array([0.0, 61]), np.array([[0.1, 0.3], [0.05, 0.2]]), ("male", "female"))
+    data = {"t": [24, 6], "e": [1, 0], "age": [60, 60], "sex": ["M", "F"]}
+    sample = prepare("Surv(t, e)", data, background=table, age="age", sex="sex", time_unit="months")
+    np.testing.assert_allclose(sample.background.hazard, [0.3 / 12, 0.05 / 12])
+    np.testing.assert_allclose(sample.background.cumhaz["lower"], [0.4, 0.025])
+    np.testing.assert_allclose(sample.background.cumhaz["upper"], [0.4, INF])
+    assert sample.take(np.array([1])).background.sex.tolist() == [1]
+    assert sample.difference_from(prepare("Surv(t, e)", data)) is None
+    with pytest.raises(OutliveError, match="time_unit"):
+        prepare("Surv(t, e)", data, background=table, age="age", sex="sex")
+
+
+STARTS = [datetime.date(2020, 1, 2), datetime.date(2020, 3, 4)]
+ENDS = [datetime.date(2020, 2, 1), datetime.date(2020, 3, 25)]
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d%b%Y", "%B %d, %Y", "%Y/%m/%d 00:00", "%Y%m%d"],
+)
+def test_text_dates(style):
+    data = {"start": [day.strftime(style) for day in STARTS], "end": [day.strftime(style) for day in ENDS]}
+    assert bounds("Surv(end - start)", data) == [(30, 30), (21, 21)]
+
+
+def test_date_columns():
+    data = {"start": STARTS, "end": ENDS}
+    stamps = {name: pd.to_datetime(days, utc=True) for name, days in data.items()}
+    compact = {name: [int(f"{day:%Y%m%d}") for day in days] for name, days in data.items()}
+    for form in (data, pl.DataFrame(data), pd.DataFrame(stamps), compact):
+        sample = prepare("Surv(as.numeric(end - start) + 1)", form)
+        assert (sample.outcome.lower.tolist(), sample.time_unit) == ([31, 22], "days")
+    assert bounds("Surv(end - start)", data, output_unit="weeks")[1] == pytest.approx((3, 3))
+    assert bounds("Surv(pmin(end, '2020-03-05') - start)", data, where="start > '2020-02-01'") == [(1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "options", "words"),
+    [
+        ("Surv(t)", {"t": [1, -2]}, {}, "t is negative in row 2"),
+        ("Surv(t)", {"t": [1, INF]}, {}, "infinite"),
+        ("Surv(t)", {"t": [1, None]}, {}, "missing values in t, row 2"),
+        ("Surv(t)", {"t": ["1", ">60"]}, {"missing": "drop"}, "'>60' in row 2"),
+        ("Surv(t)", {"t": STARTS}, {}, "dates"),
+        ("Surv(t)", {"t": []}, {}, "no rows"),
+        ("Surv(t)", {"t": [1], "u": [1, 2]}, {}, "same length"),
+        ("Surv(t)", {"T ": [1], "T": [2]}, {}, "More than one"),
+        ("Surv(t)", "trial.csv", {}, "ol.read"),
+        ("t ~ 1", {"t": [1]}, {}, "starts with Surv"),
+        ("Surv(t) ~ x", {"t": [1, 2, 3], "x": ["4", "n/a", "5"]}, {}, "'n/a' in row 2"),
+        ("Surv(t, s)", {"t": [1, 2], "s": [1, 2]}, {}, "s == 2"),
+        ("Surv(t, s)", {"t": [1, 2], "s": ["dead", "lost"]}, {}, "'lost' in row 2"),
+        ("Surv(t, CNSR)", {"t": [1, 2], "cnsr": [1, 0]}, {}, "CNSR == 0"),
+        ("Surv(t, censored)", {"t": [1, 2], "censored": [1, 0]}, {}, "censoring flag"),
+        ("Surv(t, s != 'alive')", {"t": [1, 2], "s": ["dead", "well"]}, {}, "Unknown value of s"),
+        ("Surv(t, censored(s))", {"t": [1, 2], "s": [0, -1]}, {}, "censoring flag"),
+        ("Surv(a, t, s)", {"a": [2], "t": [2], "s": [0]}, {}, "entry"),
+        ("Interval(a, b)", {"a": [2], "b": [1]}, {}, "below"),
+        ("Interval(a, b)", {"a": [1, NAN], "b": [2, NAN]}, {}, "both a and b, row 2"),
+        ("Surv(b - a)", {"a": ["01/02/2020"], "b": ["03/04/2020"]}, {}, "ambiguous"),
+        ("Surv(b - a)", {"a": ["13/02/2020"], "b": ["03/14/2020"]}, {}, "mix day first"),
+        ("Surv(b - a)", {"a": ["2020-01-01"], "b": ["2020-02-30"]}, {}, "must hold dates"),
+        ("Surv(b - a)", {"a": STARTS, "b": ENDS}, {"time_unit": "years"}, "output_unit"),
+        ("Surv(t)", {"t": [1]}, {"output_unit": "years"}, "time_unit"),
+        ("Surv(t)", {"t": [3], "end": [2]}, {"truncation": "end"}, "truncation"),
+        ("Surv(t)", {"t": [1], "n": [1.5]}, {"counts": "n"}, "fractional"),
+        ("Surv(t)", {"t": [1], "n": [-1]}, {"weights": "n"}, "negative"),
+        ("Surv(t)", {"t": [1], "n": [0]}, {"counts": "n"}, "zero in every row"),
+        ("Surv(t)", {"t": [1]}, {"weight": "n"}, "Did you mean 'weights'"),
+        ("Surv(t)", {"t": [1]}, {"weights": [1]}, "name of a column"),
+        ("Surv(t)", {"t": [1]}, {"missing": "omit"}, '"drop"'),
+        ("Surv(t)", {"t": [1]}, {"zero_time": 0}, "positive"),
+        ("Surv(t)", {"t": [1]}, {"reference": {"t": 1}}, "not a factor"),
+    ],
+)
+def test_bad_input_is_refused(formula, data, options, words):
+    with pytest.raises(OutliveError, match=words):
+        prepare(formula, data, **options)
+
+
+def test_a_refusal_gives_the_files_own_rows(tmp_path):
+    path = tmp_path / "trial.csv"
+    path.write_text("My trial\n\ntime,event\n1,1\n\n-2,1\n3,0\n")
+    with pytest.raises(OutliveError, match="row 6 of the file"):
+        prepare("Surv(time, event)", read(path))
