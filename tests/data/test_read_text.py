@@ -121,6 +121,10 @@ def test_the_decimal_mark(content, decimal, expected):
     assert read(content, decimal=decimal)["t"].tolist() == expected
 
 
+def test_utf8_is_not_taken_for_windows_text():
+    assert read("time,arm\n0.5,xÅy\n")["arm"].tolist() == ["xÅy"]
+
+
 def test_missing_markers_and_labels_that_resemble_them():
     data = read("x,therapy,test\n1,None,-\nNA,NA,+\n.,Chemo,-\n-,None,+\n#DIV/0!,None,+\n2\n")
     assert data["x"].isna().tolist() == [False, True, True, True, True, False]
@@ -235,7 +239,7 @@ def test_standard_input_loads_no_other_reader():
 @given(
     times=st.lists(st.floats(0, 1e7).map(lambda time: round(time, 4)), min_size=1, max_size=20),
     style=st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", "."), (";", "."), (",", ",")]),
-    label=st.sampled_from(["Größe", "é", "7 µm, high", "Доги", "A;B", 'say "x"', "盔回"]),
+    label=st.sampled_from(["Größe", "é", "7 µm, high", "Доги", "A;B", 'say "x"', "盔回", "xÅy", "≥65 ½"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_what_pandas_writes_is_read_back(times, style, label, encoding):

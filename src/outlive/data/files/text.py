@@ -63,7 +63,9 @@ def _as_utf8(content: bytes) -> bytes:
     if not content.isascii() or b"\0" in content:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5).best()
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5)
+        # Valid UTF-8 hardly ever arises by chance, however odd its symbols.
+        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if match is None or not re.fullmatch("[^\x01-\x08\r\n]*[\r\n][^\x01-\x08]*", str(match)[:100_000]):
             raise OutliveError(NOT_A_TABLE)
         if match.encoding != "utf_8" or b"\0" in content:
@@ -122,7 +124,9 @@ def _parse(
     content: bytes, path: Path | None, separator: str, decimal: str, start: int, width: int
 ) -> pd.DataFrame:
     """The rows from `start` on, indexed by their numbers in the file."""
-    lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) + (content[-1:] != b"\n")
+    lines = _count_lines(content)
+    # Skipping spaces slows the parser, and without quotes they can as well be stripped afterwards.
+    spaced = separator == " " or b'"' in content or f"{separator} ".encode() in content[:_HEAD_BYTES]
 
     def parse(width: int, in_chunks: bool) -> pd.DataFrame:
         source.check_shape(lines, width, source.MOST_CELLS)
@@ -136,7 +140,7 @@ def _parse(
             skiprows=start,
             na_values=list(MISSING),
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=spaced,
             skip_blank_lines=False,
             low_memory=in_chunks,
         )
@@ -153,6 +157,12 @@ def _parse(
         max(_widths(content, separator))
     body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
     return body
+
+
+def _count_lines(content: bytes) -> int:
+    """Counted in blocks that stay in the cache, which is several times faster than `bytes.count`."""
+    blocks = np.array_split(np.frombuffer(content, np.uint8), len(content) // 200_000 + 1)
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) + (content[-1:] != b"\n")
 
 
 def _widths(content: bytes, separator: str) -> Iterator[int]:
