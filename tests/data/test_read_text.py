@@ -57,6 +57,7 @@ SAME = {
     "trailing separators": CLEAN.replace("c\n", "c,\n"),
     "footnotes": CLEAN + "\nData cut in March\nSource: NICE, 2020\n* provisional\n",
     "total": CLEAN + "Total,2,\n",
+    "header as a comment": "# " + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
     "label case": CLEAN.replace("4,0,Placebo", "4,0,PLACEBO "),
     "label with a full stop": CLEAN.replace("4,0,Placebo", "4,0,Placebo."),
@@ -87,6 +88,7 @@ REFUSED = {
     "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*--decimal"),
     "1,234 between tabs": ("time\tevent\n12\t0\n1,234\t1\n", "ambiguous in row 3"),
     "1.234": ("time;event\n12;0\n1.234;1\n", "ambiguous in row 3"),
+    "open quote in a title": ('  "\n time;aa,"', "damaged or incomplete"),
     "web page": ("<html><table></table></html>", "not a table"),
     "json": ('[{"time": 1}]', "not a table"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x01\x02\x90\x81", "not a table"),
@@ -125,6 +127,10 @@ def test_utf8_is_not_taken_for_windows_text():
     assert read("time,arm\n0.5,xÅy\n")["arm"].tolist() == ["xÅy"]
 
 
+def test_commas_within_the_cells_of_a_semicolon_file():
+    assert read("time;sites\n1;a,1,2,3\n2;b,1,2,3\n")["time"].tolist() == [1, 2]
+
+
 def test_missing_markers_and_labels_that_resemble_them():
     data = read("x,therapy,test\n1,None,-\nNA,NA,+\n.,Chemo,-\n-,None,+\n#DIV/0!,None,+\n2\n")
     assert data["x"].isna().tolist() == [False, True, True, True, True, False]
@@ -140,6 +146,8 @@ def test_a_column_that_is_not_wholly_numeric_stays_text():
     "content",
     [
         "time,status,arm\nunknown,dead,A\n2,dead,B\n3,alive,A\n",
+        "time,event\n1,censored\n2,event\n3,event\n",
+        "#id,time,event\n#A1,1,0\n#A2,2,1\n#A3,3,\n",
         "id,time,event\nP1,1,0\nP2,2,1\nP3,,\n",
         "surgery,time,event\nTotal,1,0\nPartial,2,1\nTotal,3,1\n",
         "arm,time,event\nA,1,0\nB,2,1\n\nSource A,3,1\n",

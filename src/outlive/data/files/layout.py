@@ -18,7 +18,9 @@ _UNIT = re.compile(
     r"|\w+/\w+|.*\d ?=.*",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"[*#†‡©`](?!\d)|(notes?|footnotes?|sources?|abbreviations?|key) ?:|.*:$", re.IGNORECASE)
+_REMARK = re.compile(
+    r"[*#†‡©].*\s|```|(notes?|footnotes?|sources?|abbreviations?|key) ?:|.*:$", re.IGNORECASE
+)
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|count):?", re.IGNORECASE)
 
 
@@ -48,27 +50,32 @@ def rows_phrase(rows: Sequence[int] | pd.Index) -> str:
 def find_header(head: Sequence[Sequence[str]]) -> int | None:
     """The position of the row of column names, or None if the data come first.
 
-    It is the row with most names above the first row of data; of equals, the lowest that is not of units.
+    It is the row with most names above the first row of data. Of equals, it is the lowest that is not a
+    remark, a row of units, or a row of data whose numbers are missing.
     """
     full = _full_rows(head)
     values = _value_columns([head[i] for i in full])
     if not values:
-        return max(full, key=lambda i: len(set(head[i]) - {""}), default=None)
+        return max(full, key=lambda i: (len(set(head[i]) - {""}), not _is_remark(head[i])), default=None)
     start = first_data_row(head)
-    data = head[start : start + 30]
-    used = {j for row in data for j, cell in enumerate(row) if cell}
+    data = [row for row in head[start : start + 30] if _values_in(row, values)]
+    cells = {(j, cell) for row in data for j, cell in enumerate(row) if cell}
+    used = {j for j, _ in cells}
 
-    def merit(i: int) -> tuple[int, bool, int]:
-        return len({cell for j, cell in enumerate(head[i]) if cell and j in used}), not _is_units(head[i]), i
+    def merit(i: int) -> tuple[int, ...]:
+        names = {cell for j, cell in enumerate(head[i]) if cell and j in used}
+        like_data = not cells.isdisjoint(enumerate(head[i]))
+        return len(names), not _is_remark(head[i]), not like_data, not _is_units(head[i]), i
 
-    return max((i for i in full if i < start and _could_name(head[i], values, data)), key=merit, default=None)
+    return max((i for i in full if i < start and _could_name(head[i], values)), key=merit, default=None)
 
 
 def first_data_row(head: Sequence[Sequence[str]]) -> int:
     """The position of the first row whose columns of numbers mostly hold one."""
     full = _full_rows(head)
     values = _value_columns([head[i] for i in full])
-    return next((i for i in full if 2 * _values_in(head[i], values) > len(values)), len(head))
+    rows = (i for i in full if not _is_remark(head[i]))
+    return next((i for i in rows if 2 * _values_in(head[i], values) > len(values)), len(head))
 
 
 def trim(table: Table) -> Table:
@@ -93,12 +100,11 @@ def _full_rows(head: Sequence[Sequence[str]]) -> list[int]:
     widths = [sum(map(bool, row)) for row in head]
     wide = sorted(width for width in widths if width > 1)
     usual = wide[len(wide) // 2] if 4 * len(wide) > sum(map(bool, widths)) or len(wide) > 2 else 1
-    return [i for i, width in enumerate(widths) if 2 * width > usual and not _is_remark(head[i], usual)]
+    return [i for i, width in enumerate(widths) if 2 * width > usual]
 
 
-def _is_remark(row: Sequence[str], usual_width: int) -> bool:
-    filled = [cell for cell in row if cell]
-    return len(filled) <= max(2, usual_width - 1) and _REMARK.match(filled[0]) is not None
+def _is_remark(row: Sequence[str]) -> bool:
+    return _REMARK.match(next(filter(None, row))) is not None
 
 
 def _value_columns(rows: Sequence[Sequence[str]]) -> list[int]:
@@ -112,12 +118,10 @@ def _values_in(row: Sequence[str], columns: Sequence[int]) -> int:
     return sum(is_value(row[j]) for j in columns if j < len(row))
 
 
-def _could_name(row: Sequence[str], values: Sequence[int], data: Sequence[Sequence[str]]) -> bool:
-    """Whether it has words above the numbers, and is not a row of data whose numbers are missing."""
+def _could_name(row: Sequence[str], values: Sequence[int]) -> bool:
+    """Whether it has words above the numbers."""
     words = [row[j] for j in values if j < len(row) and row[j] not in MISSING | MISSING_NUMBER]
-    others = [other for other in data if _values_in(other, values)]
-    recurs = any(cell and cell == below for other in others for cell, below in zip(row, other, strict=False))
-    return any(re.match(r"[^\d<>]*[^\W\d]|%", word) for word in words) and not recurs
+    return any(re.match(r"[^\d<>]*[^\W\d]|%", word) for word in words)
 
 
 def _is_units(row: Sequence[str]) -> bool:
@@ -159,7 +163,7 @@ def _footer_length(body: pd.DataFrame) -> int:
 
 def _is_footnote(row: Sequence[str], values: Sequence[int], below_gap: bool) -> bool:
     filled = [cell for cell in row if cell]
-    if _REMARK.match(filled[0]):
+    if _is_remark(row):
         return 2 * _values_in(row, values) <= len(values)
     if any(map(is_value, filled)) or len(row) == 1:
         return False

@@ -66,7 +66,7 @@ def read_table(source: Source, sheet: str | int | None = None, decimal: str | No
             raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet= (--sheet).")
         if kind := statistical_format(content):
             return read_statistical(content, kind)
-    return read_text(content, decimal, plain_file(source))
+        return read_text(content, decimal, plain_file(source))
 
 
 def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = False) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from outlive.errors import OutliveError
 NOT_A_TABLE = "It is not a table in a format that can be read. Save it as CSV or xlsx."
 
 _SEPARATORS = "\t;|,"  # Of two that fit equally, the rarer in ordinary text comes first.
-_HINT = re.compile(rb'"?sep=(.)"?\s*?\n', re.IGNORECASE)
+_HINT = re.compile(rb'"?sep=([\t ,;|:^~])"?\s*?\n', re.IGNORECASE)
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _HEAD_BYTES = 1 << 20
 
@@ -52,7 +52,7 @@ def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Tabl
         start,
         max(map(len, head)),
     )
-    names = [] if header is None else head[header]
+    names = [] if header is None else [head[header][0].removeprefix("# "), *head[header][1:]]
     above = head[: start - bool(names)]
     table = trim(Table(names, body, above, separator, frozenset(marks)))
     _refuse_extra_cells(table)
@@ -92,28 +92,31 @@ def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _find_separator(lines: Sequence[str]) -> str:
-    """The separator that sets most numbers free. A space counts only where nothing else gives a header."""
+    """The separator that sets most numbers free, of those that give a header. A space comes last."""
     text = "".join(lines)
     present = [separator for separator in _SEPARATORS if separator in text]
     if len(present) == 1 and all(present[0] in line for line in lines):
         return present[0]
     heads = {separator: _rows(lines, separator) for separator in (*present, " ")}
-    scores = {
-        separator: (sum(is_value(cell) for row in split[-30:] for cell in row), len(split))
+    numbers = {
+        separator: sum(is_value(cell) for row in split[-30:] for cell in row)
         for separator, head in heads.items()
-        if 2 * len(split := [row for row in head if len(row) > 1]) >= min(6, sum(map(any, head)))
+        if 2 * len(split := [row for row in head if len(row) > 1]) >= min(4, sum(map(any, head)))
     }
-    best = max(
-        (separator for separator in present if separator in scores), key=scores.__getitem__, default=""
+    ranked = sorted(
+        (separator for separator in numbers if separator != " " or numbers[" "]),
+        key=lambda separator: (not numbers[separator], separator == " ", -numbers[separator]),
     )
-    if best and (best != "," or find_header(heads[best]) is not None):
-        return best
-    if " " in scores and find_header(heads[" "]) is not None and scores[" "] > scores.get(",", (0, 0)):
-        return " "
-    # One column of numbers with decimal commas, under its name.
-    if best and not (best not in lines[0] and all(is_number(line.strip()) for line in lines[1:])):
-        return best
-    return " " if not best and scores.get(" ", (0, 0))[0] > len(lines) else ";" if best else ","
+    if headed := next((separator for separator in ranked if find_header(heads[separator]) is not None), None):
+        return headed
+    # One column of numbers, perhaps with decimal commas, under its name.
+    if (
+        "," not in text.partition("\n")[0]
+        and ";" not in text
+        and all(is_number(line.strip()) for line in lines[1:] if line.strip())
+    ):
+        return ";"
+    return ranked[0] if ranked else ","
 
 
 def _marks_in(rows: Sequence[Sequence[str]]) -> set[str]:
