@@ -1,6 +1,9 @@
 """The public names."""
 
+from outlive.api.compare import compare, lrt, rank, rank_logliks
+from outlive.api.comparison import Comparison
 from outlive.api.cox import Cox, cox
+from outlive.api.fit import Fit, fit
 from outlive.api.kaplan_meier import KaplanMeier, kaplan_meier
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.data.datasets import dataset
@@ -8,17 +11,35 @@ from outlive.data.files.life_tables import life_table
 from outlive.data.files.read import read
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
+from outlive.families.cure import Cure
+from outlive.families.custom import Custom
+from outlive.families.distribution import Distribution, distribution
+from outlive.families.piecewise import Piecewise
+from outlive.families.spline import Spline
 
 __all__ = [
+    "Comparison",
     "Cox",
+    "Cure",
+    "Custom",
+    "Distribution",
+    "Fit",
     "KaplanMeier",
     "LifeTable",
     "OutliveError",
+    "Piecewise",
     "Reconstruction",
+    "Spline",
+    "compare",
     "cox",
     "dataset",
+    "distribution",
+    "fit",
     "kaplan_meier",
     "life_table",
+    "lrt",
+    "rank",
+    "rank_logliks",
     "read",
     "reconstruct",
 ]

@@ -16,6 +16,7 @@ class ChiSquareTest(Printable):
     df: int
     p_value: float
     _table: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -26,4 +27,4 @@ class ChiSquareTest(Printable):
         """The result, then the table."""
         result = f"Chi-square {number(self.statistic)} on {self.df} df, p = {self.p_value:.3g}"
         shown = self._table.reset_index() if self._table.index.name else self._table
-        return Summary(self.title, [result], [Table(shown)])
+        return Summary(self.title, [result], [Table(shown)], self.notes)

@@ -66,20 +66,21 @@ def maximise(
 
     Near a regular maximum the steps shrink quadratically. Where the supremum is at infinity the gain
     vanishes but the steps do not, and that is how the two are told apart. No step is longer than
-    `radius` in any eigendirection, and the radius adapts. With `cut`, the start must lie in the region.
+    `radius` in any eigendirection, and the radius adapts. With `cut`, the climb keeps to its region.
 
     >>> parabola = lambda x: (-(x[0] - 3) ** 2, -2 * (x - 3), -2 * np.eye(1))
     >>> maximise(parabola, np.zeros(1), np.eye(1)).point
     array([3.])
     """
     with np.errstate(all="ignore"):
-        point = start
+        point, region = start, None if cut is None else _Region(cut, basis)
+        if region is not None:
+            point = start + basis @ region.project(start, np.zeros(basis.shape[1]), np.eye(basis.shape[1]))
         value, gradient, hessian = objective(point)
         if not isfinite(value + hessian.sum()):
             return Summit(point, -np.inf, gradient, hessian, basis, regular=False)
         if basis.shape[1] == 0:
             return Summit(point, value, gradient, hessian, basis, regular=True)
-        region = None if cut is None else _Region(cut, basis)
         magnitude, stalled, regular = min(abs(value), 1.0), 0, False
         for _ in range(_MOST_STEPS):
             slope, information = gradient @ basis, -(basis.T @ hessian @ basis)

@@ -1,0 +1,155 @@
+"""`ol.compare`, and rankings and tests of fits that were made apart."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from math import isfinite
+from numbers import Integral, Real
+from typing import TypeVar, Unpack
+
+import pandas as pd
+
+from outlive.api.chi_square import ChiSquareTest
+from outlive.api.comparison import Comparison
+from outlive.api.cox import Cox
+from outlive.api.fit import Fit
+from outlive.api.options import FitOptions, sort_options
+from outlive.data.prepare import prepare, prepare_groups
+from outlive.errors import OutliveError
+from outlive.estimation.plan import size_of
+from outlive.families.names import Models, find_families
+from outlive.output.call import python_call
+from outlive.selection.comparable import check_comparable, sample_of
+from outlive.selection.likelihood_ratio import likelihood_ratio
+from outlive.selection.parallel import Progress
+from outlive.selection.ranking import Candidate, Ranking
+from outlive.selection.study import Study, rank_groups, rank_sample
+
+Fitted = TypeVar("Fitted", Fit, Cox)
+
+
+def compare(
+    formula: str,
+    data: object,
+    models: Models = "standard",
+    by: str | Sequence[str] | None = None,
+    *,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[FitOptions],
+) -> Comparison[Fit]:
+    """Fit several models to the same data and rank them, in each group of `by` if it is given.
+
+    `models` is "standard", "splines", "all", a name or an object, or a list of any of these. Groups are
+    fitted on `n_jobs` workers, and `progress(done, total)` is called after each. Other options are `fit`'s.
+
+    >>> import outlive as ol
+    >>> comparison = ol.compare("Surv(time, event)", ol.dataset("colon"), by="arm")
+    >>> comparison.groups["Obs"].best.model
+    'gengamma'
+    """
+    plan, reading = sort_options(find_families(models), options)
+    call = python_call(formula, models=models, by=by, **options)
+    if by is None or (isinstance(by, Sequence) and not by):
+        sample = prepare(formula, data, **reading)
+        plan.check(sample)
+        study = Study((rank_sample(plan, sample),), (), sample.notes, plan, call)
+    else:
+        groups = prepare_groups(formula, data, by, **reading)
+        study = Study(rank_groups(plan, groups, n_jobs, progress), groups.by, groups.notes, plan, call)
+    members = [
+        {each.model: Fit(each.estimate, plan.bic_n) for each in ranking.candidates if each.estimate}
+        for ranking in study.rankings
+    ]
+    return Comparison(study, members)
+
+
+def rank(fits: Iterable[Fitted] | Mapping[str, Fitted]) -> Comparison[Fitted]:
+    """Rank fits to the same outcome. Give a dict to name them yourself.
+
+    >>> import outlive as ol
+    >>> bc = ol.dataset("bc")
+    >>> fits = [ol.fit(f"Surv(recyrs, censrec) ~ {side}", bc, "weibull") for side in ("1", "group")]
+    >>> ol.rank(fits).table["model"].tolist()
+    ['weibull ~ group', 'weibull ~ 1']
+    """
+    listed = list(fits.values() if isinstance(fits, Mapping) else fits) if isinstance(fits, Iterable) else []
+    if not listed or not all(isinstance(each, Fit | Cox) for each in listed):
+        raise OutliveError(
+            "rank needs a list of results of fit, or of cox. For published values use rank_logliks."
+        )
+    named = dict(zip(map(str, fits) if isinstance(fits, Mapping) else _names(listed), listed, strict=True))
+    check_comparable({name: each.estimate for name, each in named.items()})
+    if len({each.bic_n for each in listed}) > 1:
+        raise OutliveError("These fits use different n in BIC. Give them all the same bic_n.")
+    sample = sample_of(listed[0].estimate)
+    candidates = tuple(_candidate(name, each) for name, each in named.items())
+    return Comparison(Study((Ranking(candidates, sample, sample.n, sample.outcome.events),)), [named])
+
+
+def _names(fits: Sequence[Fit | Cox]) -> list[str]:
+    """Models' names, with their covariates and then a number where that is needed to tell them apart."""
+    plain = [each.model if isinstance(each, Fit) else "cox" for each in fits]
+    sides = [sample_of(each.estimate).formula.partition("~")[2].strip() or "1" for each in fits]
+    names = [
+        name if plain.count(name) == 1 else f"{name} ~ {side}"
+        for name, side in zip(plain, sides, strict=True)
+    ]
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        seen[name] += 1
+        names[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
+    return names
+
+
+def _candidate(name: str, fit: Fit | Cox) -> Candidate:
+    if isinstance(fit, Fit):
+        return Candidate.of(fit.estimate, fit.bic_n, name)
+    return Candidate(
+        name, name, fit.status, fit.loglik, fit.k, size_of(fit.estimate.sample, fit.bic_n), fit.estimate.notes
+    )
+
+
+def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[Candidate]:
+    """Rank models from their published (log-likelihood, number of parameters), all on the same n subjects.
+
+    >>> rank_logliks({"exponential": (-302, 1), "weibull": (-286, 2)}, n=120).table["aic"].tolist()
+    [576.0, 606.0]
+    """
+    if not _is_count(n) or n < 1:
+        raise OutliveError(f"n must be the number of subjects, not {n!r}.")
+    if not isinstance(models, Mapping) or not models:
+        raise OutliveError('Give each model\'s (loglik, k), as in {"weibull": (-286, 2)}.')
+    candidates = {}
+    for name, pair in models.items():
+        values = tuple(pair) if isinstance(pair, Iterable) else ()
+        if not (
+            len(values) == 2 and isinstance(values[0], Real) and isfinite(values[0]) and _is_count(values[1])
+        ):
+            raise OutliveError(f"{name} needs (loglik, k), a finite number and a count, not {pair!r}.")
+        candidates[str(name)] = Candidate(
+            str(name), str(name), "converged", float(pair[0]), int(pair[1]), int(n)
+        )
+    return Comparison(Study((Ranking(tuple(candidates.values()), None, int(n), None),)), [candidates])
+
+
+def _is_count(value: object) -> bool:
+    return (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())) and int(
+        value
+    ) >= 0
+
+
+def lrt(smaller: Fitted, larger: Fitted) -> ChiSquareTest:
+    """The likelihood-ratio test of a model against a larger one in which it is nested.
+
+    >>> import outlive as ol
+    >>> models = ol.compare("Surv(futime, fustat)", ol.dataset("ovarian"))
+    >>> round(ol.lrt(models["exponential"], models["weibull"]).p_value, 3)
+    0.692
+    """
+    if not all(isinstance(each, Fit | Cox) for each in (smaller, larger)):
+        raise OutliveError("lrt needs two results of fit, or of cox.")
+    test = likelihood_ratio(smaller.estimate, larger.estimate)
+    names = _names([smaller, larger])
+    table = pd.DataFrame({"k": [smaller.k, larger.k], "loglik": [smaller.loglik, larger.loglik]})
+    table.index = pd.Index(names, name="model")
+    return ChiSquareTest("Likelihood-ratio test", test.statistic, test.df, test.p_value, table, test.notes)

@@ -1,0 +1,9 @@
+"""What a Bayesian fit adds."""
+
+from outlive.estimation.estimate import Estimate
+
+
+class PosteriorViews:
+    """What a Bayesian fit adds."""
+
+    estimate: Estimate

@@ -1,0 +1,26 @@
+"""A fitted model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from outlive.arrays import Floats
+from outlive.estimation.model import Model
+from outlive.estimation.posterior import Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Coefficients and covariance in the model's layout, on the estimation scale.
+
+    A "boundary" estimate has no covariance. With a `posterior`, these are its mean and covariance, but
+    `loglik` is still the maximum.
+    """
+
+    model: Model
+    coefficients: Floats
+    covariance: Floats | None
+    loglik: float
+    status: Literal["converged", "boundary"]
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0
+    posterior: Posterior | None = None

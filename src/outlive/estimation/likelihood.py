@@ -1,0 +1,213 @@
+"""The one censored log-likelihood, with its gradient and Hessian."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.estimation.model import Model
+from outlive.estimation.terms import Term, terms
+from outlive.families.family import Channel, Family, Times
+from outlive.families.functions import logaddexp
+from outlive.families.jet import Jet, Values
+
+_BLOCK_ROWS = 16_384
+_MOST_KEPT = 12_000_000
+"""Past this many matrix entries, each block is built when it is needed and then let go."""
+
+_LARGEST_CONDITION = 1e6
+"""Past this cumulative hazard per row at entry, the log-likelihood is a difference that rounding decides."""
+
+
+class Likelihood:
+    """The log-likelihood of a model, or of some of its rows, as a function of centred coefficients.
+
+    Those are `model.centring @ coefficients`: each baseline is taken at the covariates' means, so that a
+    calendar year is as easy as an age. Call it with floating-point warnings off: out of range it is NaN.
+    `family` may stand in for the model's own, to work in a chart.
+    """
+
+    def __init__(self, model: Model, rows: Ints | None = None, family: Family | None = None) -> None:
+        self.model, self._rows, self._family = model, rows, family or model.family
+        self._length = len(model.sample) if rows is None else len(rows)
+        self._kept = list(self._build()) if self._length * model.size <= _MOST_KEPT else None
+
+    def _build(self) -> Iterator["_Part"]:
+        sample = self.model.sample
+        for start in range(0, self._length, _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            rows = block if self._rows is None else self._rows[block]
+            whole = self._rows is None and self._length <= _BLOCK_ROWS
+            for term in terms(sample.outcome if whole else sample.outcome.take(rows), sample.background):
+                places = term.rows + start if isinstance(rows, slice) else rows[term.rows]
+                yield _Part(self.model, self._family, term, places)
+
+    @property
+    def _parts(self) -> Iterable["_Part"]:
+        return self._build() if self._kept is None else self._kept
+
+    def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
+        """The value, gradient and Hessian."""
+        size = len(coefficients)
+        value, gradient, upper = 0.0, np.zeros(size), np.zeros((size, size))
+        for part in self._parts:
+            value += part.accumulate(coefficients, gradient, upper)
+        return value, gradient, upper + upper.T
+
+    def pointwise(self, draws: Floats) -> Floats:
+        """Each row's unweighted log-likelihood, with a row of the result for each row of `draws`."""
+        result = np.zeros((len(draws), len(self.model.sample)))
+        for part in self._parts:
+            result[:, part.rows] += part.values(draws)
+        return result
+
+    def values(self, draws: Floats) -> Floats:
+        """The log-likelihood at each row of `draws`."""
+        result = np.zeros(len(draws))
+        for part in self._parts:
+            weight = np.ones(len(part.rows)) if part.counts is None else part.counts
+            step = max(1, 2 * _BLOCK_ROWS // len(part.rows))
+            for start in range(0, len(draws), step):
+                result[start : start + step] += part.values(draws[start : start + step]) @ weight
+        return result
+
+    def scores(self, coefficients: Floats) -> Floats:
+        """Each row's unweighted gradient, as a column."""
+        result = np.zeros((len(coefficients), len(self.model.sample)))
+        for part in self._parts:
+            for number, slope in part.jet(coefficients).first.items():
+                span, matrix, _ = part.predictors[number]
+                result[span, part.rows] += slope if matrix is None else matrix * slope
+        return result
+
+
+class _Predictor(NamedTuple):
+    """A channel for some rows: coefficients[span] @ matrix + offset. Without a matrix it is one coefficient."""
+
+    span: slice
+    matrix: Floats | None
+    offset: Floats | None
+
+    def jet(self, coefficients: Floats, number: int) -> Jet:
+        """A variable for one vector of coefficients, but a plain value for a stack of them."""
+        span, matrix, offset = self
+        if matrix is not None:
+            value = coefficients[..., span] @ matrix
+        else:
+            value = coefficients[span.start] if coefficients.ndim == 1 else coefficients[:, span]
+        value = value if offset is None else value + offset
+        return Jet.variable(value, number) if coefficients.ndim == 1 else Jet(value)
+
+
+def _predictor(model: Model, channel: Channel, rows: Ints) -> _Predictor:
+    first, factors = channel
+    span = slice(model.baselines[first], model.spans[first + len(factors) - 1].stop)
+    if len(factors) == 1 and factors[0] is None and model.designs[first] is None:
+        return _Predictor(span, None, None)
+    matrix, offset, top = np.empty((span.stop - span.start, len(rows))), None, 0
+    for factor, design in zip(factors, model.designs[first:], strict=False):
+        matrix[top] = 1.0 if factor is None else factor
+        top += 1
+        if design is None:
+            continue
+        if design.names:
+            block = matrix[top : top + len(design.names)]
+            design.columns.take(rows, axis=1, out=block, mode="clip")
+            block -= design.means[:, None]
+            if factor is not None:
+                block *= factor
+            top += len(block)
+        if design.offset is not None:
+            offset = design.offset[rows] * (1.0 if factor is None else factor) + (
+                0.0 if offset is None else offset
+            )
+    return _Predictor(span, matrix, offset)
+
+
+class _Moment:
+    """Some rows at a time each, with the population's mortality added if there is any."""
+
+    def __init__(
+        self, model: Model, family: Family, rows: Ints, key: str, time: Floats, first_number: int
+    ) -> None:
+        self.family, self.times, self.first_number = family, Times(time, np.log(time)), first_number
+        self.predictors = [_predictor(model, channel, rows) for channel in self.family.channels(self.times)]
+        background = model.sample.background
+        self.expected_hazard = None if background is None else background.hazard[rows]
+        self.expected_cumhaz = background.cumhaz[key][rows] if background and background.cumhaz else None
+
+    def _channels(self, coefficients: Floats) -> list[Jet]:
+        return [p.jet(coefficients, number) for number, p in enumerate(self.predictors, self.first_number)]
+
+    def log_survival(self, coefficients: Floats) -> Jet:
+        """log S + log S*."""
+        survival = self.family.log_survival(self.times, *self._channels(coefficients))
+        return survival if self.expected_cumhaz is None else survival - self.expected_cumhaz
+
+    def log_density(self, coefficients: Floats) -> Jet:
+        """log(f + h* S) + log S*."""
+        channels = self._channels(coefficients)
+        density = self.family.log_density(self.times, *channels)
+        if self.expected_hazard is not None:
+            survival = self.family.log_survival(self.times, *channels)
+            density = logaddexp(density, survival + np.log(self.expected_hazard))
+        return density if self.expected_cumhaz is None else density - self.expected_cumhaz
+
+
+class _Part:
+    """One term over at most a block of rows, ready to evaluate."""
+
+    def __init__(self, model: Model, family: Family, term: Term, rows: Ints) -> None:
+        self.rows, self.formula, self.conditions = rows, term.formula, term.conditions
+        self.moments: list[_Moment] = []
+        self.predictors: list[_Predictor] = []
+        for key, time in term.times:
+            self.moments.append(_Moment(model, family, rows, key, time, len(self.predictors)))
+            self.predictors += self.moments[-1].predictors
+        weight = model.sample.outcome.weight
+        self.counts = None if weight is None else weight[rows]
+        self.weight = np.ones(len(rows)) if self.counts is None else self.counts
+        self.total_weight = len(rows) if self.counts is None else self.counts.sum()
+
+    def jet(self, coefficients: Floats) -> Jet:
+        """Each row's contribution."""
+        jet = self.formula(coefficients, *self.moments)
+        if self.conditions:
+            return (
+                Jet(np.where(jet.value > -_LARGEST_CONDITION, jet.value, np.nan), jet.first, jet.second)
+                * -1.0
+            )
+        return jet
+
+    def values(self, draws: Floats) -> Values:
+        """Each row's contribution at each draw."""
+        return self.jet(draws).value
+
+    def accumulate(self, coefficients: Floats, gradient: Floats, half: Floats) -> float:
+        """Return the value. Add to the gradient, and to a matrix whose sum with its transpose is the Hessian."""
+        jet = self.jet(coefficients)
+        for number, slope in jet.first.items():
+            span, matrix, _ = self.predictors[number]
+            gradient[span] += self._sum(slope) if matrix is None else matrix @ self._weighted(slope)
+        for (i, j), curvature in jet.second.items():
+            (down, left, _), (across, right, _) = self.predictors[i], self.predictors[j]
+            if left is None and right is None:
+                block = self._sum(curvature)
+            elif left is None or right is None:
+                column = (right if left is None else left) @ self._weighted(curvature)
+                block = column if left is None else column[:, None]
+            else:
+                block = (left * self._weighted(curvature)) @ right.T
+            half[down, across] += block * 0.5 if i == j else block
+        return float(self._sum(jet.value))
+
+    def _sum(self, terms: Values) -> Values:
+        return (
+            terms * self.total_weight if isinstance(terms, float) or not terms.ndim else terms @ self.weight
+        )
+
+    def _weighted(self, terms: Values) -> Values:
+        if self.counts is None and not isinstance(terms, float) and terms.ndim:
+            return terms
+        return terms * self.weight

@@ -1,0 +1,165 @@
+"""A family tied to a sample: which covariates act on which parameter, and how coefficients are laid out."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Protocol
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.design import Design
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError
+from outlive.families.distribution import Distribution
+from outlive.families.family import Blocks, Family
+from outlive.families.jet import Values
+from outlive.families.parameter import Link, Parameter
+
+
+class Covariates(Protocol):
+    """Rows of covariates, such as a sample's own or the profiles to predict for."""
+
+    @property
+    def design(self) -> Design: ...
+
+    @property
+    def ancillary(self) -> Mapping[str, Design]: ...
+
+    def __len__(self) -> int: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Coefficients are on the estimation scale, a block per parameter: its baseline, then its covariates.
+
+    `designs` has an entry per parameter, and `fixed` maps a coefficient's position to its value.
+    """
+
+    family: Family
+    sample: Sample
+    designs: tuple[Design | None, ...]
+    fixed: Mapping[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, family: Family, sample: Sample, ancillary: Collection[str] = ()) -> "Model":
+        """The formula's design goes on the location, and the sample's other designs on the named parameters."""
+        designs = [sample.ancillary[name] if name in ancillary else None for name in family.parameter_names]
+        designs[family.location] = sample.design
+        return cls(
+            family, sample, tuple(d if d and (d.names or d.offset is not None) else None for d in designs)
+        )
+
+    def fixing(self, values: Mapping[str, float]) -> "Model":
+        """With some coefficients fixed, by name and on the scale that a fit's table shows."""
+        fixed = dict(self.fixed)
+        for name, value in values.items():
+            index = self.names.index(name)
+            if np.ndim(value):
+                raise OutliveError(f"Fix {name} at one number, not {value!r}.")
+            fixed[index] = float(Parameter(name, self.links[index]).estimated(value))
+        return replace(self, fixed=fixed)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each parameter's block lies."""
+        sizes = (1 if design is None else 1 + len(design.names) for design in self.designs)
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    @cached_property
+    def baselines(self) -> list[int]:
+        """The position of each parameter's baseline."""
+        return [span.start for span in self.spans]
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, fixed ones too."""
+        stop: int = self.spans[-1].stop
+        return stop
+
+    @cached_property
+    def held(self) -> dict[int, float]:
+        """Every coefficient that is not estimated: the fixed ones, and structural baselines."""
+        pairs = zip(self.family.parameters, self.baselines, strict=True)
+        return {**{index: 0.0 for parameter, index in pairs if parameter.structural}, **self.fixed}
+
+    @property
+    def k(self) -> int:
+        """The number of estimated coefficients."""
+        return self.size - len(self.held)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """As in flexsurv: "shape", "scale", "age" on the location, and "shape(age)" elsewhere."""
+        names = []
+        for j, (parameter, design) in enumerate(zip(self.family.parameters, self.designs, strict=True)):
+            names.append(parameter.name)
+            for column in () if design is None else design.names:
+                plain = j == self.family.location and column not in self.family.parameter_names
+                names.append(column if plain else f"{parameter.name}({column})")
+        return names
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """From each coefficient as a table shows it to the estimation scale."""
+        links = [Link.IDENTITY] * self.size
+        for parameter, index in zip(self.family.parameters, self.baselines, strict=True):
+            links[index] = parameter.link
+        return links
+
+    @cached_property
+    def shown(self) -> list[int]:
+        """Positions in the order of a table: baselines, the formula's covariates, then ancillary ones."""
+        pairs = zip(self.family.parameters, self.baselines, strict=True)
+        spans = sorted(self.spans, key=lambda span: span != self.spans[self.family.location])
+        effects = [index for span in spans for index in range(span.start + 1, span.stop)]
+        return [index for parameter, index in pairs if not parameter.structural] + effects
+
+    @property
+    def varying(self) -> list[str]:
+        """The names of the parameters that have covariates or an offset."""
+        pairs = zip(self.family.parameters, self.designs, strict=True)
+        return [parameter.name for parameter, design in pairs if design is not None]
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether any design has an offset."""
+        return any(design is not None and design.offset is not None for design in self.designs)
+
+    @cached_property
+    def centring(self) -> Floats:
+        """The matrix that moves each baseline to the covariates' means. Its inverse is 2I less itself."""
+        matrix = np.eye(self.size)
+        for span, design in zip(self.spans, self.designs, strict=True):
+            if design is not None and design.names:
+                matrix[span.start, span.start + 1 : span.stop] = design.means
+        return matrix
+
+    @cached_property
+    def uncentring(self) -> Floats:
+        """From centred coefficients back to those at covariates of zero."""
+        return 2 * np.eye(self.size) - self.centring
+
+    def split(self, coefficients: Values) -> Blocks:
+        """The blocks along the first axis."""
+        return [coefficients[span] for span in self.spans]
+
+    def join(self, blocks: Blocks) -> Floats:
+        """One vector. A block that stops short has no effect of the covariates that it leaves out."""
+        coefficients = np.zeros(self.size)
+        for start, block in zip(self.baselines, blocks, strict=True):
+            coefficients[start : start + np.size(block)] = block
+        return coefficients
+
+    def distribution(self, coefficients: Floats, rows: Covariates) -> Distribution:
+        """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared."""
+        values = []
+        for j, (parameter, span) in enumerate(zip(self.family.parameters, self.spans, strict=True)):
+            value = coefficients[..., span.start, None]
+            if self.designs[j] is not None:
+                design = rows.design if j == self.family.location else rows.ancillary[parameter.name]
+                value = value + coefficients[..., span.start + 1 : span.stop] @ design.columns
+                value = value if design.offset is None else value + design.offset
+            values.append(value)
+        return Distribution(self.family, values)

@@ -1,0 +1,82 @@
+"""What to fit, and how: the same for every group, resample and refit of a comparison."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError, listing, unknown
+from outlive.estimation.bayes.settings import Sampling
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.maximum_likelihood import maximum_likelihood
+from outlive.estimation.model import Model
+from outlive.estimation.search import Search
+from outlive.families.family import Family
+
+BIC_N = ("subjects", "events")
+
+
+def size_of(sample: Sample, bic_n: str) -> int:
+    """The n of BIC and AICc."""
+    return sample.outcome.events if bic_n == "events" else sample.n
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Ancillary effects and fixed values go to those of the families that have the parameter."""
+
+    families: tuple[Family, ...]
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    sampling: Sampling | None = None
+    bic_n: str = "subjects"
+
+    def __post_init__(self) -> None:
+        if self.bic_n not in BIC_N:
+            raise unknown("bic_n", self.bic_n, BIC_N)
+        if not isinstance(self.fixed, Mapping):
+            raise OutliveError('fixed must be a dict of values, such as {"shape": 1}.')
+
+    def check(self, sample: Sample) -> None:
+        """Refuse what none of the families can take."""
+        if sample.strata is not None:
+            raise OutliveError(
+                "strata() is for cox and kaplan_meier. For a parametric model, fit each stratum with by=,"
+                ' or let a parameter vary with ancillary={"shape": ...}.'
+            )
+        if not (sample.ancillary or self.fixed):
+            return
+        names = dict.fromkeys(name for family in self.families for name in family.parameter_names)
+        for name in sample.ancillary:
+            if name not in names:
+                raise unknown("parameter", name, names)
+            if not any(name in _ancillary(family, sample) for family in self.families):
+                raise OutliveError(f"Covariates on {name} belong in the formula, not in ancillary.")
+        models = [Model.of(family, sample, _ancillary(family, sample)) for family in self.families]
+        names = dict.fromkeys(model.names[index] for model in models for index in model.shown)
+        for name in self.fixed:
+            if name not in names:
+                raise unknown("parameter", name, names)
+
+    def estimate(self, family: Family, sample: Sample, search: Search | None = None) -> Estimate:
+        """Fit one family."""
+        ancillary = _ancillary(family, sample)
+        model = Model.of(family.settled(sample.outcome), sample, ancillary)
+        unused = [name for name in sample.ancillary if name not in ancillary]
+        if self.fixed:
+            shown = {model.names[index] for index in model.shown}
+            unused += [name for name in self.fixed if name not in shown]
+            model = model.fixing({name: value for name, value in self.fixed.items() if name in shown})
+        estimate = maximum_likelihood(model, search)
+        if unused:
+            note = f"What was asked for {listing(dict.fromkeys(unused))} does not apply to this model."
+            estimate = replace(estimate, notes=(*estimate.notes, note))
+        if self.sampling is None:
+            return estimate
+        from outlive.estimation.bayes.fit import with_posterior
+
+        return with_posterior(estimate, self.sampling)
+
+
+def _ancillary(family: Family, sample: Sample) -> Collection[str]:
+    """The parameters of a family, its location aside, for which the sample has a design."""
+    names = (parameter.name for j, parameter in enumerate(family.parameters) if j != family.location)
+    return [name for name in names if name in sample.ancillary]

@@ -1,0 +1,17 @@
+"""Draws from a posterior, and the criteria that come from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from outlive.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """`draws` has an equally weighted draw of the coefficients in each row, in random order.
+
+    `criteria` holds "dic", "p_dic", "waic" and "looic", on the deviance scale.
+    """
+
+    draws: Floats
+    criteria: Mapping[str, float]

@@ -1,0 +1,209 @@
+"""The search for a model's highest regular maximum, shared among the models of one sample."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.data.sample import Sample
+from outlive.estimation.limits import name_limit
+from outlive.estimation.model import Model
+from outlive.estimation.newton import Summit
+from outlive.estimation.terrain import End, Terrain
+from outlive.families.family import Blocks, Nested, Start
+from outlive.families.landmarks import Landmarks
+
+_SCOUT_ROWS, _SCOUT_EVENTS = 6000, 600
+_HOPELESS = 3.0
+"""How far below the best log-likelihood a path is abandoned."""
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """The outcome of a search, in centred coefficients. Without a regular maximum, `limit` names the reason.
+
+    `higher` is a degenerate limit above a regular maximum, with its log-likelihood. `maxima` holds the
+    points of every regular maximum found.
+    """
+
+    centred: Floats
+    value: float
+    covariance: Floats | None
+    limit: str | None
+    higher: tuple[str, float] | None
+    constrained: bool
+    maxima: Sequence[Floats]
+
+
+class Search:
+    """Remembers each model's peak, because larger families start from the ones that they contain."""
+
+    def __init__(self, sample: Sample, rows: Ints | None = None, landmarks: Landmarks | None = None) -> None:
+        self.sample, self._rows = sample, rows
+        self.landmarks = landmarks or Landmarks.of(sample.outcome)
+        self._peaks: dict[Hashable, Peak] = {}
+
+    @cached_property
+    def scout(self) -> "Search | None":
+        """The same search on a random part of a large sample, which leaves the whole only a few steps to take."""
+        length = len(self.sample)
+        if self._rows is not None or length < 4 * _SCOUT_ROWS:
+            return None
+        size = max(_SCOUT_ROWS, _SCOUT_EVENTS * length // int(np.count_nonzero(self.sample.outcome.failed)))
+        if length < 4 * size:
+            return None
+        return Search(
+            self.sample, np.unique(np.random.default_rng(0).integers(length, size=size)), self.landmarks
+        )
+
+    def peak(self, model: Model) -> Peak:
+        """The highest regular maximum that is at least every nested fit, or else the highest value reached."""
+        key = (model.family, model.designs, tuple(model.fixed.items()))
+        if key not in self._peaks:
+            with np.errstate(all="ignore"):
+                self._peaks[key] = _Expedition(self, Terrain(model, self.landmarks, self._rows)).run()
+        return self._peaks[key]
+
+
+class _Expedition:
+    """The climbs made for one model."""
+
+    def __init__(self, search: Search, terrain: Terrain) -> None:
+        self.search, self.terrain, self.model = search, terrain, terrain.model
+        self.ends: list[End] = []
+        self.best: End | None = None
+
+    def run(self) -> Peak:
+        terrain, model, scout = self.terrain, self.model, self.search.scout
+        for point in () if scout is None else scout.peak(model).maxima:
+            self._climb(point)
+        if terrain.concave:
+            if self.best is None:
+                self._climb(terrain.start(next(iter(model.family.starts(terrain.landmarks)))))
+            return self._conclude([])
+        inner = sorted(self._inner(), key=lambda pair: -pair[1].value)
+        floors = [] if model.fixed or model.has_offset else inner
+        rough = terrain.conditioned or model.family.multimodal or not floors or self._has_ancillary
+        for nested, peak in inner:
+            unbeaten = self.best is None or self.best.value < peak.value
+            if unbeaten or (scout is None and (rough or nested.edge)):
+                self._climb(self._inside(nested, peak))
+        if scout is None or not self.ends:
+            for start in model.family.starts(terrain.landmarks) if rough or self.best is None else ():
+                self._visit(start)
+            self._probe()
+        return self._conclude(floors)
+
+    @property
+    def _has_ancillary(self) -> bool:
+        return any(d is not None for j, d in enumerate(self.model.designs) if j != self.model.family.location)
+
+    def _inner(self) -> Iterator[tuple[Nested, Peak]]:
+        """The fits to start from: smaller families, and this one without ancillary effects or fixed values."""
+        model, family = self.model, self.model.family
+        nestings = [] if model.fixed else list(family.nested())
+        if model.fixed or self._has_ancillary:
+            kept = family.parameter_names if model.fixed else [family.parameter_names[family.location]]
+            nestings.append(Nested(family, lambda *blocks: blocks, dict(zip(kept, kept, strict=True))))
+        designs = dict(zip(family.parameter_names, model.designs, strict=True))
+        for nested in nestings:
+            carried = (designs.get(nested.carries.get(name, "")) for name in nested.family.parameter_names)
+            smaller = Model(nested.family, model.sample, tuple(carried))
+            peak = self.search.peak(smaller)
+            if np.isfinite(peak.value):
+                yield nested, replace(peak, centred=model.join(nested.embed(*smaller.split(peak.centred))))
+
+    def _inside(self, nested: Nested, peak: Peak) -> Floats:
+        """The point of a nested fit, moved off the edge if it lies on one."""
+        blocks: Blocks = self.model.split(peak.centred)
+        if nested.edge is not None:
+            names = self.model.family.parameter_names
+            blocks = [
+                [nested.edge.inside] if n == nested.edge.parameter else b
+                for n, b in zip(names, blocks, strict=True)
+            ]
+        return self.terrain.point(blocks)
+
+    def _climb(self, start: Floats) -> None:
+        """Climb, unless that leads into the quadratic cap of a maximum already found."""
+        known = [end.summit for end in self.ends if end.regular]
+
+        def familiar(point: Floats, _: float = 0.0) -> bool:
+            return any((gap := summit.point - point) @ summit.hessian @ gap > -1e-3 for summit in known)
+
+        end = self.terrain.climb(start, give_up=familiar if known else None)
+        if np.isfinite(end.value) and not familiar(end.summit.point):
+            self.ends.append(end)
+            if end.regular and (self.best is None or end.value > self.best.value):
+                self.best = end
+
+    def _visit(self, start: Start, floor: float = -np.inf) -> bool:
+        """Settle the free parameters, then let go of the held ones. Say whether to go on from here."""
+        point = self.terrain.start(start)
+        if start.hold:
+            held = self.terrain.climb(point, hold=start.hold, give_up=lambda _, reach: reach < floor).summit
+            if held.value < floor:
+                return False
+            positions = self.terrain.positions(start.hold)
+            inwards = len(positions) == 1 and held.gradient[positions] @ held.point[positions] < 0
+            if inwards and self.best is not None and held.value < self.best.value:
+                return True
+            point = held.point
+        found = len(self.ends)
+        self._climb(point)
+        return all(end.regular for end in self.ends[found:])
+
+    def _probe(self) -> None:
+        """Walk out along each of the family's paths for as long as the likelihood stays near the best."""
+        baselines = self.model.baselines
+        near, errors = np.zeros(len(baselines)), np.full(len(baselines), np.inf)
+        if self.best is not None:
+            near = self.terrain.centred(self.best.summit.point)[baselines]
+            errors = np.sqrt(self._covariance(self.best.summit).diagonal()[baselines])
+        for path in self.model.family.probes(self.terrain.landmarks, near, errors):
+            for start in path:
+                reached = (
+                    self.best.value if self.best else max((end.value for end in self.ends), default=-np.inf)
+                )
+                if not self._visit(start, reached - _HOPELESS):
+                    break
+
+    def _covariance(self, summit: Summit) -> Floats:
+        if self.terrain.chart is None:
+            return summit.covariance
+        jacobian = self.terrain.jacobian(summit.point)
+        return jacobian @ summit.covariance @ jacobian.T
+
+    def _conclude(self, floors: Sequence[tuple[Nested, Peak]]) -> Peak:
+        terrain, best = self.terrain, self.best
+        maxima = [end.summit.point for end in self.ends if end.regular]
+        runaway = max((end for end in self.ends if not end.regular), key=lambda end: end.value, default=None)
+        tolerance = 1e-7 + 1e-11 * abs(best.value if best else runaway.value if runaway else 0.0)
+        # A maximum that merely equals a fit on the edge is that fit.
+        bars = [peak.value + (tolerance if nested.edge else -tolerance) for nested, peak in floors]
+        if best is not None and best.value >= max(bars, default=-np.inf):
+            point, higher = best.summit.point, None
+            if runaway is not None and runaway.value > best.value + 1e-4:
+                higher = name_limit(terrain, runaway), runaway.value
+            constrained = terrain.validity is not None and terrain.validity.binds(point)
+            covariance = self._covariance(best.summit)
+            return Peak(terrain.centred(point), best.value, covariance, None, higher, constrained, maxima)
+        centred, value, limit = (
+            np.zeros(self.model.size),
+            -np.inf,
+            "no starting value gave a finite likelihood",
+        )
+        if runaway is not None:
+            centred, value, limit = (
+                terrain.centred(runaway.summit.point),
+                runaway.value,
+                name_limit(terrain, runaway),
+            )
+        for (nested, peak), bar in zip(floors, bars, strict=True):
+            if bar > value:
+                reasons = [reason for reason in (nested.edge and nested.edge.limit, peak.limit) if reason]
+                centred, value = peak.centred, peak.value
+                limit = ", and ".join(dict.fromkeys(reasons)) or f"the fit reduces to {nested.family.name}"
+        return Peak(centred, value, None, limit, None, False, maxima)

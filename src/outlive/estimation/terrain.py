@@ -1,0 +1,138 @@
+"""One model's likelihood, set up for climbing: good coordinates, a whitened basis and its constraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from outlive.arrays import Floats, Ints
+from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.model import Model
+from outlive.estimation.newton import Stop, Summit, maximise
+from outlive.estimation.validity import Validity
+from outlive.families.family import Blocks, Start
+from outlive.families.landmarks import Landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class End:
+    """Where a climb ended. `limit` names the degenerate limit that stopped it, if one did."""
+
+    summit: Summit
+    limit: str | None = None
+
+    @property
+    def regular(self) -> bool:
+        """Whether this is a regular maximum."""
+        return self.summit.regular and self.limit is None
+
+    @property
+    def value(self) -> float:
+        """The log-likelihood."""
+        return self.summit.value
+
+
+class Terrain:
+    """A point holds centred coefficients, in the family's chart where it has one."""
+
+    def __init__(self, model: Model, landmarks: Landmarks, rows: Ints | None = None) -> None:
+        self.model, self.landmarks = model, landmarks
+        self.chart = None if model.fixed or model.has_offset else model.family.chart(landmarks, model.varying)
+        self.family = model.family if self.chart is None else self.chart.family
+        self.likelihood = Likelihood(model, rows, self.family)
+        self.validity = Validity.of(model)
+        sample, outcome = model.sample, model.sample.outcome
+        self.conditioned = not (
+            outcome.entry is None and outcome.truncation is None and not sample.background
+        )
+        self.concave = not self.conditioned and self.family.concave(outcome)
+        self.basis = self._whitened()
+
+    def _whitened(self) -> Floats:
+        model = self.model
+        directions = self.family.directions(self.landmarks)
+        if model.size == len(directions):
+            return directions
+        basis = np.zeros((model.size, model.size))
+        baselines = np.array(model.baselines)
+        basis[baselines[:, None], baselines] = directions
+        for j, (span, design) in enumerate(zip(model.spans, model.designs, strict=True)):
+            if design is not None and design.names:
+                effects = slice(span.start + 1, span.stop)
+                unit = 1.0 if j == model.family.location else abs(directions[j, j])
+                basis[effects, effects] = unit * whitening(design.covariance)
+        return basis
+
+    def point(self, blocks: Blocks) -> Floats:
+        """The point of centred blocks of the family's own parameters."""
+        point = self.model.join(blocks)
+        return point if self.chart is None else np.concatenate(self.chart.inward(*self.model.split(point)))
+
+    def start(self, start: Start) -> Floats:
+        """The point at which covariates have no effect, and offsets none on average."""
+        shifts = (0.0 if d is None or d.offset is None else d.offset.mean() for d in self.model.designs)
+        return self.point([value - shift for value, shift in zip(start.values, shifts, strict=True)])
+
+    def centred(self, point: Floats) -> Floats:
+        """Centred coefficients of the family's own parameters. Points may be columns, and complex."""
+        return point if self.chart is None else np.concatenate(self.chart.outward(*self.model.split(point)))
+
+    def jacobian(self, point: Floats) -> Floats:
+        """The derivative of `centred`, exactly, by a complex step."""
+        if self.chart is None:
+            return np.eye(len(point))
+        return self.centred(point[:, None] + 1e-100j * np.eye(len(point))).imag * 1e100
+
+    @cached_property
+    def _held(self) -> tuple[Floats, Floats]:
+        return self.model.uncentring[list(self.model.held)], np.array(list(self.model.held.values()))
+
+    def _restricted(self, point: Floats, hold: Sequence[str]) -> tuple[Floats, Floats]:
+        """The nearest point with the fixed values, and the directions that keep those and the ones in `hold`."""
+        if not (hold or self.model.held):
+            return point, self.basis
+        rows, values = self._held
+        if len(rows):
+            point = point + self.basis @ np.linalg.lstsq(rows @ self.basis, values - rows @ point)[0]
+        across = np.vstack([rows @ self.basis, self.basis[self.positions(hold)]])
+        return point, self.basis @ null_space(across / np.linalg.norm(across, axis=1, keepdims=True))
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where the named parameters' baselines lie in a point."""
+        return [self.model.baselines[self.family.parameter_names.index(name)] for name in names]
+
+    def limit(self, point: Floats) -> str | None:
+        """The degenerate limit that a point has all but reached."""
+        return self.family.limit(*point[self.model.baselines].tolist())
+
+    def climb(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> End:
+        """Go uphill from a point, among the coefficients that give valid curves."""
+        start, basis = self._restricted(start, hold)
+        # A fixed value is the user's choice, however extreme, and no limit.
+        watch = not (self.model.fixed and self.limit(start))
+
+        def stop(point: Floats, reach: float) -> bool:
+            return (watch and self.limit(point) is not None) or (
+                give_up is not None and give_up(point, reach)
+            )
+
+        cut = None if self.validity is None else self.validity.cut
+        if self.concave:
+            summit = maximise(self.likelihood, start, basis, stop=stop)
+            if cut is not None and cut(summit.point) is not None:
+                summit = maximise(self.likelihood, start, basis, stop=stop, cut=cut)
+        else:
+            summit = maximise(self.likelihood, start, basis, radius=4.0 if hold else 1.0, stop=stop, cut=cut)
+        return End(summit, self.limit(summit.point) if watch else None)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """Directions that each change the linear predictor by one standard deviation, and are uncorrelated."""
+    factor, failed = dpotrf(covariance)
+    if failed:  # A resample may lack a level. The fit then finds no regular maximum.
+        factor = np.diag(np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0)))
+    inverse: Floats = dtrtri(factor)[0]
+    return inverse

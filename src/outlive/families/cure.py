@@ -1,0 +1,149 @@
+"""Mixture and non-mixture cure models, over any family."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import logit
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+from outlive.errors import OutliveError
+from outlive.families.family import Blocks, Channel, Chart, Edge, Family, Nested, Start, Times
+from outlive.families.functions import expm1, log, logaddexp, softplus
+from outlive.families.jet import Jet, Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.parameter import Effect, Link, Parameter
+
+NO_CURE = "the cure fraction tends to 0"
+
+
+class Cure(Family):
+    """A share theta never has the event, and the formula's covariates act on its log odds.
+
+    With S0 the `base` family's survival, a mixture has S = theta + (1 - theta) S0, and a non-mixture
+    model has S = theta^(1 - S0). Put covariates on the base's parameters with `ancillary`.
+
+    >>> Cure("weibull").name, Cure("lnorm", mixture=False).name
+    ('cure_weibull', 'nmcure_lognormal')
+    """
+
+    multimodal = True
+
+    def __init__(self, base: str | Family = "weibull", *, mixture: bool = True) -> None:
+        from outlive.families.names import find_family
+
+        self.base, self.mixture = find_family(base), mixture
+        if "theta" in self.base.parameter_names:
+            raise OutliveError(
+                f"{self.base.name} already has a parameter theta, so cannot take a cure fraction."
+            )
+        self.name = f"{'cure' if mixture else 'nmcure'}_{self.base.name}"
+        self.label = f"{self.base.label}, {'mixture' if mixture else 'non-mixture'} cure"
+        self.notes, self.constrained = self.base.notes, self.base.constrained
+        rest = (Parameter(p.name, p.link, structural=p.structural) for p in self.base.parameters)
+        self.parameters = (Parameter("theta", Link.LOGIT, Effect("odds ratio of cure")), *rest)
+
+    def __repr__(self) -> str:
+        return f"ol.Cure({self.base!r}, mixture={self.mixture})"
+
+    @property
+    def identity(self) -> object:
+        return self.mixture, self.base
+
+    def _over(self, base: Family) -> "Cure":
+        return Cure(base, mixture=self.mixture)
+
+    def settled(self, outcome: Outcome) -> "Cure":
+        return self._over(self.base.settled(outcome))
+
+    def channels(self, time: Times) -> Sequence[Channel]:
+        return Channel(0), *(Channel(first + 1, factors) for first, factors in self.base.channels(time))
+
+    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+        return self._log_survival(channels[0], self.base.log_survival(time, *channels[1:]))
+
+    def _log_survival(self, log_odds: Jet, uncured: Jet) -> Jet:
+        if not self.mixture:
+            return softplus(-log_odds) * expm1(uncured)
+        log_rest = softplus(log_odds, -1.0)
+        total = logaddexp(log_odds, uncured) + log_rest
+        # Near S = 1 that sum cancels, so take the value from the share that has had the event.
+        failed = np.exp(log_rest.value) * np.expm1(uncured.value)
+        return Jet(np.where(failed > -0.5, np.log1p(failed), total.value), total.first, total.second)
+
+    def log_density(self, time: Times, *channels: Jet) -> Jet:
+        density = self.base.log_density(time, *channels[1:])
+        if self.mixture:
+            return density + softplus(channels[0], -1.0)
+        return density + log(softplus(-channels[0])) + self.log_survival(time, *channels)
+
+    def log_plateau(self, *parameters: Values) -> Values:
+        return self._log_survival(Jet(parameters[0]), Jet(self.base.log_plateau(*parameters[1:]))).value
+
+    def tail_index(self, *parameters: Values) -> Values:
+        return 0.0
+
+    def kinks(self) -> Sequence[float]:
+        return self.base.kinks()
+
+    def weakest(self, *parameters: Values) -> Sequence[Values]:
+        return 0.0, *self.base.weakest(*parameters[1:])
+
+    def valid(self, *parameters: Values) -> Values:
+        return self.base.valid(*parameters[1:])
+
+    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+        starts = []
+        for uncured in (0.05, 0.5, 0.9):
+            theta = max(landmarks.censored_share * (1 - uncured), 0.1 * (1 - uncured))
+            first, *others = self.base.starts(landmarks.uncured(uncured))
+            starts += [_with_theta(start, theta) for start in [first, *(others if uncured < 0.1 else ())]]
+        return starts
+
+    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+        theta = max(landmarks.censored_share * 0.8, 0.02)
+        paths = self.base.probes(landmarks.uncured(0.1), near[1:], errors[1:])
+        return [[_with_theta(start, theta) for start in path] for path in paths]
+
+    def directions(self, landmarks: Landmarks) -> Floats:
+        directions: Floats = block_diag(np.eye(1), self.base.directions(landmarks))
+        return directions
+
+    def chart(self, landmarks: Landmarks, varying: Collection[str]) -> Chart | None:
+        chart = self.base.chart(landmarks, set(varying) - {"theta"})
+        if chart is None:
+            return None
+        return Chart(
+            self._over(chart.family), partial(_on_base, chart.inward), partial(_on_base, chart.outward)
+        )
+
+    def nested(self) -> Sequence[Nested]:
+        return self._around(self.base.nested())
+
+    def contains(self, other: Family) -> Sequence[Nested]:
+        return self._around(self.base.contains(other.base if isinstance(other, Cure) else other))
+
+    def _around(self, inside_base: Sequence[Nested]) -> Sequence[Nested]:
+        nested = [
+            Nested(self._over(n.family), partial(_on_base, n.embed), {"theta": "theta", **n.carries}, n.edge)
+            for n in inside_base
+        ]
+        if self.mixture:
+            same = {name: name for name in self.base.parameter_names}
+            nested.append(
+                Nested(self.base, lambda *blocks: ([-50.0], *blocks), same, Edge(NO_CURE, "theta", -3.0))
+            )
+        return nested
+
+    def limit(self, *parameters: float) -> str | None:
+        return NO_CURE if parameters[0] < (-20 if self.mixture else -60) else self.base.limit(*parameters[1:])
+
+
+def _with_theta(start: Start, theta: float) -> Start:
+    return Start([float(logit(theta)), *start.values], start.hold)
+
+
+def _on_base(function: Callable[..., Blocks], theta: Values, *blocks: Values) -> Blocks:
+    return theta, *function(*blocks)

@@ -1,0 +1,169 @@
+"""A user's own family, from its cumulative hazard."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from itertools import islice, product
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+from outlive.errors import OutliveError, unknown
+from outlive.families.family import Family, Start, Times
+from outlive.families.jet import Jet, Values, by_differences
+from outlive.families.landmarks import Landmarks
+from outlive.families.parameter import Link, Parameter
+
+_STEP = 5e-4
+_MOST_GUESSES = 5000
+
+
+class Custom(Family):
+    """A family defined by `cumhaz(t, **parameters)`, written with NumPy so that arrays broadcast.
+
+    `parameters` maps each name to "positive", "real" or "probability". Covariates act on `location`
+    (the first parameter by default), on the log, identity or logit scale. `start` may give starting
+    values. Derivatives, the hazard among them, come from differences.
+
+    >>> import outlive as ol
+    >>> lomax = ol.Custom(
+    ...     "lomax",
+    ...     {"scale": "positive", "shape": "positive"},
+    ...     cumhaz=lambda t, scale, shape: shape * np.log1p(t / scale),
+    ... )
+    >>> round(ol.fit("Surv(time, event) ~ 1", ol.dataset("veteran"), lomax).loglik, 1)
+    -746.9
+    """
+
+    multimodal = True
+
+    def __init__(
+        self,
+        name: str,
+        parameters: Mapping[str, str],
+        cumhaz: Callable[..., Values],
+        *,
+        location: str | None = None,
+        start: Mapping[str, float] | None = None,
+    ) -> None:
+        links = {link.value: link for link in Link}
+        if not isinstance(parameters, Mapping) or not parameters:
+            raise OutliveError('Give the parameters with their ranges, such as {"rate": "positive"}.')
+        for kind in parameters.values():
+            if kind not in links:
+                raise unknown("parameter range", kind, links)
+        for given in [*(start or ()), *([] if location is None else [location])]:
+            if given not in parameters:
+                raise unknown("parameter", given, parameters)
+        self.name = self.label = name
+        self.parameters = tuple(Parameter(key, links[kind]) for key, kind in parameters.items())
+        self.location = 0 if location is None else list(parameters).index(location)
+        self.cumhaz, self._given = cumhaz, dict(start or {})
+        self._guesses, self._units = np.empty((0, len(parameters))), np.ones(len(parameters))
+        self._grid = np.geomspace(1e-3, 1e3, 40)
+
+    def __repr__(self) -> str:
+        return f"ol.Custom({self.name!r}, ...)"
+
+    @property
+    def identity(self) -> object:
+        return self.name, self.cumhaz
+
+    def _at(self, time: Values, estimated: Sequence[Values]) -> Values:
+        natural = {p.name: p.link.invert(x) for p, x in zip(self.parameters, estimated, strict=True)}
+        try:
+            return self.cumhaz(time, **natural) + np.zeros(
+                np.broadcast_shapes(*map(np.shape, (time, *estimated)))
+            )
+        except (TypeError, ValueError) as error:
+            raise OutliveError(
+                f"The cumhaz of {self.name} failed: {error}. It must take t and each parameter by name,"
+                " as NumPy arrays that broadcast."
+            ) from error
+
+    def _log_hazard(self, time: Values, estimated: Sequence[Values]) -> Values:
+        """A fourth-order difference of H in log time."""
+        near, far = (
+            self._at(time * np.exp(h), estimated) - self._at(time / np.exp(h), estimated)
+            for h in (2e-3, 4e-3)
+        )
+        return np.log((8 * near - far) / (24e-3 * time))
+
+    def _jet(self, function: Callable[..., Values], time: Times, channels: Sequence[Jet]) -> Jet:
+        point = [channel.value for channel in channels]
+        if not any(channel.first for channel in channels):
+            return Jet(function(time.value, point))
+        jet = by_differences(lambda *at: function(time.value, at), point, list(_STEP * self._units), 1)
+        return jet.at(channels)
+
+    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+        return -self._jet(self._at, time, channels)
+
+    def log_density(self, time: Times, *channels: Jet) -> Jet:
+        return self._jet(lambda t, at: self._log_hazard(t, at) - self._at(t, at), time, channels)
+
+    def log_hazard(self, time: Times, *channels: Jet) -> Values:
+        # Where H has levelled off, rounding leaves a difference that is zero or just below.
+        value = self._log_hazard(time.value, [channel.value for channel in channels])
+        return np.where(np.isnan(value), -np.inf, value)
+
+    def log_plateau(self, *parameters: Values) -> Values:
+        far, farther = self._at(1e150, parameters), self._at(1e300, parameters)
+        return np.where(farther - far < 1e-9, -farther, -np.inf)
+
+    def tail_index(self, *parameters: Values) -> Values:
+        rise = (self._at(1e100, parameters) - self._at(1e50, parameters)) / np.log(1e50)
+        return np.where(np.isnan(rise), np.inf, rise)
+
+    def valid(self, *parameters: Values) -> Values:
+        cumhaz = self._at(self._grid, [np.expand_dims(x, -1) for x in parameters])
+        return (cumhaz[..., 0] >= 0) & (cumhaz[..., 1:] >= cumhaz[..., :-1] * (1 - 1e-12)).all(axis=-1)
+
+    def settled(self, outcome: Outcome) -> "Custom":
+        """Finds starts on a grid that suits the time unit, and the size of a unit step in each parameter."""
+        landmarks, family = Landmarks.of(outcome), copy(self)
+        rows = slice(None, None, len(landmarks.log_time) // 200 + 1)
+        time, events, weight = (
+            np.exp(landmarks.log_time[rows]),
+            landmarks.event_weight[rows],
+            landmarks.weight[rows],
+        )
+        options = [self._options(parameter, landmarks.centre) for parameter in self.parameters]
+        guesses = np.array(list(islice(product(*options), _MOST_GUESSES)))
+        with np.errstate(all="ignore"):
+            columns = list(guesses.T[..., None])
+            hazards = np.where(events > 0, self._log_hazard(time, columns), 0.0)
+            scores = hazards @ events - self._at(time, columns) @ weight
+            usable = np.flatnonzero(np.isfinite(scores))
+            if not len(usable):
+                raise OutliveError(
+                    f"The cumhaz of {self.name} must rise with t. Check it, or give start values."
+                )
+            family._guesses = guesses[usable[np.argsort(-scores[usable])[:6]]]
+            family._units = self._unit_steps(time, family._guesses[0])
+        family._grid = np.exp(np.linspace(landmarks.first - 3, landmarks.last + 3, 40))
+        return family
+
+    def _options(self, parameter: Parameter, centre: float) -> Sequence[float]:
+        if parameter.name in self._given:
+            return [parameter.link.apply(self._given[parameter.name])]
+        if parameter.link is Link.IDENTITY:
+            return [np.exp(-centre) / 10, -np.exp(-centre) / 10, centre, -centre, 1.0]
+        return [0.0, centre, -centre, -2 * centre, 1.0] if parameter.link is Link.LOG else [0.0, -1.5, 1.5]
+
+    def _unit_steps(self, time: Floats, start: Floats) -> Floats:
+        """For a real parameter, which may be per unit of time, the step that changes log H by about 1."""
+        units, log_cumhaz = np.ones(len(start)), np.log(self._at(time, list(start)))
+        for j, parameter in enumerate(self.parameters):
+            for step in 10.0 ** np.arange(-14, 10) if parameter.link is Link.IDENTITY else ():
+                moved = np.log(self._at(time, list(start + step * (np.arange(len(start)) == j))))
+                if not np.abs(moved - log_cumhaz).mean() < 0.1:
+                    units[j] = step
+                    break
+        return units
+
+    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+        return [Start(list(guess)) for guess in self._guesses]
+
+    def directions(self, landmarks: Landmarks) -> Floats:
+        return np.diag(self._units)

@@ -1,0 +1,27 @@
+"""Checks of the knots, cut points and counts that users give to a family."""
+
+from numbers import Integral
+
+import numpy as np
+
+from outlive.errors import OutliveError
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """The value, if it is a whole number in range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise OutliveError(
+            f"{name} must be a count from {least} to {most}, or a list of times, not {value!r}."
+        )
+    return int(value)
+
+
+def checked_times(name: str, times: object, *, logs: bool = False) -> tuple[float, ...]:
+    """The times or their logarithms, if they are positive, finite and rising."""
+    try:
+        values = np.array(times, dtype=float)
+    except (TypeError, ValueError):
+        values = np.array([np.nan])
+    if values.ndim != 1 or not (np.isfinite(values).all() and (np.diff(values, prepend=0.0) > 0).all()):
+        raise OutliveError(f"{name} must be a list of positive times in rising order, not {times!r}.")
+    return tuple((np.log(values) if logs else values).tolist())

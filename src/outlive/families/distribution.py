@@ -1,0 +1,148 @@
+"""A family at given parameter values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from outlive.errors import OutliveError, listing, unknown
+from outlive.families.family import Family, Times
+from outlive.families.inverse import time_of
+from outlive.families.jet import Jet, Values
+from outlive.families.names import find_family
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution:
+    """`values` holds each parameter on the estimation scale. They broadcast with each other and with times.
+
+    Times may be 0 or infinite, and give the limits there.
+    """
+
+    family: Family
+    values: Sequence[Values]
+
+    def __repr__(self) -> str:
+        pairs = zip(self.family.parameters, self.values, strict=True)
+        shown = (f"{p.name}={np.round(p.link.invert(x), 12)}" for p, x in pairs if not p.structural)
+        return f"{self.family.name}({', '.join(shown)})"
+
+    def _inside(self, formula: Callable[..., Values], time: Values) -> Values:
+        times = Times(time, np.log(time))
+        channels = []
+        for first, factors in self.family.channels(times):
+            terms = [x if f is None else f * x for f, x in zip(factors, self.values[first:], strict=False)]
+            channels.append(Jet(sum(terms[1:], terms[0])))
+        result = formula(times, *channels)
+        shape = np.broadcast(time, *self.values).shape
+        return result if np.shape(result) == shape else result + np.zeros(shape)
+
+    def _evaluate(
+        self, formula: Callable[..., Values], times: ArrayLike, limit: Callable[[bool], Values]
+    ) -> Values:
+        """The formula at positive, finite times, `limit(False)` at 0 and `limit(True)` at infinity."""
+        time = np.asarray(times, dtype=float)
+        with np.errstate(all="ignore"):
+            if time.size == 0 or (time.min() > 0 and time.max() < np.inf):
+                return self._inside(formula, time)
+            if not (time >= 0).all():
+                raise OutliveError("Times must not be negative or missing.")
+            early, late = time == 0, np.isinf(time)
+            result = self._inside(formula, np.where(early | late, 1.0, time))
+            for edge, is_late in ((early, False), (late, True)):
+                result = np.where(edge, limit(is_late), result) if edge.any() else result
+            return result[()]
+
+    def _trend(self, formula: Callable[..., Values], late: bool) -> Values:
+        """The limit of a logarithm that either settles or drifts off to plus or minus infinity."""
+        near, far = (self._inside(formula, np.float64(10.0 ** (p if late else -p))) for p in (150, 300))
+        return np.where(np.abs(far - near) < 1e-7, far, np.where(far > near, np.inf, -np.inf))
+
+    def log_survival(self, times: ArrayLike) -> Values:
+        """log S(t)."""
+        return self._evaluate(
+            lambda *arguments: self.family.log_survival(*arguments).value,
+            times,
+            lambda late: self.family.log_plateau(*self.values) if late else 0.0,
+        )
+
+    def log_hazard(self, times: ArrayLike) -> Values:
+        """log h(t)."""
+        return self._evaluate(
+            self.family.log_hazard, times, lambda late: self._trend(self.family.log_hazard, late)
+        )
+
+    def log_density(self, times: ArrayLike) -> Values:
+        """log f(t)."""
+        return self._evaluate(
+            lambda *arguments: self.family.log_density(*arguments).value,
+            times,
+            lambda late: -np.inf if late else self._trend(self.family.log_hazard, late),
+        )
+
+    def survival(self, times: ArrayLike) -> Values:
+        """S(t), the probability of no event by t."""
+        return np.exp(self.log_survival(times))
+
+    def cumhaz(self, times: ArrayLike) -> Values:
+        """H(t) = -log S(t)."""
+        return 0.0 - self.log_survival(times)
+
+    def hazard(self, times: ArrayLike) -> Values:
+        """h(t) = f(t) / S(t)."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_hazard(times))
+
+    def density(self, times: ArrayLike) -> Values:
+        """f(t)."""
+        return np.exp(self.log_density(times))
+
+    def time_of(self, cumhaz: Values) -> Values:
+        """The time at which H(t) reaches a value, infinite if it never does."""
+        return time_of(cumhaz, self.cumhaz, self.hazard)[()]
+
+    def quantile(self, p: ArrayLike) -> Values:
+        """The time by which a share p has had the event, infinite if survival levels off above 1 - p."""
+        share = np.asarray(p, dtype=float)
+        if not ((share >= 0) & (share <= 1)).all():
+            raise OutliveError("p must lie between 0 and 1.")
+        with np.errstate(divide="ignore"):
+            return self.time_of(-np.log1p(-share))
+
+    def random(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Values:
+        """Random event times, infinite for those who never have the event."""
+        return self.time_of(np.random.default_rng(seed).standard_exponential(size))
+
+    @property
+    def tail_index(self) -> Values:
+        """The power with which S(t) falls: 0 on a plateau, infinite if faster than any. Above 1, the mean is finite."""
+        with np.errstate(all="ignore"):
+            return self.family.tail_index(*self.values) + np.zeros(np.broadcast(0, *self.values).shape)
+
+    @property
+    def valid(self) -> Values:
+        """Whether survival never rises."""
+        with np.errstate(all="ignore"):
+            return self.family.valid(*self.values) & np.ones(np.broadcast(0, *self.values).shape, dtype=bool)
+
+
+def distribution(model: str | Family, /, **parameters: ArrayLike) -> Distribution:
+    """A family at given values, with density, survival, hazard, cumhaz, quantile and random.
+
+    >>> print(distribution("weibull", shape=2, scale=3).survival(3).round(4))
+    0.3679
+    """
+    family = find_family(model)
+    needed = [parameter.name for parameter in family.parameters if not parameter.structural]
+    for name in parameters.keys() - needed:
+        raise unknown(f"{family.name} parameter", name, needed)
+    if len(parameters) < len(needed):
+        raise OutliveError(
+            f"{family.name} needs {listing(name for name in needed if name not in parameters)}."
+        )
+    values = [p.estimated(parameters.get(p.name, 0.0)) for p in family.parameters]
+    result = Distribution(family, values)
+    if not np.all(result.valid):
+        raise OutliveError(f"With these values the hazard of {family.name} is negative somewhere.")
+    return result

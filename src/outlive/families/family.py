@@ -1,0 +1,190 @@
+"""What a family provides. Only its parameters, log density, log survival and a start are required."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+from outlive.families.jet import Jet, Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.parameter import Parameter
+
+Blocks: TypeAlias = Sequence[Values]
+"""An array for each parameter, on the estimation scale: its baseline, then its covariates' effects."""
+
+
+class Times(NamedTuple):
+    """Positive, finite times and their logarithms."""
+
+    value: Values
+    log: Values
+
+
+class Channel(NamedTuple):
+    """A quantity that is linear in the parameters: Σ factors[j] × parameter[first + j], None being 1."""
+
+    first: int
+    factors: Sequence[Values | None] = (None,)
+
+
+class Start(NamedTuple):
+    """Starting baselines. The parameters in `hold` stay put until the others have settled."""
+
+    values: Sequence[float]
+    hold: tuple[str, ...] = ()
+
+
+class Edge(NamedTuple):
+    """A limit of one parameter at which a smaller family lies, and a value just inside it to start from."""
+
+    limit: str
+    parameter: str
+    inside: float
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A smaller family inside a larger one.
+
+    `embed` takes the smaller's blocks to the larger's. `carries` maps each parameter whose covariates
+    survive that to the parameter that takes them.
+    """
+
+    family: "Family"
+    embed: Callable[..., Blocks]
+    carries: Mapping[str, str]
+    edge: Edge | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The same model in coordinates that are easier to solve in, with the maps there and back."""
+
+    family: "Family"
+    inward: Callable[..., Blocks]
+    outward: Callable[..., Blocks]
+
+
+class Family(ABC):
+    """A parametric survival distribution.
+
+    The formulas take times and channels, which are the parameters on the estimation scale unless
+    `channels` says otherwise. `location` is the parameter that takes the formula's covariates.
+    """
+
+    name: str
+    label: str
+    parameters: tuple[Parameter, ...]
+    location: int = 0
+    notes: tuple[str, ...] = ()
+    constrained: bool = False
+    """Whether some values of the parameters would make survival rise, so that a fit must avoid them."""
+    multimodal: bool = False
+    """Whether several starts are needed even without truncation, background hazards or ancillary effects."""
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and type(other) is type(self) and other.identity == self.identity
+
+    def __hash__(self) -> int:
+        return hash((type(self), self.identity))
+
+    @property
+    def identity(self) -> object:
+        """What tells this family from others of its class."""
+        return self.name
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """The parameters' names, in order."""
+        return [parameter.name for parameter in self.parameters]
+
+    def settled(self, outcome: Outcome) -> "Family":
+        """The family with whatever depends on the data, such as default knots, filled in."""
+        return self
+
+    # The distribution.
+
+    def channels(self, time: Times) -> Sequence[Channel]:
+        """The arguments of the formulas, after the time."""
+        return [Channel(index) for index in range(len(self.parameters))]
+
+    @abstractmethod
+    def log_density(self, time: Times, *channels: Jet) -> Jet:
+        """log f(t)."""
+
+    @abstractmethod
+    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+        """log S(t)."""
+
+    def log_hazard(self, time: Times, *channels: Jet) -> Values:
+        """The value of log h(t)."""
+        return self.log_density(time, *channels).value - self.log_survival(time, *channels).value
+
+    def log_plateau(self, *parameters: Values) -> Values:
+        """log S(∞)."""
+        return -np.inf
+
+    def tail_index(self, *parameters: Values) -> Values:
+        """The limit of t h(t), so that S(t) falls like t^-index. The mean is finite if it exceeds 1."""
+        return np.inf
+
+    def weakest(self, *parameters: Values) -> Sequence[Values]:
+        """In a constrained family, the factors whose sum of products with the parameters is nearest negative."""
+        return [0.0] * len(parameters)
+
+    def valid(self, *parameters: Values) -> Values:
+        """Whether survival never rises."""
+        pairs = zip(self.weakest(*parameters), parameters, strict=True)
+        return not self.constrained or sum(factor * x for factor, x in pairs) >= 0
+
+    def kinks(self) -> Sequence[float]:
+        """The times at which the hazard or one of its derivatives jumps."""
+        return ()
+
+    # Fitting.
+
+    @abstractmethod
+    def starts(self, landmarks: Landmarks) -> Iterable[Start]:
+        """Starting values, the best guess first."""
+
+    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+        """Paths outwards along which other maxima may lie, given the best baselines so far."""
+        return ()
+
+    def directions(self, landmarks: Landmarks) -> Floats:
+        """Columns that each move the parameters by a large but sensible step."""
+        return np.eye(len(self.parameters))
+
+    def concave(self, outcome: Outcome) -> bool:
+        """Whether the plain censored log-likelihood is concave in the parameters."""
+        return False
+
+    def chart(self, landmarks: Landmarks, varying: Collection[str]) -> Chart | None:
+        """Better coordinates for solving, if there are any when these parameters have covariates."""
+        return None
+
+    def nested(self) -> Sequence[Nested]:
+        """The families directly inside this one."""
+        return ()
+
+    def contains(self, other: "Family") -> Sequence[Nested]:
+        """Like `nested`, but may add `other` where the smaller families are too many to list."""
+        return self.nested()
+
+    def limit(self, *parameters: float) -> str | None:
+        """The degenerate limit that these values have all but reached, if any."""
+        return None
+
+
+def shifted(block: Values, amount: Values) -> Values:
+    """A block with an amount added to its baseline alone."""
+    result = np.array(block)
+    result[:1] += amount
+    return result

@@ -1,0 +1,70 @@
+"""The generalised gamma distribution."""
+
+from collections.abc import Sequence
+from math import hypot, log
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.families.family import Blocks, Nested, Start, shifted
+from outlive.families.gamma import GAMMA
+from outlive.families.jet import Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.laws.log_gamma import LOG_GAMMA
+from outlive.families.location_scale import LocationScale
+from outlive.families.lognormal import LOGNORMAL
+from outlive.families.parameter import TIME_RATIO, Link, Parameter
+from outlive.families.weibull import WEIBULL
+
+_STATIONS = (2.5, 6.0, 20.0)
+
+
+class Gengamma(LocationScale):
+    """log T = mu + sigma w, where exp(Qw) / Q² is gamma with shape 1 / Q².
+
+    It is the lognormal at Q = 0, the Weibull at Q = 1 and the gamma at Q = sigma.
+    """
+
+    name, label, law = "gengamma", "Generalised gamma", LOG_GAMMA
+    parameters = (
+        Parameter("mu", Link.IDENTITY, TIME_RATIO),
+        Parameter("sigma"),
+        Parameter("Q", Link.IDENTITY),
+    )
+
+    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+        return [self.start_at(landmarks, q) for q in (1.0, -1.0)]
+
+    def start_at(self, landmarks: Landmarks, q: float) -> Start:
+        """A start at which no row lies beyond the sharp edge that the density has at a large |Q|."""
+        if q > 1:
+            mu, stretch = max(landmarks.last, landmarks.location(landmarks.spread)), landmarks.spread
+        elif q < -1:
+            mu, beyond = landmarks.first, np.maximum(landmarks.log_time - landmarks.first, 0.0)
+            stretch = max(landmarks.weight @ beyond / landmarks.events, landmarks.spread)
+        else:
+            mu, stretch = landmarks.location(landmarks.spread), landmarks.spread * (1.5 - q / 2)
+        return Start([mu, log(stretch / max(abs(q), 1.0)), q], hold=("Q",))
+
+    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+        """Towards each limit of Q that is within reach, judged on the bounded scale Q / √(1 + Q²)."""
+        q, norm = near[2], hypot(1.0, near[2])
+        sides = [side for side in (-1, 1) if 1 - side * q / norm < 3 * errors[2] / norm**3]
+        stations = [
+            [side * x for x in _STATIONS if x > side * q * 1.2 or np.isinf(errors[2])] for side in sides
+        ]
+        return [[self.start_at(landmarks, x) for x in path] for path in stations]
+
+    def nested(self) -> Sequence[Nested]:
+        return [
+            Nested(WEIBULL, lambda shape, scale: (scale, -shape, [1.0]), {"scale": "mu", "shape": "sigma"}),
+            Nested(LOGNORMAL, lambda mu, sigma: (mu, sigma, [0.0]), {"meanlog": "mu", "sdlog": "sigma"}),
+            Nested(GAMMA, _from_gamma, {"rate": "mu"}),
+        ]
+
+
+def _from_gamma(log_shape: Values, log_rate: Values) -> Blocks:
+    return shifted(-log_rate, log_shape), -log_shape / 2, np.exp(-log_shape / 2)
+
+
+GENGAMMA = Gengamma()

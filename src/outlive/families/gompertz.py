@@ -1,0 +1,62 @@
+"""The Gompertz distribution."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+from outlive.families.exponential import EXPONENTIAL
+from outlive.families.family import Channel, Family, Nested, Start, Times
+from outlive.families.functions import log_exprel
+from outlive.families.jet import Jet, Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.laws.simple import EXTREME
+from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
+from outlive.families.transformed import SHARP
+
+
+class Gompertz(Family):
+    """h(t) = rate exp(shape t). With a negative shape, survival levels off at exp(rate / shape)."""
+
+    name, label, location = "gompertz", "Gompertz", 1
+    parameters = (Parameter("shape", Link.IDENTITY), Parameter("rate", effect=HAZARD_RATIO))
+
+    def channels(self, time: Times) -> Sequence[Channel]:
+        return Channel(0, (time.value,)), Channel(1)
+
+    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+        growth, log_rate = channels
+        return EXTREME.log_survival(log_exprel(growth) + log_rate + time.log)
+
+    def log_density(self, time: Times, *channels: Jet) -> Jet:
+        return self.log_survival(time, *channels) + channels[0] + channels[1]
+
+    def log_hazard(self, time: Times, *channels: Jet) -> Values:
+        return channels[0].value + channels[1].value
+
+    def log_plateau(self, *parameters: Values) -> Values:
+        shape, log_rate = parameters
+        return np.where(shape < 0, np.exp(log_rate) / shape, -np.inf)
+
+    def tail_index(self, *parameters: Values) -> Values:
+        return np.where(parameters[0] < 0, 0.0, np.inf)
+
+    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+        log_rate, per_time = -landmarks.location(1.0), np.exp(-landmarks.last)
+        return [Start([growth * per_time, log_rate - growth / 3]) for growth in (0.0, 4.0, -4.0)]
+
+    def directions(self, landmarks: Landmarks) -> Floats:
+        return np.array([[np.exp(-landmarks.centre), 0.0], [-1.0, 1.0]])
+
+    def concave(self, outcome: Outcome) -> bool:
+        return not outcome.has_intervals
+
+    def nested(self) -> Sequence[Nested]:
+        return [Nested(EXPONENTIAL, lambda rate: ([0.0], rate), {"rate": "rate"})]
+
+    def limit(self, *parameters: float) -> str | None:
+        return SHARP if parameters[1] < -1e5 else None
+
+
+GOMPERTZ = Gompertz()

@@ -1,0 +1,97 @@
+"""Rough features of an outcome, from which families make starting values in any time unit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log, sqrt
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+
+_MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Log times (interval midpoints) of the rows with any follow-up, their weights, and the events' share."""
+
+    log_time: Floats
+    log_entry: Floats | None
+    weight: Floats
+    event_weight: Floats
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Landmarks":
+        """From every row or, in a large outcome, from a regular selection and a few events."""
+        if len(outcome) > _MOST_ROWS:
+            regular = np.arange(0, len(outcome), len(outcome) // _MOST_ROWS * 2 + 1)
+            outcome = outcome.take(np.append(regular, outcome.failed.argmax()))
+        time = outcome.lower
+        if outcome.has_intervals:
+            time = np.where(outcome.failed, (time + outcome.upper) / 2, time)
+        if not time.all():
+            outcome, time = outcome.take(np.flatnonzero(time)), time[time > 0]
+        weight = np.ones(len(time)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
+        log_entry = None if outcome.entry is None else np.log(np.maximum(outcome.entry, 1e-300))
+        return cls(np.log(time), log_entry, weight, weight * outcome.failed)
+
+    @cached_property
+    def events(self) -> float:
+        """The events' total weight."""
+        return float(self.event_weight.sum())
+
+    @cached_property
+    def centre(self) -> float:
+        """The mean log time of the events."""
+        return float(self.event_weight @ self.log_time) / self.events
+
+    @cached_property
+    def spread(self) -> float:
+        """Roughly the σ of a Weibull. The censored rows count as one more event, in case events are tied."""
+        squares = (self.log_time - self.centre) ** 2
+        total = self.event_weight @ squares + self.weight @ squares / len(squares)
+        spread = sqrt(total / (self.events + 1)) / 1.15
+        return spread if spread > 1e-10 else 1.0
+
+    @cached_property
+    def first(self) -> float:
+        """The log time of the first event."""
+        return float(self.log_time[self.event_weight > 0].min())
+
+    @cached_property
+    def last(self) -> float:
+        """The largest log time."""
+        return float(self.log_time.max())
+
+    @property
+    def censored_share(self) -> float:
+        """The share of the rows without an event."""
+        return 1 - self.events / float(self.weight.sum())
+
+    def location(self, sigma: float) -> float:
+        """The best log scale of a Weibull of shape 1 / σ: σ log(Σ (t^(1/σ) - entry^(1/σ)) / events)."""
+        exposure = np.exp((self.log_time - self.last) / sigma)
+        if self.log_entry is not None:
+            exposure -= np.exp((self.log_entry - self.last) / sigma)
+        return self.last + sigma * log(max(self.weight @ exposure, 1e-300) / self.events)
+
+    def uncured(self, share: float) -> "Landmarks":
+        """As if only a share of the censored rows could ever have the event."""
+        return replace(self, weight=self.event_weight + share * (self.weight - self.event_weight))
+
+
+def event_quantiles(outcome: Outcome, shares: Floats, *, distinct: bool = False) -> Floats:
+    """Quantiles (R's type 7) of log event times, intervals at their midpoints. Counts repeat a row."""
+    rows = np.flatnonzero(outcome.failed)
+    log_times = np.log((outcome.lower[rows] + outcome.upper[rows]) / 2)
+    if distinct or outcome.counts is None:
+        ordered = np.unique(log_times) if distinct else np.sort(log_times)
+        ends = np.arange(1.0, len(ordered) + 1)
+    else:
+        order = np.argsort(log_times)
+        ordered, ends = log_times[order], np.cumsum(outcome.counts[rows][order])
+    position = shares * (ends[-1] - 1)
+    whole = np.floor(position)
+    below, above = (ordered[np.searchsorted(ends, x, side="right")] for x in (whole, np.ceil(position)))
+    return below + (position - whole) * (above - below)

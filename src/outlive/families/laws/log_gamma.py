@@ -1,0 +1,129 @@
+"""The error law of the generalised gamma (Prentice, 1974)."""
+
+import numpy as np
+from scipy import special
+
+from outlive.families.functions import (
+    LOG_ROOT_2PI,
+    continued_fraction,
+    exp_remainders,
+    log1mexp,
+    polynomial,
+    stirling_error,
+)
+from outlive.families.jet import Jet, Values
+from outlive.families.laws.law import ShapedLaw
+from outlive.families.laws.simple import normal_hazard
+
+LARGEST_SHAPE = 100.0
+UNDERFLOW = 1e-280
+
+# The first two coefficient functions of Temme's uniform expansion, as series in η (DLMF 8.12).
+_C0 = (-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515, -571 / 261273600)
+_C1 = (-1 / 540, -1 / 288, 1 / 378, -77 / 77760, 1 / 4860)
+
+
+class LogGamma(ShapedLaw):
+    """u = e^(Qw) / Q² is gamma with shape 1 / Q². It is the normal law at Q = 0, the extreme at Q = 1."""
+
+    def log_density(self, w: Jet, *shapes: Jet) -> Jet:
+        (q,) = shapes
+        constant = stirling_error(q.through(q.value**2, lambda: (2 * q.value, 2.0))) + LOG_ROOT_2PI
+        return deviance(w, q, -1.0) - constant
+
+    def log_tail(self, w: Values, *shapes: Values) -> Values:
+        (q,) = shapes
+        x = np.atleast_1d(q * w)
+        if np.abs(q).min() >= 0.02:
+            return self._incomplete_gamma(w, q, x).reshape(np.broadcast(w, q).shape)
+        near = (np.abs(q) < 0.02) & (np.abs(x) < 0.25)
+        if near.all():
+            return _near_normal(w, q)
+        w, q = np.broadcast_arrays(w, q)
+        result = np.empty(w.shape)
+        near = near.reshape(w.shape)
+        result[near] = _near_normal(w[near], q[near])
+        result[~near] = self._incomplete_gamma(w[~near], q[~near], q[~near] * w[~near])
+        return result
+
+    def _incomplete_gamma(self, w: Values, q: Values, x: Values) -> Values:
+        """The upper tail of u for positive Q, and its lower tail for negative Q."""
+        a = 1 / (q * q)
+        u = a * np.exp(x)
+        below = special.gammainc(a, u)
+        rising = q > 0
+        result = np.where(rising, np.log1p(-below), np.log(below))
+        high, low = below > 0.99, np.minimum(below, u) < UNDERFLOW
+        if not (high.any() or low.any()):
+            return result
+        w, q, a, rising = (np.broadcast_to(array, x.shape) for array in (w, q, a, rising))
+        above = special.gammaincc(a[high], u[high])
+        result[high] = np.where(rising[high], np.log(above), np.log1p(-above))
+        high[high] = above < UNDERFLOW
+        high &= rising & ~low
+        if high.any():
+            result[high] = self._log_front(w[high], q[high]) + np.log(_upper_fraction(a[high], u[high]))
+        if low.any():
+            fraction = _lower_fraction(a[low], u[low]) if u[low].max() > 1e-17 else 1 / a[low]
+            log_below = self._log_front(w[low], q[low]) + np.log(fraction)
+            result[low] = np.where(rising[low], log1mexp(Jet(log_below)).value, log_below)
+        return np.where(np.isinf(u) & rising, -np.inf, result)
+
+    def _log_front(self, w: Values, q: Values) -> Values:
+        """log(u^a e^-u / Γ(a)), the factor before both continued fractions."""
+        return self.log_density(Jet(w), Jet(q)).value - np.log(np.abs(q))
+
+    def log_hazard(self, w: Jet, *shapes: Jet) -> Jet:
+        q = shapes[0].value
+        x, difference = q * w.value, super().log_hazard(w, *shapes).value
+        # Far in a light tail the difference cancels, and the hazard is Q (u - 1/Q² + 1).
+        far = (q > 0) & (x > 1) & (x - 2 * np.log(np.abs(q)) > 15)
+        return Jet(np.where(far, x - np.log(q) + np.log1p((q * q - 1) * np.exp(-x)), difference))
+
+    def tail_rate(self, *shapes: Values) -> Values:
+        return np.where(shapes[0] < 0, 1 / np.abs(shapes[0]), np.inf)
+
+    def limit(self, *shapes: float) -> str | None:
+        if abs(shapes[0]) < LARGEST_SHAPE:
+            return None
+        if shapes[0] < 0:
+            return "Q tends to minus infinity, a Pareto distribution that starts at the first event"
+        return "Q tends to infinity, a distribution that ends abruptly"
+
+
+def deviance(w: Jet, q: Jet, factor: float = 1.0) -> Jet:
+    """factor * (e^(Qw) - 1 - Qw) / Q², which is factor * w² / 2 at Q = 0."""
+    x, linear = q.value * w.value, factor * w.value
+    square = linear * w.value
+    if not (w.first or q.first):
+        return Jet(square * exp_remainders(x, 2)[1])
+    phi1, phi2, phi3, phi4 = exp_remainders(x, 4)
+    cube = square * w.value
+    first = {0: linear * phi1, 1: cube * (phi2 - 2 * phi3)}
+    second = {
+        (0, 0): factor * np.exp(x),
+        (0, 1): square * (phi1 - phi2),
+        (1, 1): cube * w.value * (phi2 - 4 * phi3 + 6 * phi4),
+    }
+    return Jet(square * phi2, first, second).at((w, q))
+
+
+def _near_normal(w: Values, q: Values) -> Values:
+    """Temme's expansion, for the huge gamma shapes near Q = 0."""
+    z = w * np.sqrt(2 * exp_remainders(q * w, 2)[1])
+    eta = q * z
+    correction = q * (polynomial(eta, _C0) + q * q * (polynomial(eta, _C1) + q * q * 25 / 6048))
+    return special.log_ndtr(-z) + np.log1p(correction * normal_hazard(z))
+
+
+def _upper_fraction(a: Values, u: Values) -> Values:
+    """Γ(a, u) / (u^a e^-u)."""
+    return continued_fraction(lambda n: (n * (a - n) if n else 1.0, u - a + 2 * n + 1))
+
+
+def _lower_fraction(a: Values, u: Values) -> Values:
+    """γ(a, u) / (u^a e^-u)."""
+    return continued_fraction(lambda n: ((-(a + n // 2) if n % 2 else n // 2) * u if n else 1.0, a + n))
+
+
+LOG_GAMMA = LogGamma()

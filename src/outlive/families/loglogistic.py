@@ -1,0 +1,16 @@
+"""The log-logistic distribution."""
+
+from outlive.families.laws.simple import LOGISTIC
+from outlive.families.location_scale import LocationScale
+from outlive.families.parameter import TIME_RATIO, Parameter
+
+
+class Loglogistic(LocationScale):
+    """S(t) = 1 / (1 + (t / scale)^shape). The mean is infinite unless shape > 1."""
+
+    name, label, law, location = "loglogistic", "Log-logistic", LOGISTIC, 1
+    parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
+    like_weibull = (-0.4, 0.8)
+
+
+LOGLOGISTIC = Loglogistic()

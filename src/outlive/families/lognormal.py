@@ -1,0 +1,16 @@
+"""The lognormal distribution."""
+
+from outlive.families.laws.simple import NORMAL
+from outlive.families.location_scale import LocationScale
+from outlive.families.parameter import TIME_RATIO, Link, Parameter
+
+
+class Lognormal(LocationScale):
+    """S(t) = Φ((meanlog - log t) / sdlog). The hazard rises, then falls."""
+
+    name, label, law = "lognormal", "Lognormal", NORMAL
+    parameters = (Parameter("meanlog", Link.IDENTITY, TIME_RATIO), Parameter("sdlog"))
+    like_weibull = (-0.4, 1.4)
+
+
+LOGNORMAL = Lognormal()

@@ -1,0 +1,103 @@
+"""The piecewise exponential distribution."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from outlive.data.sample import Outcome
+from outlive.errors import OutliveError
+from outlive.families.cuts import checked_times, whole_number
+from outlive.families.exponential import EXPONENTIAL
+from outlive.families.family import Blocks, Family, Nested, Start, Times, shifted
+from outlive.families.functions import exp
+from outlive.families.jet import Jet, Values
+from outlive.families.landmarks import Landmarks, event_quantiles
+from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
+
+MOST_CUTS = 50
+
+
+class Piecewise(Family):
+    """h(t) = rate_j on (cut_(j-1), cut_j], the last rate continuing for ever. Covariates give hazard ratios.
+
+    `cuts` is a list of times, or a number of cuts to place at quantiles of the event times.
+
+    >>> Piecewise([1, 3]).parameter_names[:3]
+    ['rate1', 'rate2', 'rate3']
+    """
+
+    def __init__(self, cuts: int | Sequence[float] = 2, *, name: str | None = None) -> None:
+        self._cuts = checked_times("cuts", cuts) if np.ndim(cuts) else None
+        count = whole_number("cuts", cuts if self._cuts is None else len(self._cuts), 1, MOST_CUTS)
+        self.name = name or f"piecewise_{count}"
+        self.label = name or f"Piecewise exponential, {count} cut{'s' * (count != 1)}"
+        self._given_name = name
+        rates = (Parameter(f"rate{j + 1}", effect=HAZARD_RATIO) for j in range(count + 1))
+        self.parameters = (*rates, Parameter("effect", Link.IDENTITY, HAZARD_RATIO, structural=True))
+        self.location = count + 1
+
+    def __repr__(self) -> str:
+        return f"ol.Piecewise({self.location - 1 if self._cuts is None else list(self._cuts)}, name={self.name!r})"
+
+    @property
+    def identity(self) -> object:
+        return self.name, self._cuts
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        """The times at which the hazard changes."""
+        if self._cuts is None:
+            raise OutliveError(f"The cuts of {self.name} depend on data. Fit it, or give their times.")
+        return self._cuts
+
+    def settled(self, outcome: Outcome) -> "Piecewise":
+        if self._cuts is not None:
+            return self
+        shares = np.arange(1, self.location) / self.location
+        # A hair later, so that an event on a quantile falls before the cut in every time unit.
+        cuts = np.exp(event_quantiles(outcome, shares, distinct=True) + 1e-12)
+        if (np.diff(cuts) <= 0).any():
+            raise OutliveError("A piecewise model needs events at two different times at least.")
+        return Piecewise(cuts.tolist(), name=self._given_name)
+
+    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+        edges = (0.0, *self.cuts, np.inf)
+        spans = (np.clip(time.value - edges[j], 0.0, edges[j + 1] - edges[j]) for j in range(self.location))
+        total = sum((exp(rate) * -span for rate, span in zip(channels[:-1], spans, strict=True)), Jet(0.0))
+        return total * exp(channels[-1])
+
+    def _log_hazard(self, time: Times, channels: Sequence[Jet]) -> Jet:
+        piece = np.searchsorted(self.cuts, time.value)
+        inside = {j: (piece == j).astype(float) for j in range(self.location)}
+        value = sum(np.where(piece == j, channels[j].value, 0.0) for j in inside)
+        return Jet(value, inside).at(channels) + channels[-1]
+
+    def log_density(self, time: Times, *channels: Jet) -> Jet:
+        return self.log_survival(time, *channels) + self._log_hazard(time, channels)
+
+    def log_hazard(self, time: Times, *channels: Jet) -> Values:
+        return self._log_hazard(time, channels).value
+
+    def kinks(self) -> Sequence[float]:
+        return self.cuts
+
+    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+        return [Start([-landmarks.location(1.0)] * self.location + [0.0])]
+
+    def concave(self, outcome: Outcome) -> bool:
+        return not outcome.has_intervals
+
+    def nested(self) -> Sequence[Nested]:
+        return [Nested(EXPONENTIAL, self._from_exponential, {"rate": "effect"})]
+
+    def contains(self, other: Family) -> Sequence[Nested]:
+        if isinstance(other, Piecewise) and set(other.cuts) <= set(self.cuts):
+            return [Nested(other, partial(self._from_coarser, other), {"effect": "effect"})]
+        return self.nested()
+
+    def _from_exponential(self, rate: Values) -> Blocks:
+        return *[rate[:1]] * self.location, shifted(rate, -rate[0])
+
+    def _from_coarser(self, coarser: "Piecewise", *blocks: Values) -> Blocks:
+        return *(blocks[j] for j in np.searchsorted(coarser.cuts, (*self.cuts, np.inf))), blocks[-1]

@@ -1,0 +1,173 @@
+"""Royston–Parmar splines."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.sample import Outcome
+from outlive.errors import OutliveError, unknown
+from outlive.families import spline_basis
+from outlive.families.cuts import checked_times, whole_number
+from outlive.families.family import Blocks, Channel, Family, Nested, Start, Times
+from outlive.families.functions import log
+from outlive.families.jet import Jet, Values
+from outlive.families.landmarks import Landmarks, event_quantiles
+from outlive.families.location_scale import LocationScale
+from outlive.families.loglogistic import LOGLOGISTIC
+from outlive.families.lognormal import LOGNORMAL
+from outlive.families.parameter import HAZARD_RATIO, ODDS_RATIO, Link, Parameter
+from outlive.families.transformed import Transformed
+from outlive.families.weibull import WEIBULL
+
+SCALES = {"hazard": (WEIBULL, HAZARD_RATIO), "odds": (LOGLOGISTIC, ODDS_RATIO), "normal": (LOGNORMAL, None)}
+MOST_KNOTS = 30
+_TIED = "Tied times made the default knots coincide, so they are placed on the distinct event times."
+
+
+class Spline(Transformed):
+    """g(S(t)) = gamma0 + gamma1 log t + Σ gamma_j v_j(log t), a natural cubic spline in log time.
+
+    `scale` picks g: log(-log S) for "hazard", log(1/S - 1) for "odds" and -Φ⁻¹(S) for "normal". `knots`
+    is the number of internal knots, placed at quantiles of the log event times, or a list of their times.
+    `boundary` gives the two outer knots' times, by default the first and last events. `log_knots` gives
+    every knot on the log scale instead, as flexsurv reports them.
+
+    >>> Spline("odds", knots=2).name
+    'spline_odds_2'
+    """
+
+    constrained = True
+
+    def __init__(
+        self,
+        scale: str = "hazard",
+        knots: int | Sequence[float] = 1,
+        *,
+        boundary: Sequence[float] | None = None,
+        log_knots: Sequence[float] | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.scale = str(scale).strip().lower()
+        if self.scale not in SCALES:
+            raise unknown("spline scale", scale, SCALES)
+        self.straight: LocationScale = SCALES[self.scale][0]
+        self.law = self.straight.law
+        self._internal: tuple[float, ...] | None = None
+        self._boundary = None if boundary is None else checked_times("boundary", boundary, logs=True)
+        if log_knots is not None:
+            with np.errstate(over="ignore"):
+                checked_times("exp(log_knots)", np.exp(log_knots))
+            every = tuple(map(float, log_knots))
+            self._internal, self._boundary = every[1:-1], every[:1] + every[1:][-1:]
+        elif np.ndim(knots):
+            self._internal = checked_times("knots", knots, logs=True)
+        if self._boundary is not None and len(self._boundary) != 2:
+            raise OutliveError("A spline needs two boundary knots, such as boundary=[0.5, 10].")
+        count = whole_number("knots", knots if self._internal is None else len(self._internal), 0, MOST_KNOTS)
+        self.name = name or f"spline_{self.scale}_{count}"
+        self.label = name or f"Spline, {self.scale}, {count} knot{'s' * (count != 1)}"
+        effects = [SCALES[self.scale][1], *[None] * (count + 1)]
+        self.parameters = tuple(Parameter(f"gamma{j}", Link.IDENTITY, e) for j, e in enumerate(effects))
+
+    def __repr__(self) -> str:
+        knots = len(self.parameters) - 2 if self._internal is None else np.exp(self._internal).tolist()
+        boundary = "" if self._boundary is None else f", boundary={np.exp(self._boundary).tolist()}"
+        return f"ol.Spline({self.scale!r}, {knots}{boundary}, name={self.name!r})"
+
+    @property
+    def identity(self) -> object:
+        return self.name, self.scale, self._internal, self._boundary
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        """Every knot, on the log scale."""
+        if self._internal is None or self._boundary is None:
+            raise OutliveError(f"The knots of {self.name} depend on data. Fit it, or give log_knots.")
+        return self._boundary[0], *self._internal, self._boundary[1]
+
+    def settled(self, outcome: Outcome) -> "Spline":
+        if self._internal is not None and self._boundary is not None:
+            return self._with(self.knots)
+        shares, notes = np.linspace(0, 1, len(self.parameters)), self.notes
+        defaults = event_quantiles(outcome, shares).tolist()
+        if defaults[-1] - defaults[0] < 1e-9 and (self._boundary is None or self._internal is None):
+            raise OutliveError("A spline needs events at two different times at least.")
+        if self._internal is None and any(right - left < 1e-9 for left, right in pairwise(defaults)):
+            defaults, notes = event_quantiles(outcome, shares, distinct=True).tolist(), (_TIED,)
+        first, last = self._boundary or (defaults[0], defaults[-1])
+        spline = self._with((first, *(defaults[1:-1] if self._internal is None else self._internal), last))
+        spline.notes = notes
+        return spline
+
+    def _with(self, knots: Sequence[float]) -> "Spline":
+        if any(right <= left for left, right in pairwise(knots)):
+            first, *internal, last = (f"{time:.6g}" for time in np.exp(knots))
+            raise OutliveError(
+                f"The knots ({', '.join(internal)}) must lie between the boundary knots ({first} and {last})."
+                " Give knots as times, not log times, or move the boundary."
+            )
+        spline = object.__new__(Spline)
+        vars(spline).update(vars(self), _internal=tuple(knots[1:-1]), _boundary=(knots[0], knots[-1]))
+        return spline
+
+    def channels(self, time: Times) -> Sequence[Channel]:
+        values, slopes = spline_basis.basis(self.knots, time.log)
+        return Channel(0, (None, time.log, *values)), Channel(1, (None, *slopes))
+
+    def position(self, time: Times, *channels: Jet) -> Jet:
+        return channels[0]
+
+    def log_slope(self, *channels: Jet) -> Jet:
+        return log(channels[1])
+
+    def tail_index(self, *parameters: Values) -> Values:
+        slopes = spline_basis.basis(self.knots, self.knots[-1])[1]
+        slope = parameters[1] + sum(gamma * v for gamma, v in zip(parameters[2:], slopes, strict=True))
+        # A constrained fit leaves a slope of zero a hair above it.
+        return np.where(slope > 1e-5, slope * self.law.tail_rate(), 0.0)
+
+    def weakest(self, *parameters: Values) -> Sequence[Values]:
+        if len(parameters) == 2:
+            return 0.0, 1.0
+        return 0.0, 1.0, *spline_basis.basis(self.knots, spline_basis.flattest(self.knots, parameters[2:]))[1]
+
+    def kinks(self) -> Sequence[float]:
+        return [float(time) for time in np.exp(self.knots)]
+
+    def starts(self, landmarks: Landmarks) -> Iterable[Start]:
+        lines = (self.straight.to_line(*start.values) for start in self.straight.starts(landmarks))
+        return (Start([*line, *[0.0] * (len(self.parameters) - 2)]) for line in lines)
+
+    def directions(self, landmarks: Landmarks) -> Floats:
+        return spline_basis.orthonormal(self.knots)
+
+    def concave(self, outcome: Outcome) -> bool:
+        return True
+
+    def nested(self) -> Sequence[Nested]:
+        carries = {self.straight.parameters[self.straight.location].name: "gamma0"}
+        inner = [Nested(self.straight, self._from_straight, carries)]
+        if len(self.knots) > 3 and len(self.knots) % 2:
+            inner.append(self._nest(Spline(self.scale, log_knots=self.knots[::2])))
+        return inner
+
+    def contains(self, other: Family) -> Sequence[Nested]:
+        if isinstance(other, Spline) and other.scale == self.scale:
+            same_ends = other.knots[:: len(other.knots) - 1] == self.knots[:: len(self.knots) - 1]
+            if len(other.knots) == 2 or (same_ends and set(other.knots) <= set(self.knots)):
+                return [self._nest(other)]
+        return self.nested()[:1]
+
+    def _nest(self, smaller: "Spline") -> Nested:
+        places = [0, 1, *(self.knots.index(knot) + 1 for knot in smaller.knots[1:-1])]
+        carries = {f"gamma{j}": f"gamma{place}" for j, place in enumerate(places)}
+        return Nested(smaller, partial(self._placed, places), carries)
+
+    def _placed(self, places: list[int], *blocks: Values) -> Blocks:
+        return [blocks[places.index(j)] if j in places else [0.0] for j in range(len(self.parameters))]
+
+    def _from_straight(self, *blocks: Values) -> Blocks:
+        return self._placed([0, 1], *self.straight.to_line(*blocks))

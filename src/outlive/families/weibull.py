@@ -1,0 +1,54 @@
+"""The Weibull distribution, with covariates as time ratios or as hazard ratios."""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+
+from outlive.families.exponential import EXPONENTIAL
+from outlive.families.family import Blocks, Family, Nested, Times
+from outlive.families.functions import exp
+from outlive.families.jet import Jet, Values
+from outlive.families.laws.simple import EXTREME
+from outlive.families.location_scale import LocationScale
+from outlive.families.parameter import HAZARD_RATIO, TIME_RATIO, Parameter
+
+
+class Weibull(LocationScale):
+    """S(t) = exp(-(t / scale)^shape). The hazard rises if shape > 1, and falls if shape < 1."""
+
+    name, label, law, location = "weibull", "Weibull", EXTREME, 1
+    parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
+
+    def nested(self) -> Sequence[Nested]:
+        return [Nested(EXPONENTIAL, lambda rate: ([0.0], -rate), {"rate": "scale"})]
+
+    def contains(self, other: Family) -> Sequence[Nested]:
+        if other != WEIBULL_PH:
+            return self.nested()
+        return [Nested(other, lambda shape, scale: (shape, -scale / np.exp(shape)), {"scale": "scale"})]
+
+
+class WeibullPH(LocationScale):
+    """S(t) = exp(-scale t^shape): the same curves as the Weibull's."""
+
+    name, label, law, location = "weibull_ph", "Weibull (PH)", EXTREME, 1
+    parameters = (Parameter("shape"), Parameter("scale", effect=HAZARD_RATIO))
+
+    def position(self, time: Times, *channels: Jet) -> Jet:
+        return exp(channels[0]) * time.log + channels[1]
+
+    def to_line(self, *blocks: Values) -> Blocks:
+        return blocks[1], np.exp(blocks[0])
+
+    def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+        return np.log(slope), level
+
+    def baselines(self, mu: float, sigma: float) -> Sequence[float]:
+        return -log(sigma), -mu / sigma
+
+    def nested(self) -> Sequence[Nested]:
+        return [Nested(WEIBULL, lambda shape, scale: (shape, -np.exp(shape) * scale), {"scale": "scale"})]
+
+
+WEIBULL, WEIBULL_PH = Weibull(), WeibullPH()

@@ -1,0 +1,57 @@
+"""What is printed for a fit."""
+
+import numpy as np
+
+from outlive.estimation.coefficients import coefficient_table
+from outlive.estimation.estimate import Estimate
+from outlive.families.cure import Cure
+from outlive.families.piecewise import Piecewise
+from outlive.families.spline import Spline
+from outlive.output.summary import Summary, Table, number
+from outlive.selection.ranking import Candidate
+
+CRITERION_NAMES = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "dic": "DIC",
+    "p_dic": "pD",
+    "waic": "WAIC",
+    "looic": "LOOIC",
+}
+
+
+def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]) -> Summary:
+    """The data, the coefficients, the criteria and the running time."""
+    model, sample = estimate.model, estimate.model.sample
+    unit = f", time in {sample.time_unit}" if sample.time_unit else ""
+    facts = [
+        f"n = {sample.n:,}, events = {sample.outcome.events:,}{unit}; {estimate.status} in {estimate.seconds:.3g} s",
+        f"k = {model.k}, -2 log-likelihood {-2 * estimate.loglik:.4f}, "
+        + ", ".join(
+            f"{CRITERION_NAMES.get(name, name)} {value:.4f}" for name, value in candidate.criteria.items()
+        ),
+        *structure(estimate),
+    ]
+    table = coefficient_table(estimate).reset_index()
+    table.loc[table["parameter"].isin([model.names[index] for index in model.fixed]), "effect"] += " (fixed)"
+    table["effect"] = table["effect"].str.strip()
+    shown = table.loc[:, (table.notna() & (table != "")).any()]
+    caption = (
+        "Posterior means, standard deviations and 95% intervals"
+        if estimate.posterior
+        else "Estimates and 95% limits"
+    )
+    caption = (
+        caption if estimate.covariance is not None else "Where the search stopped (these are not estimates)"
+    )
+    return Summary(f"{model.family.label}: {sample.formula}", facts, [Table(shown, caption)], notes)
+
+
+def structure(estimate: Estimate) -> list[str]:
+    """A line on the knots or cuts, if there are any."""
+    family = estimate.model.family
+    family = family.base if isinstance(family, Cure) else family
+    if isinstance(family, Spline):
+        return [f"Knots at times {', '.join(number(float(time)) for time in np.exp(family.knots))}"]
+    return [f"Cuts at times {', '.join(map(number, family.cuts))}"] if isinstance(family, Piecewise) else []

@@ -1,0 +1,106 @@
+"""What is printed for a comparison."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from outlive.errors import listing
+from outlive.output.fit_summary import CRITERION_NAMES
+from outlive.output.summary import Summary, Table
+from outlive.selection.ranking import Ranking
+from outlive.selection.study import APPROXIMATE, Study, is_approximate
+from outlive.selection.verdict import CAUTION, dissent, rivals, verdict
+
+MOST_IN_FULL = 12
+
+
+def study_summary(study: Study, *, full: bool = False) -> Summary:
+    """Each group's table and verdict or, with many groups and unless `full`, a line for each."""
+    samples = [ranking.sample for ranking in study.rankings if ranking.sample is not None]
+    title = f"Comparison: {samples[0].formula}" if study.plan and samples else "Comparison"
+    notes = [*[APPROXIMATE] * any(map(is_approximate, samples)), CAUTION]
+    if not study.by:
+        only = _ranking_summary(study.rankings[0])
+        return Summary(title, [only.title, *study.notes], only.tables, [*only.notes, *notes])
+    subjects, events = (sum(getattr(ranking, name) for ranking in study.rankings) for name in ("n", "events"))
+    groups = f"{len(study.rankings):,} group{'s' * (len(study.rankings) != 1)} by {', '.join(study.by)}"
+    facts = [f"{subjects:,} subjects and {events:,} events, in {groups}", *study.notes]
+    if len(study.rankings) > MOST_IN_FULL and not full:
+        return Summary(title, facts, [_overview(study)], [*_tally(study), *notes])
+    sections = [_ranking_summary(ranking) for ranking in study.rankings]
+    return Summary(title, facts, sections=[*sections, Summary("", notes=notes)])
+
+
+def ranking_table(ranking: Ranking) -> Table:
+    """The columns that a reader needs, best model first."""
+    table = Study((replace(ranking, key=()),)).table()
+    posterior = ["dic", "p_dic", "delta_dic", "waic", "looic"] if ranking.criterion == "dic" else []
+    classical = ["aic", "bic"] if posterior else ["aic", "delta_aic", "aicc", "bic", "delta_bic"]
+    shown = table[
+        [f"rank_{ranking.criterion}", "model", "k", "loglik", *posterior, *classical, "weight", "status"]
+    ]
+    names = {**CRITERION_NAMES, **{f"delta_{key}": f"d{name}" for key, name in CRITERION_NAMES.items()}}
+    shown = shown.rename(columns={**names, f"rank_{ranking.criterion}": "rank"})
+    return Table(shown, decimals={**dict.fromkeys(shown.columns, 2), "rank": 0, "k": 0, "weight": 3})
+
+
+def model_notes(ranking: Ranking) -> list[str]:
+    """Each distinct note once, after the models that it concerns."""
+    models = defaultdict(list)
+    for candidate in ranking.ordered:
+        for note in candidate.notes:
+            models[note].append(candidate.model)
+    return [f"{listing(names, most=20)}: {note}" for note, names in models.items()]
+
+
+def _ranking_summary(ranking: Ranking) -> Summary:
+    size = f"n = {ranking.n:,}" + ("" if ranking.events is None else f", events = {ranking.events:,}")
+    if ranking.sample is not None and ranking.sample.time_unit:
+        size += f", time in {ranking.sample.time_unit}"
+    title = f"{ranking.label} ({size})" if ranking.label else size
+    if ranking.reason:
+        return Summary(title, [f"Not fitted. {ranking.reason}"])
+    own = ranking.sample.notes if ranking.sample and ranking.key else ()
+    return Summary(title, own, [ranking_table(ranking)], [*verdict(ranking), *model_notes(ranking)])
+
+
+def _overview(study: Study) -> Table:
+    rows = []
+    for ranking in study.rankings:
+        deltas = list(ranking.deltas().values())
+        unranked = len(ranking.candidates) - len(ranking.ranked)
+        remarks = {
+            "weak lead": rivals(ranking),
+            "BIC differs": dissent(ranking, "aic", "bic"),
+            f"{unranked} not ranked": unranked,
+        }
+        remark = (
+            ", ".join(words for words, holds in remarks.items() if holds) if deltas else _why_none(ranking)
+        )
+        first, lead = ranking.best.model if deltas else "", deltas[1] if len(deltas) > 1 else np.nan
+        rows.append([*ranking.key, ranking.n, ranking.events, first, lead, remark])
+    columns = [*study.by, "n", "events", "ranked first", "lead", "remarks"]
+    return Table(pd.DataFrame(rows, columns=columns), decimals={"lead": 1})
+
+
+def _why_none(ranking: Ranking) -> str:
+    if ranking.events == 0:
+        return "not fitted: no events"
+    return f"not fitted: {ranking.reason}" if ranking.reason else "no model has a regular maximum"
+
+
+def _tally(study: Study) -> list[str]:
+    ranked = [ranking for ranking in study.rankings if ranking.ranked]
+    wins = Counter(ranking.best.model for ranking in ranked)
+    reasons = Counter(_why_none(ranking) for ranking in study.rankings if not ranking.ranked)
+    weak, split = sum(bool(rivals(r)) for r in ranked), sum(bool(dissent(r, "aic", "bic")) for r in ranked)
+    return [
+        f"{len(ranked):,} of {len(study.rankings):,} groups have a ranking.",
+        *(f"In {count:,}, {reason}." for reason, count in reasons.most_common(5)),
+        *[f"Ranked first: {listing((f'{name} in {count:,}' for name, count in wins.most_common()), 20)}."]
+        * bool(wins),
+        f"The lead is weak (under 2 points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
+        "For every model of every group, use .table or --format csv.",
+    ]

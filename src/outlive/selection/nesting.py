@@ -1,0 +1,75 @@
+"""Whether one model is a special case of another."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.data.design import Design
+from outlive.errors import OutliveError
+from outlive.estimation.model import Model
+from outlive.families.family import Edge, Family
+
+
+def edges_between(smaller: Model, larger: Model) -> tuple[Edge, ...] | None:
+    """The edges of the larger's parameter space on which the smaller lies, or None if it is not nested."""
+    for carries, edges in _routes(smaller.family, larger.family):
+        if _designs_fit(smaller, larger, carries) and _fixed_fit(smaller, larger):
+            return edges
+    return None
+
+
+def _routes(smaller: Family, larger: Family) -> Iterator[tuple[Mapping[str, str], tuple[Edge, ...]]]:
+    """Each way down to the smaller family, with the parameters whose covariates it carries."""
+    if smaller == larger:
+        yield {name: name for name in smaller.parameter_names}, ()
+        return
+    for nested in larger.contains(smaller):
+        for inner, edges in _routes(smaller, nested.family):
+            carries = {name: nested.carries[via] for name, via in inner.items() if via in nested.carries}
+            yield carries, edges if nested.edge is None else (*edges, nested.edge)
+
+
+def _designs_fit(smaller: Model, larger: Model, carries: Mapping[str, str]) -> bool:
+    outer = {p.name: (p, design) for p, design in zip(larger.family.parameters, larger.designs, strict=True)}
+    inner = dict.fromkeys(outer, None) | {
+        carries.get(p.name, ""): (p, design)
+        for p, design in zip(smaller.family.parameters, smaller.designs, strict=True)
+        if design is not None
+    }
+    if "" in inner:
+        return False
+    for name, (parameter, design) in outer.items():
+        own, own_design = inner[name] or (parameter, None)
+        if not spans(design, own_design, same_sign=own.effect == parameter.effect):
+            return False
+    return True
+
+
+def _fixed_fit(smaller: Model, larger: Model) -> bool:
+    """Whatever the larger fixes, the smaller must fix alike."""
+    if not larger.fixed:
+        return True
+    fixed = {smaller.names[index]: value for index, value in smaller.fixed.items()}
+    absent = {name: 0.0 for name in larger.names if name not in smaller.names}
+    wanted = {larger.names[index]: value for index, value in larger.fixed.items()}
+    return smaller.family == larger.family and wanted.items() <= (fixed | absent).items()
+
+
+def spans(outer: Design | None, inner: Design | None, *, same_sign: bool = True) -> bool:
+    """Whether the outer design can give every linear predictor that the inner one can, up to a constant."""
+    needed: list[Floats] = [] if inner is None else list(inner.columns)
+    offsets = [design.offset for design in (inner, outer) if design is not None and design.offset is not None]
+    needed += [offsets[0] - offsets[1]] if len(offsets) == 2 and same_sign else offsets
+    if not needed:
+        return True
+    target = np.array(needed).T
+    target = residual = target - target.mean(axis=0)
+    if outer is not None and outer.names:
+        columns = (outer.columns - outer.means[:, None]).T / np.sqrt(outer.covariance.diagonal())
+        if len(columns) != len(target):
+            raise OutliveError(
+                "The two fits must hold the same rows, in the same order, to compare covariates."
+            )
+        residual = target - columns @ np.linalg.lstsq(columns, target)[0]
+    return bool((np.abs(residual).max(axis=0) <= 1e-7 * np.abs(target).max(axis=0)).all())

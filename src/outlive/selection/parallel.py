@@ -1,0 +1,40 @@
+"""Independent jobs, in order, on any number of workers."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import TypeAlias, TypeVar
+
+from outlive.errors import OutliveError
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the number of jobs done, and their total."""
+
+_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+
+
+def spread(
+    work: Callable[[_Job], _Result],
+    jobs: Sequence[_Job],
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[_Result]:
+    """Do each job through joblib, whose `parallel_config` picks the backend and the default `n_jobs`.
+
+    >>> spread(abs, [-1, 2])
+    [1, 2]
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise OutliveError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
+    outcomes: Iterable[_Result] = map(work, jobs)
+    # Until joblib has been imported, nobody can have configured it.
+    if len(jobs) > 1 and n_jobs != 1 and (n_jobs is not None or "joblib" in sys.modules):
+        from joblib import Parallel, delayed
+
+        outcomes = Parallel(n_jobs=n_jobs, return_as="generator")(delayed(work)(job) for job in jobs)
+    results = []
+    for outcome in outcomes:
+        results.append(outcome)
+        if progress is not None:
+            progress(len(results), len(jobs))
+    return results

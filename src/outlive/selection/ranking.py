@@ -1,0 +1,164 @@
+"""Candidates fitted to one outcome, and their order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import exp, isfinite, nan
+
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.plan import size_of
+from outlive.families.names import find_family
+from outlive.selection import criteria
+
+POSTERIOR_CRITERIA = ("dic", "waic", "looic")
+_TIE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A row of a comparison. `n` is the n of BIC. Only a parametric fit that did not fail has an `estimate`."""
+
+    model: str
+    label: str
+    status: str
+    loglik: float = nan
+    k: int | None = None
+    n: int = 1
+    notes: tuple[str, ...] = ()
+    estimate: Estimate | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, estimate: Estimate, bic_n: str = "subjects", name: str | None = None) -> "Candidate":
+        """The row of a fit, under its family's name unless given another."""
+        model, family = estimate.model, estimate.model.family
+        label = family.label if name in (None, family.name) else str(name)
+        size = size_of(model.sample, bic_n)
+        return cls(
+            name or family.name,
+            label,
+            estimate.status,
+            estimate.loglik,
+            model.k,
+            size,
+            estimate.notes,
+            estimate,
+        )
+
+    @property
+    def ranked(self) -> bool:
+        """Only a regular maximum has a rank and a weight."""
+        return self.status == "converged"
+
+    @cached_property
+    def criteria(self) -> Mapping[str, float]:
+        """AIC, AICc and BIC, and the posterior's criteria if there is one."""
+        if self.k is None:
+            return {}
+        posterior = self.estimate.posterior if self.estimate else None
+        return {
+            "aic": criteria.aic(self.loglik, self.k),
+            "aicc": criteria.aicc(self.loglik, self.k, self.n),
+            "bic": criteria.bic(self.loglik, self.k, self.n),
+            **(posterior.criteria if posterior else {}),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """One group's candidates, in the order asked for. `key` has its value of each `by` column.
+
+    `sample` is None for published log-likelihoods, and for a group that failed for the given `reason`.
+    """
+
+    candidates: tuple[Candidate, ...]
+    sample: Sample | None
+    n: int
+    events: int | None
+    key: tuple[object, ...] = ()
+    label: str = ""
+    reason: str | None = None
+
+    @cached_property
+    def ranked(self) -> list[Candidate]:
+        """The candidates that have a rank."""
+        return [candidate for candidate in self.candidates if candidate.ranked]
+
+    @property
+    def criterion(self) -> str:
+        """What orders the table and gives the weights: DIC if every ranked fit has one, or else AIC."""
+        return "dic" if self.ranked and all("dic" in each.criteria for each in self.ranked) else "aic"
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        """Every criterion that can be asked for."""
+        return ("aic", "aicc", "bic", *(POSTERIOR_CRITERIA if self.criterion == "dic" else ()))
+
+    def values(self, criterion: str | None = None) -> dict[str, float]:
+        """Each ranked model's criterion, smallest first. A tie goes to the model that was named first."""
+        name = self.criterion if criterion is None else str(criterion).strip().casefold()
+        name = "looic" if name == "loo" else name
+        if name not in self.criteria:
+            if name in POSTERIOR_CRITERIA:
+                raise OutliveError(f'{name.upper()} needs a posterior. Compare with method="bayes".')
+            raise unknown("criterion", criterion, self.criteria)
+        values = {each.model: each.criteria[name] for each in self.ranked}
+        ranks = _ranks(values)
+        return dict(sorted(values.items(), key=lambda item: ranks[item[0]]))
+
+    def deltas(self, criterion: str | None = None) -> dict[str, float]:
+        """Each ranked model's criterion less the smallest."""
+        values = self.values(criterion)
+        least = min(values.values(), default=0.0)
+        return {model: value - least if isfinite(least) else nan for model, value in values.items()}
+
+    def relative(self, criterion: str | None = None) -> dict[str, float]:
+        """Each ranked model's criterion, in percent above the smallest."""
+        least = min(self.values(criterion).values(), default=1.0)
+        if not least > 0:
+            raise OutliveError(
+                f"The smallest {(criterion or self.criterion).upper()} is {least:.4g}, and a percentage of a value"
+                ' that is not positive means nothing. Use scale="difference".'
+            )
+        return {model: 100 * delta / least for model, delta in self.deltas(criterion).items()}
+
+    def ranks(self, criterion: str | None = None) -> dict[str, int]:
+        """From 1. Tied models share a rank."""
+        return _ranks(self.values(criterion))
+
+    def weights(self, criterion: str | None = None) -> dict[str, float]:
+        """exp(-delta / 2), scaled to sum to 1."""
+        support = {model: exp(-delta / 2) for model, delta in self.deltas(criterion).items()}
+        total = sum(support.values())
+        return {model: value / total for model, value in support.items()}
+
+    @cached_property
+    def ordered(self) -> list[Candidate]:
+        """The ranked candidates, best first, and then the rest."""
+        place = {model: index for index, model in enumerate(self.values())}
+        return sorted(self.candidates, key=lambda each: (place.get(each.model, len(place)), each.k is None))
+
+    @property
+    def best(self) -> Candidate:
+        """The candidate ranked first. That does not make it adequate."""
+        if not self.ranked:
+            reason = self.reason or "None has a regular maximum; see the notes in the table."
+            raise OutliveError(f"No model is ranked{f' for {self.label}' if self.label else ''}. {reason}")
+        return self.ordered[0]
+
+    def find(self, model: str) -> Candidate:
+        """A candidate by any of its names."""
+        by_name = {each.model: each for each in self.candidates}
+        if model in by_name:
+            return by_name[model]
+        try:
+            return by_name[find_family(model).name]
+        except (OutliveError, KeyError):
+            raise unknown("model in this comparison", model, by_name) from None
+
+
+def _ranks(values: Mapping[str, float]) -> dict[str, int]:
+    return {
+        model: 1 + sum(other < value - _TIE for other in values.values()) for model, value in values.items()
+    }

@@ -1,0 +1,110 @@
+"""A whole comparison: a ranking for each group."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from outlive.data.prepare import Group, Groups
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError, listing
+from outlive.estimation.plan import Plan
+from outlive.estimation.sandwich import needs_sandwich
+from outlive.estimation.search import Search
+from outlive.selection.parallel import Progress, spread
+from outlive.selection.ranking import Candidate, Ranking
+
+APPROXIMATE = (
+    "With weights or clusters the criteria are approximate, and standard errors are robust (sandwich)."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Without `by` there is one ranking. `plan` is None for fits that were made apart.
+
+    `call` is the Python call or the command that reproduces it.
+    """
+
+    rankings: tuple[Ranking, ...]
+    by: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    plan: Plan | None = None
+    call: str = ""
+
+    def table(self) -> pd.DataFrame:
+        """A row for each group and candidate, best first."""
+        posterior = any(ranking.criterion == "dic" for ranking in self.rankings)
+        values = ["aic", "aicc", "bic", *(["dic", "p_dic", "waic", "looic"] if posterior else [])]
+        ordered = ["aic", "bic", *(["dic", "waic", "looic"] if posterior else [])]
+        columns = [
+            *["model", "k", "loglik", *values],
+            *[f"delta_{name}" for name in ordered],
+            "weight",
+            *[f"rank_{name}" for name in ordered],
+            *["status", "note"],
+        ]
+        rows = [row for ranking in self.rankings for row in _rows(ranking, values, ordered)]
+        by = [f"{name} (by)" if name in columns else name for name in self.by]
+        return pd.DataFrame(rows, columns=[*by, *columns])
+
+
+def _rows(ranking: Ranking, values: list[str], ordered: list[str]) -> list[list[object]]:
+    deltas = [ranking.deltas(name) if name in ranking.criteria else {} for name in ordered]
+    ranks = [ranking.ranks(name) if name in ranking.criteria else {} for name in ordered]
+    lookups = [*deltas, ranking.weights(), *ranks]
+    approximate = [APPROXIMATE] if is_approximate(ranking.sample) else []
+    return [
+        [
+            *ranking.key,
+            *[each.model, np.nan if each.k is None else each.k, each.loglik],
+            *(each.criteria.get(name, np.nan) for name in values),
+            *(lookup.get(each.model, np.nan) for lookup in lookups),
+            *[each.status, " ".join([*each.notes, *approximate])],
+        ]
+        for each in ranking.ordered
+    ]
+
+
+def is_approximate(sample: Sample | None) -> bool:
+    """Whether the likelihood is only a pseudo-likelihood."""
+    return sample is not None and needs_sandwich(sample)
+
+
+def fit_candidates(plan: Plan, sample: Sample) -> tuple[Candidate, ...]:
+    """Every family of the plan. One that fails is a row with its reason, and does not stop the others."""
+    search, candidates = Search(sample), []
+    for family in plan.families:
+        try:
+            candidates.append(Candidate.of(plan.estimate(family, sample, search), plan.bic_n))
+        except (ValueError, ArithmeticError) as error:
+            reason = str(error) if isinstance(error, OutliveError) else f"{type(error).__name__}: {error}"
+            candidates.append(Candidate(family.name, family.label, "failed", notes=(reason,)))
+    return tuple(candidates)
+
+
+def rank_sample(plan: Plan, sample: Sample) -> Ranking:
+    """Fit and rank the plan's families."""
+    return Ranking(fit_candidates(plan, sample), sample, sample.n, sample.outcome.events)
+
+
+def rank_groups(
+    plan: Plan, groups: Groups, n_jobs: int | None, progress: Progress | None
+) -> tuple[Ranking, ...]:
+    """Fit and rank the plan's families in each group. Refuse if no group has a sample."""
+    samples = [group.sample for group in groups.groups if group.sample is not None]
+    if not samples:
+        raise OutliveError(f"No group of {listing(groups.by)} can be fitted. {groups.groups[0].reason}")
+    plan.check(max(samples, key=lambda sample: len(sample.design.names)))
+    return tuple(spread(partial(_rank_group, plan), groups.groups, n_jobs, progress))
+
+
+def _rank_group(plan: Plan, group: Group) -> Ranking:
+    if group.sample is None:
+        candidates = tuple(
+            Candidate(f.name, f.label, "failed", notes=(str(group.reason),)) for f in plan.families
+        )
+    else:
+        candidates = fit_candidates(plan, group.sample)
+    return Ranking(candidates, group.sample, group.n, group.events, group.key, group.label, group.reason)
