@@ -1,0 +1,162 @@
+"""The arms of a comparison: the sets of rows that each get a Kaplan–Meier curve and a curve per model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from numbers import Real
+
+import numpy as np
+
+from outlive.arrays import Ints
+from outlive.data.labels import Labels
+from outlive.data.profiles import Profiles
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.step_estimate import StepEstimate
+from outlive.estimation.turnbull import empirical
+from outlive.selection.ranking import Candidate, Ranking
+from outlive.selection.study import Study
+
+HORIZON_FACTOR = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One `by` group's rows in one combination of the formula's categories.
+
+    `places` says where those rows are in each sample that the group's candidates were fitted to. There is
+    more than one only among fits that were made apart, and `source` is the one that defines the arms.
+    """
+
+    label: str
+    ranking: Ranking = field(repr=False)
+    source: Sample = field(repr=False)
+    places: Mapping[Sample, Ints] = field(repr=False)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The arm's rows."""
+        return self._within(self.source)
+
+    @cached_property
+    def empirical(self) -> StepEstimate:
+        """The Kaplan–Meier estimate or, for intervals and right truncation, Turnbull's."""
+        return empirical(self.sample)
+
+    @cached_property
+    def profile(self) -> Profiles:
+        """The arm's categories, with other covariates at their mean in the whole group."""
+        return self._profile(self.source)
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The candidates that have a curve, best first and boundary fits last."""
+        return [each for each in self.ranking.ordered if each.estimate is not None]
+
+    def sample_of(self, candidate: Candidate) -> Sample:
+        """The arm's rows with a candidate's own covariates."""
+        whole = estimate_of(candidate).model.sample
+        return self.sample if whole is self.source else self._within(whole)
+
+    def profile_of(self, candidate: Candidate) -> Profiles:
+        """`profile` in a candidate's own covariates. A category that the arms ignore takes its commonest value."""
+        whole = estimate_of(candidate).model.sample
+        return self.profile if whole is self.source else self._profile(whole)
+
+    def _within(self, whole: Sample) -> Sample:
+        rows = self.places[whole]
+        return whole if len(rows) == len(whole) else whole.take(rows)
+
+    def _profile(self, whole: Sample) -> Profiles:
+        commonest = np.bincount(whole.groups().codes[self.places[whole]]).argmax()
+        return whole.default_profiles().take(np.array([commonest]))
+
+
+def arms(study: Study) -> list[Arm]:
+    """Each fitted group's arms, in order. A group that failed has none.
+
+    >>> import outlive as ol
+    >>> [arm.label for arm in arms(ol.compare("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exp").study)]
+    ['Good', 'Medium', 'Poor']
+    """
+    return [arm for ranking in fitted_rankings(study) for arm in arms_of(ranking)]
+
+
+def arms_of(ranking: Ranking) -> list[Arm]:
+    """One group's arms. Among fits with different covariates, the one with the most categories decides."""
+    if ranking.sample is None:
+        return []
+    samples = [ranking.sample, *(each.estimate.model.sample for each in ranking.candidates if each.estimate)]
+    groups = {sample: sample.groups() for sample in dict.fromkeys(samples)}
+    source = max(groups, key=lambda sample: len(groups[sample].names))
+    matched = {sample: _matched(sample, own, source, groups[source]) for sample, own in groups.items()}
+    codes, names = {sample: own for sample, own in matched.items() if own is not None}, groups[source].names
+    if len(names) == 1 or len(codes) < len(groups):
+        return [Arm(ranking.label or "All", ranking, source, {each: np.arange(len(each)) for each in groups})]
+    rows = {sample: _split(own) for sample, own in codes.items()}
+    prefix = f"{ranking.label}: " if ranking.label else ""
+    return [
+        Arm(prefix + name, ranking, source, {sample: own[code] for sample, own in rows.items()})
+        for code, name in enumerate(names)
+    ]
+
+
+def _split(codes: Ints) -> Sequence[Ints]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
+def _matched(sample: Sample, own: Labels, source: Sample, wanted: Labels) -> Ints | None:
+    """The arm of each of a sample's rows, unless they are in another order and nothing identifies them."""
+    mine, theirs = sample.outcome, source.outcome
+    if sorted(own.names) == sorted(wanted.names):
+        position = {name: code for code, name in enumerate(wanted.names)}
+        codes: Ints = np.array([position[name] for name in own.names])[own.codes]
+        order, other = np.lexsort([mine.lower, codes]), np.lexsort([theirs.lower, wanted.codes])
+        if np.array_equal(mine.lower[order], theirs.lower[other]):
+            return codes
+    if np.array_equal(mine.lower, theirs.lower) and np.array_equal(mine.upper, theirs.upper):
+        return wanted.codes
+    if len(sample) != len(source) or sample.design.variables or sample.ancillary or sample.background:
+        return None
+    codes = np.empty_like(wanted.codes)
+    codes[np.lexsort([mine.upper, mine.lower])] = wanted.codes[np.lexsort([theirs.upper, theirs.lower])]
+    return codes
+
+
+def estimate_of(candidate: Candidate) -> Estimate:
+    """A candidate's fit. Refuse one that failed."""
+    if candidate.estimate is None:
+        raise OutliveError(f"{candidate.model} has no fitted curve. {' '.join(candidate.notes)}")
+    return candidate.estimate
+
+
+def fitted_rankings(study: Study) -> list[Ranking]:
+    """The groups that have data. Refuse a comparison that has no parametric curves."""
+    rankings = [ranking for ranking in study.rankings if ranking.sample is not None]
+    if not rankings:
+        raise OutliveError(
+            study.rankings[0].reason
+            or "Published log-likelihoods come without data or curves. Fit the models with ol.compare."
+        )
+    if any(each.estimate is None and each.status != "failed" for r in rankings for each in r.candidates):
+        raise OutliveError("A Cox model has no parametric curve. Fit parametric models with ol.compare.")
+    return rankings
+
+
+def follow_up(study: Study) -> float:
+    """The longest follow-up in any fitted group."""
+    return max(ranking.sample.outcome.follow_up for ranking in fitted_rankings(study) if ranking.sample)
+
+
+def horizon(study: Study, given: float | None = None) -> float:
+    """The time to extrapolate to: as given, or else five times the longest follow-up."""
+    return HORIZON_FACTOR * follow_up(study) if given is None else positive_time(given, "horizon")
+
+
+def positive_time(value: object, name: str) -> float:
+    """Refuse anything but one positive, finite number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
+        raise OutliveError(f"{name} must be a positive, finite time in the data's unit, not {value!r}.")
+    return float(value)
