@@ -93,7 +93,7 @@ def draw_at_risk(
         for text in numbers:
             text.set(ha="center", color=colour)
         if len(curves) > 1 and numbers:
-            short = name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}"
+            short = style.shortened(name)
             gap = 8 + 3 * max(len(f"{curve.at_risk(times[0])[0]:,.0f}") for curve in curves.values())
             _write(ax, style.plain(short), 0, row, "axes fraction", -gap).set(ha="right", color=colour)
 

@@ -1,10 +1,15 @@
 """The look that every plot shares. It is set on each Axes, never in the user's rcParams."""
 
-from typing import TypedDict
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal, TypedDict
 from zlib import crc32
 
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 
 INK = "#222222"
 MUTED = "#666666"
@@ -12,6 +17,8 @@ RULE = "#BBBBBB"
 GRID = "#EBEBEB"
 FONT_SIZE = 9
 FIGURE_SIZE = (7.0, 4.6)
+MODEL_ID = "model:"
+"""Begins the id of whatever is drawn for one model."""
 
 # Okabe and Ito's colours without their yellow, then some of Paul Tol's muted ones.
 BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -60,10 +67,58 @@ def model_style(name: str) -> LineStyle:
     return {"color": colour, "linestyle": dash}
 
 
+@dataclass(frozen=True)
+class Key:
+    """An entry of a legend. `model` names the model that it stands for, if any."""
+
+    label: str
+    color: str
+    linestyle: Dash = SOLID
+    shape: Literal["line", "area", "dot"] = "line"
+    model: str | None = None
+
+    @property
+    def gid(self) -> str | None:
+        """The id by which a page finds what is drawn for the model."""
+        return None if self.model is None else MODEL_ID + legible(self.model)
+
+    def handle(self) -> Line2D:
+        """A sample of the line, to show in a legend."""
+        line = Line2D([], [], color=self.color, linestyle=self.linestyle, label=plain(self.label))
+        line.set(linewidth=8 if self.shape == "area" else 1.6, solid_capstyle="butt")
+        if self.shape == "dot":
+            line.set(linestyle="none", marker="o", markersize=3.5)
+        return line
+
+
+def model_styles(names: Iterable[str]) -> dict[str, LineStyle]:
+    """Each model's style. A model under a name of the user's own moves to a free one if its own is taken."""
+    spare = [LineStyle(color=colour, linestyle=dash) for dash, colour in product((SHORT, SPARSE), PALETTE)]
+    styles: dict[str, LineStyle] = {}
+    for name in dict.fromkeys(names):
+        own = model_style(name)
+        styles[name] = next((each for each in (own, *spare) if each not in styles.values()), own)
+    return styles
+
+
 def arm_style(index: int) -> LineStyle:
     """The colour of the index-th arm, with a dash once the colours run out."""
     lap, place = divmod(index, len(PALETTE))
     return {"color": PALETTE[place], "linestyle": (SOLID, DASHED, DOTTED, DASH_DOT)[lap % 4]}
+
+
+def legible(text: object) -> str:
+    r"""Text with a space for each character that XML forbids or that no font shows.
+
+    >>> legible("a\x00b")
+    'a b'
+    """
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(text))
+
+
+def shortened(text: str, most: int = 28) -> str:
+    """Text that has lost its middle if it is too long."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
 
 
 def plain(text: object) -> str:
@@ -72,7 +127,7 @@ def plain(text: object) -> str:
     >>> plain("$x^$"), plain("_a")
     ('\\$x^\\$', '\u200b_a')
     """
-    escaped = str(text).replace("$", r"\$")
+    escaped = legible(text).replace("$", r"\$")
     return f"\u200b{escaped}" if escaped.startswith("_") else escaped
 
 
@@ -92,9 +147,10 @@ def new_axes(ax: Axes | None = None) -> Axes:
     return ax
 
 
-def add_legend(ax: Axes, *, outside: bool = False) -> Legend:
-    """A legend of the labelled lines, inside the Axes or to its right, long enough to show each dash."""
+def add_legend(ax: Axes, keys: Sequence[Key] | None = None, *, outside: bool = False) -> Legend:
+    """A legend of the keys or else the labelled lines, inside the Axes or to its right."""
     return ax.legend(
+        handles=ax.get_legend_handles_labels()[0] if keys is None else [key.handle() for key in keys],
         loc="upper left" if outside else "best",
         bbox_to_anchor=(1.01, 1) if outside else None,
         frameon=False,
