@@ -49,6 +49,8 @@ class Summit:
     @property
     def covariance(self) -> Floats:
         """The inverse information at a regular summit. It is zero across the basis."""
+        if not self.basis.size:
+            return np.zeros_like(self.hessian)
         covariance: Floats = self.basis @ dposv(self.information, self.basis.T)[1]
         return (covariance + covariance.T) / 2
 

@@ -32,7 +32,7 @@ class Custom(Family):
     ...     cumhaz=lambda t, scale, shape: shape * np.log1p(t / scale),
     ... )
     >>> round(ol.fit("Surv(time, event) ~ 1", ol.dataset("veteran"), lomax).loglik, 1)
-    -746.9
+    -747.2
     """
 
     multimodal = True

@@ -82,9 +82,20 @@ class Landmarks:
 
 
 def event_quantiles(outcome: Outcome, shares: Floats, *, distinct: bool = False) -> Floats:
-    """Quantiles (R's type 7) of log event times, intervals at their midpoints. Counts repeat a row."""
+    """Quantiles of log event times, with intervals at their midpoints.
+
+    They are R's type 7, a count repeating its row. Under unequal weights they invert the weighted
+    distribution function, as flexsurv's do.
+    """
     rows = np.flatnonzero(outcome.failed)
     log_times = np.log((outcome.lower[rows] + outcome.upper[rows]) / 2)
+    if (
+        not distinct
+        and outcome.weights is not None
+        and outcome.weight is not None
+        and np.ptp(outcome.weights)
+    ):
+        return np.quantile(log_times, shares, weights=outcome.weight[rows], method="inverted_cdf")
     if distinct or outcome.counts is None:
         ordered = np.unique(log_times) if distinct else np.sort(log_times)
         ends = np.arange(1.0, len(ordered) + 1)

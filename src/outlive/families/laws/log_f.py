@@ -25,7 +25,7 @@ class LogF(ShapedLaw):
     """e^(δw) is F-distributed, where δ² = Q² + 2P. The shapes are Q and √P, in which P = 0 is no edge.
 
     With a, b = (δ ± Q) / 2, the degrees of freedom are 2 / (δa) and 2 / (δb), and the log density is a
-    constant less (2 / P) log((a e^(aw) + b e^(-bw)) / δ).
+    constant less (2 / P) log((b e^(aw) + a e^(-bw)) / δ).
     """
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
@@ -35,7 +35,7 @@ class LogF(ShapedLaw):
         spread = log1p(mixed)
         overflowing = ~(mixed.value < 1e50)
         if np.any(overflowing):
-            spread = where(overflowing, logaddexp(log(a / delta) + a * w, log(b / delta) - b * w), spread)
+            spread = where(overflowing, logaddexp(log(b / delta) + a * w, log(a / delta) - b * w), spread)
         return constant - LOG_ROOT_2PI - spread / half_p
 
     def log_tail(self, w: Values, *shapes: Values) -> Values:
