@@ -20,10 +20,10 @@ Stop = Callable[[Floats, float], bool]
 
 _MOST_STEPS = 250
 _MOST_CUTS = 120
-_CONVERGED_STEP = 1e-6
 _NOISY_STEP = 1e-4
 _SMALLEST_PIVOT = 1e-11
 _FARTHEST = 1e7
+_LENGTHS = (3.0, 1.0, 0.5, *(0.25 * 0.2**k for k in range(12)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,7 @@ def maximise(
     basis: Floats,
     *,
     radius: float = 4.0,
+    precision: float = 1e-6,
     cut: Cut | None = None,
     stop: Stop | None = None,
 ) -> Summit:
@@ -84,14 +85,15 @@ def maximise(
         if basis.shape[1] == 0:
             return Summit(point, value, gradient, hessian, basis, regular=True)
         magnitude, stalled, regular = min(abs(value), 1.0), 0, False
+        previous, pace = np.zeros(basis.shape[1]), np.inf
         for _ in range(_MOST_STEPS):
             slope, information = gradient @ basis, -(basis.T @ hessian @ basis)
             step, exact = _newton_step(slope, information, radius)
             if region is not None:
                 step = region.project(point, step, _inverse_root(slope, information, radius))
             gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
-            if exact and size < _CONVERGED_STEP:
-                return Summit(point + move, value + gain / 2, gradient, hessian, basis, regular=True)
+            if exact and size < precision:
+                return Summit(point + move, value + gain / 2, gradient + hessian @ move, hessian, basis, True)
             noise = 1e-12 * (abs(value) + magnitude)
             stalled = stalled + 1 if gain < 100 * noise else 0
             # Derivatives by differences are noisy, so that a step may stall just short of vanishing.
@@ -101,16 +103,18 @@ def maximise(
             if stop is not None and stop(point, value + 2 * gain if exact else np.inf):
                 regular = False
                 break
-            length = 1.0
-            while length > 1e-9:
+            # Steps that line up and do not shrink are marching towards a limit, so stride.
+            marching = step @ previous > 0.995 * size * pace and size > 0.9 * pace and not stalled
+            for length in _LENGTHS[0 if marching and region is None else 1 :]:
                 trial = objective(point + length * move)
-                if trial[0] >= value + 1e-4 * length * gain - noise and isfinite(trial[0] + trial[2].sum()):
+                enough = value + (gain / 2 if length > 1 else 1e-4 * length * gain - noise)
+                if trial[0] >= enough and isfinite(trial[0] + trial[2].sum()):
                     break
-                length *= 0.5 if length > 0.3 else 0.2
             else:
                 break
             point, (value, gradient, hessian), regular = point + length * move, trial, False
-            radius = max(radius, 2.5 * size) if length == 1 else max(length * size, radius / 8)
+            previous, pace = step, size if length >= 1 else np.inf
+            radius = max(radius, 2.5 * length * size) if length >= 1 else max(length * size, radius / 8)
         return Summit(point, value, gradient, hessian, basis, regular)
 
 

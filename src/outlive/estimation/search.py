@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -74,6 +74,10 @@ class _Expedition:
         self.search, self.terrain, self.model = search, terrain, terrain.model
         self.ends: list[End] = []
         self.best: End | None = None
+        self.nested_top = -np.inf
+        weights = self.model.sample.outcome.weights
+        self.unit = 1.0 if weights is None else float(weights.mean())
+        """One point of log-likelihood, on the scale of the weights."""
 
     def run(self) -> Peak:
         terrain, model, scout = self.terrain, self.model, self.search.scout
@@ -85,16 +89,26 @@ class _Expedition:
             return self._conclude([])
         inner = sorted(self._inner(), key=lambda pair: -pair[1].value)
         floors = [] if model.fixed or model.has_offset else inner
-        rough = terrain.conditioned or model.family.multimodal or not floors or self._has_ancillary
+        self.nested_top = max((peak.value for _, peak in floors), default=-np.inf)
+        thorough = scout is None and (self.rough or not floors)
         for nested, peak in inner:
-            unbeaten = self.best is None or self.best.value < peak.value
-            if unbeaten or (scout is None and (rough or nested.edge)):
+            if thorough or self.highest < peak.value or (nested.edge and scout is None):
                 self._climb(self._inside(nested, peak))
-        if scout is None or not self.ends:
-            for start in model.family.starts(terrain.landmarks) if rough or self.best is None else ():
-                self._visit(start)
+        for start in model.family.starts(terrain.landmarks) if thorough or not self.ends else ():
+            self._walk([start], anywhere=True)
+        if scout is None:
             self._probe()
         return self._conclude(floors)
+
+    @property
+    def highest(self) -> float:
+        """The highest log-likelihood reached, at a maximum or on the way to a limit."""
+        return max((end.value for end in self.ends), default=-np.inf)
+
+    @property
+    def rough(self) -> bool:
+        """Whether there may be several maxima even when the law's shapes are held."""
+        return self.terrain.conditioned or self.model.family.multimodal or self._has_ancillary
 
     @property
     def _has_ancillary(self) -> bool:
@@ -128,10 +142,10 @@ class _Expedition:
 
     def _climb(self, start: Floats) -> None:
         """Climb, unless that leads into the quadratic cap of a maximum already found."""
-        known = [end.summit for end in self.ends if end.regular]
+        known, near = [end.summit for end in self.ends if end.regular], -1e-3 * self.unit
 
         def familiar(point: Floats, _: float = 0.0) -> bool:
-            return any((gap := summit.point - point) @ summit.hessian @ gap > -1e-3 for summit in known)
+            return any((gap := summit.point - point) @ summit.hessian @ gap > near for summit in known)
 
         end = self.terrain.climb(start, give_up=familiar if known else None)
         if np.isfinite(end.value) and not familiar(end.summit.point):
@@ -139,21 +153,32 @@ class _Expedition:
             if end.regular and (self.best is None or end.value > self.best.value):
                 self.best = end
 
-    def _visit(self, start: Start, floor: float = -np.inf) -> bool:
-        """Settle the free parameters, then let go of the held ones. Say whether to go on from here."""
-        point = self.terrain.start(start)
-        if start.hold:
-            held = self.terrain.climb(point, hold=start.hold, give_up=lambda _, reach: reach < floor).summit
-            if held.value < floor:
-                return False
-            positions = self.terrain.positions(start.hold)
-            inwards = len(positions) == 1 and held.gradient[positions] @ held.point[positions] < 0
-            if inwards and self.best is not None and held.value < self.best.value:
-                return True
-            point = held.point
-        found = len(self.ends)
-        self._climb(point)
-        return all(end.regular for end in self.ends[found:])
+    def _walk(self, path: Sequence[Start], *, anywhere: bool = False) -> None:
+        """At each station settle the free parameters, then let go of the held ones if a maximum may be near.
+
+        Unless told to go `anywhere`, give up once the likelihood is hopelessly low.
+        """
+        terrain, was_rising = self.terrain, False
+        for start in path:
+            to_beat = self.nested_top if self.best is None else self.best.value
+            floor = -np.inf if anywhere else to_beat - _HOPELESS * self.unit
+            point = terrain.start(start)
+            if start.hold:
+                held = terrain.climb(point, hold=start.hold, give_up=partial(_falls_short, floor)).summit
+                if held.value < floor:
+                    return
+                point = held.point
+            if len(start.hold) == 1 and not (anywhere or self.rough):
+                # This is one parameter's profile likelihood, and its slope says where a maximum can be.
+                (position,) = terrain.positions(start.hold)
+                rise = held.gradient[position] * point[position]
+                passed_a_top = rise < 0 and (was_rising or held.value > to_beat)
+                was_rising = rise >= 0
+                # Near a limit the profile is about c - b / x², so that a little over half the rise is left.
+                new_height = was_rising and held.value + 0.6 * rise > self.highest + 0.01 * self.unit
+                if not (passed_a_top or (new_height and start is path[-1])):
+                    continue
+            self._climb(point)
 
     def _probe(self) -> None:
         """Walk out along each of the family's paths for as long as the likelihood stays near the best."""
@@ -163,12 +188,7 @@ class _Expedition:
             near = self.terrain.centred(self.best.summit.point)[baselines]
             errors = np.sqrt(self._covariance(self.best.summit).diagonal()[baselines])
         for path in self.model.family.probes(self.terrain.landmarks, near, errors):
-            for start in path:
-                reached = (
-                    self.best.value if self.best else max((end.value for end in self.ends), default=-np.inf)
-                )
-                if not self._visit(start, reached - _HOPELESS):
-                    break
+            self._walk(path)
 
     def _covariance(self, summit: Summit) -> Floats:
         if self.terrain.chart is None:
@@ -180,12 +200,12 @@ class _Expedition:
         terrain, best = self.terrain, self.best
         maxima = [end.summit.point for end in self.ends if end.regular]
         runaway = max((end for end in self.ends if not end.regular), key=lambda end: end.value, default=None)
-        tolerance = 1e-7 + 1e-11 * abs(best.value if best else runaway.value if runaway else 0.0)
+        tolerance = 1e-7 * self.unit + 1e-11 * abs(best.value if best else runaway.value if runaway else 0.0)
         # A maximum that merely equals a fit on the edge is that fit.
         bars = [peak.value + (tolerance if nested.edge else -tolerance) for nested, peak in floors]
         if best is not None and best.value >= max(bars, default=-np.inf):
             point, higher = best.summit.point, None
-            if runaway is not None and runaway.value > best.value + 1e-4:
+            if runaway is not None and runaway.value > best.value + 1e-4 * self.unit:
                 higher = name_limit(terrain, runaway), runaway.value
             constrained = terrain.validity is not None and terrain.validity.binds(point)
             covariance = self._covariance(best.summit)
@@ -207,3 +227,7 @@ class _Expedition:
                 centred, value = peak.centred, peak.value
                 limit = ", and ".join(dict.fromkeys(reasons)) or f"the fit reduces to {nested.family.name}"
         return Peak(centred, value, None, limit, None, False, maxima)
+
+
+def _falls_short(floor: float, _: Floats, reach: float) -> bool:
+    return reach < floor

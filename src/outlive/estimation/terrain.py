@@ -109,7 +109,7 @@ class Terrain:
         return self.family.limit(*point[self.model.baselines].tolist())
 
     def climb(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> End:
-        """Go uphill from a point, among the coefficients that give valid curves."""
+        """Go uphill from a point, among the coefficients that give valid curves. With `hold`, only roughly."""
         start, basis = self._restricted(start, hold)
         # A fixed value is the user's choice, however extreme, and no limit.
         watch = not (self.model.fixed and self.limit(start))
@@ -124,8 +124,10 @@ class Terrain:
             summit = maximise(self.likelihood, start, basis, stop=stop)
             if cut is not None and cut(summit.point) is not None:
                 summit = maximise(self.likelihood, start, basis, stop=stop, cut=cut)
+        elif hold:
+            summit = maximise(self.likelihood, start, basis, precision=0.02, stop=stop, cut=cut)
         else:
-            summit = maximise(self.likelihood, start, basis, radius=4.0 if hold else 1.0, stop=stop, cut=cut)
+            summit = maximise(self.likelihood, start, basis, radius=1.0, stop=stop, cut=cut)
         return End(summit, self.limit(summit.point) if watch else None)
 
 

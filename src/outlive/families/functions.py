@@ -1,6 +1,7 @@
 """Elementary functions of jets, in forms that stay accurate where the plain ones cancel or overflow."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import log as _log
 from math import pi
 
@@ -10,6 +11,7 @@ from scipy import special
 from outlive.families.jet import Jet, Values
 
 LOG_ROOT_2PI = _log(2 * pi) / 2
+_SERIES = 1 / 15
 
 
 def exp(x: Jet) -> Jet:
@@ -91,7 +93,7 @@ def exp_remainders(x: Values, count: int) -> list[Values]:
     for term in (1.0, 1 / 2, 1 / 6)[: count - 1]:
         remainders.append((remainders[-1] - term) / x)
     near = np.abs(x) < 0.02
-    if near.any():
+    if np.count_nonzero(near):
         remainders = [np.asarray(remainder) for remainder in remainders]
         small = x[near]
         series = polynomial(small, (1 / 24, 1 / 120, 1 / 720, 1 / 5040, 1 / 40320))
@@ -115,34 +117,33 @@ def log_exprel(x: Jet) -> Jet:
 
 def stirling_error(b: Jet) -> Jet:
     """log Γ(a) less Stirling's (a - 1/2) log a - a + log √(2π), as a function of b = 1/a."""
-    x = b.value
-    a, square, large = 1 / x, x * x, x < 1 / 15
+    if isinstance(b.value, float):
+        value, slope, curvature = _scalar_stirling(b.value)
+    else:
+        value, slope, curvature = np.where(b.value < _SERIES, _stirling_series(b.value), _stirling(b.value))
+    return b.through(value, lambda: (slope, curvature))
 
-    def either(series: Callable[[], Values], direct: Callable[[], Values]) -> Values:
-        if np.ndim(large) == 0:
-            return series() if large else direct()
-        return np.where(large, series(), direct())
 
-    def by_a() -> Values:
-        return special.digamma(a) - np.log(a) + x / 2
+@lru_cache(maxsize=16)
+def _scalar_stirling(b: float) -> tuple[Values, Values, Values]:
+    """Each block of rows asks for the same shape."""
+    return _stirling_series(b) if b < _SERIES else _stirling(np.float64(b))
 
-    value = either(
-        lambda: x * polynomial(square, (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)),
-        lambda: special.gammaln(a) - (a - 0.5) * np.log(a) + a - LOG_ROOT_2PI,
+
+def _stirling_series(b: Values) -> tuple[Values, Values, Values]:
+    square = b * b
+    return (
+        b * polynomial(square, (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)),
+        polynomial(square, (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132)),
+        b * polynomial(square, (-1 / 60, 1 / 63, -1 / 40, 2 / 33)),
     )
-    return b.through(
-        value,
-        lambda: (
-            either(
-                lambda: polynomial(square, (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132)),
-                lambda: -a * a * by_a(),
-            ),
-            either(
-                lambda: x * polynomial(square, (-1 / 60, 1 / 63, -1 / 40, 2 / 33)),
-                lambda: a**4 * (special.zeta(2, a) - x - square / 2) + 2 * a**3 * by_a(),
-            ),
-        ),
-    )
+
+
+def _stirling(b: Values) -> tuple[Values, Values, Values]:
+    a, log_b = 1 / b, np.log(b)
+    by_a = special.digamma(a) + log_b + b / 2
+    value = special.gammaln(a) + (a - 0.5) * log_b + a - LOG_ROOT_2PI
+    return value, -a * a * by_a, a**4 * (special.zeta(2, a) - b - b * b / 2) + 2 * a**3 * by_a
 
 
 def continued_fraction(term: Callable[[int], tuple[Values, Values]]) -> Values:

@@ -16,7 +16,7 @@ from outlive.families.lognormal import LOGNORMAL
 from outlive.families.parameter import TIME_RATIO, Link, Parameter
 from outlive.families.weibull import WEIBULL
 
-_STATIONS = (2.5, 6.0, 20.0)
+_STATIONS = (1.0, 2.5, 6.0, 20.0)
 
 
 class Gengamma(LocationScale):
@@ -50,9 +50,8 @@ class Gengamma(LocationScale):
         """Towards each limit of Q that is within reach, judged on the bounded scale Q / √(1 + Q²)."""
         q, norm = near[2], hypot(1.0, near[2])
         sides = [side for side in (-1, 1) if 1 - side * q / norm < 3 * errors[2] / norm**3]
-        stations = [
-            [side * x for x in _STATIONS if x > side * q * 1.2 or np.isinf(errors[2])] for side in sides
-        ]
+        first = 0.0 if np.isinf(errors[2]) else 2.0
+        stations = [[side * x for x in _STATIONS if x > max(first, side * q * 1.2)] for side in sides]
         return [[self.start_at(landmarks, x) for x in path] for path in stations]
 
     def nested(self) -> Sequence[Nested]:

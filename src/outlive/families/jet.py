@@ -1,6 +1,7 @@
 """Values that carry their first and second derivatives, so that each formula is written only once."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any, TypeAlias, TypeVar
 
@@ -54,6 +55,9 @@ class Jet:
 
     def at(self, inputs: Sequence["Jet"]) -> "Jet":
         """The chain rule: this jet with `inputs[i]` put in place of variable i."""
+        numbers = [_number(x) for x in inputs]
+        if None not in numbers and len(set(numbers)) == len(numbers):
+            return self._renumbered(numbers)
         result = Jet(self.value)
         for i, slope in self.first.items():
             for key, d in inputs[i].first.items():
@@ -66,6 +70,13 @@ class Jet:
             else:
                 _add_cross(result.second, inputs[i].first, inputs[j].first, curvature)
         return result
+
+    def _renumbered(self, numbers: Sequence[Any]) -> "Jet":
+        second = {}
+        for (i, j), d in self.second.items():
+            a, b = numbers[i], numbers[j]
+            second[(a, b) if a < b else (b, a)] = d
+        return Jet(self.value, {numbers[i]: d for i, d in self.first.items()}, second)
 
     def __add__(self, other: "Jet | Values") -> "Jet":
         if not isinstance(other, Jet):
@@ -100,6 +111,14 @@ class Jet:
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+
+def _number(x: Jet) -> int | None:
+    """The number of an independent variable, or None for any other jet."""
+    if len(x.first) == 1 and not x.second:
+        for number, slope in x.first.items():
+            return number if slope is _ONE else None
+    return None
 
 
 def _times(a: Values, b: Values) -> Values:
@@ -147,15 +166,21 @@ def by_differences(
 
     The function is called once, on arguments stacked along a new axis before its result's `ndim` axes.
     """
-    pairs = list(combinations(range(len(point)), 2))
-    axes = np.eye(len(point))
-    moves = np.array([*axes, *(axes[i] + axes[j] for i, j in pairs)])
-    stencil = np.vstack([np.zeros(len(point)), moves, -moves]).T.reshape(len(point), -1, *[1] * ndim)
+    pairs, stencil = _stencil(len(point), ndim)
     values = function(*(x + h * offsets for x, h, offsets in zip(point, steps, stencil, strict=True)))
-    centre, up, down = values[0], values[1 : len(moves) + 1], values[len(moves) + 1 :]
+    centre, up, down = values[0], values[1::2], values[2::2]
     bends = up + down - 2 * centre
     first = {i: (up[i] - down[i]) / (2 * h) for i, h in enumerate(steps)}
     second = {(i, i): bends[i] / h**2 for i, h in enumerate(steps)}
     for row, (i, j) in enumerate(pairs, len(point)):
         second[i, j] = (bends[row] - bends[i] - bends[j]) / (2 * steps[i] * steps[j])
     return Jet(centre, first, second)
+
+
+@cache
+def _stencil(size: int, ndim: int) -> tuple[list[tuple[int, int]], Values]:
+    """The pairs of variables, and each variable's offsets: none, then up and down each axis and each pair."""
+    pairs, axes = list(combinations(range(size), 2)), np.eye(size)
+    moves = [*axes, *(axes[i] + axes[j] for i, j in pairs)]
+    offsets = np.array([np.zeros(size), *(sign * move for move in moves for sign in (1, -1))])
+    return pairs, offsets.T.reshape(size, -1, *[1] * ndim)

@@ -28,8 +28,8 @@ class LogGamma(ShapedLaw):
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
         (q,) = shapes
-        constant = stirling_error(q.through(q.value**2, lambda: (2 * q.value, 2.0))) + LOG_ROOT_2PI
-        return deviance(w, q, -1.0) - constant
+        error = stirling_error(q.through(q.value**2, lambda: (2 * q.value, 2.0)))
+        return deviance(w, q, -1.0) + (-LOG_ROOT_2PI - error)
 
     def log_tail(self, w: Values, *shapes: Values) -> Values:
         (q,) = shapes
@@ -54,20 +54,32 @@ class LogGamma(ShapedLaw):
         rising = q > 0
         result = np.where(rising, np.log1p(-below), np.log(below))
         high, low = below > 0.99, np.minimum(below, u) < UNDERFLOW
-        if not (high.any() or low.any()):
+        if not np.count_nonzero(high | low):
             return result
-        w, q, a, rising = (np.broadcast_to(array, x.shape) for array in (w, q, a, rising))
-        above = special.gammaincc(a[high], u[high])
-        result[high] = np.where(rising[high], np.log(above), np.log1p(-above))
-        high[high] = above < UNDERFLOW
-        high &= rising & ~low
-        if high.any():
-            result[high] = self._log_front(w[high], q[high]) + np.log(_upper_fraction(a[high], u[high]))
-        if low.any():
-            fraction = _lower_fraction(a[low], u[low]) if u[low].max() > 1e-17 else 1 / a[low]
-            log_below = self._log_front(w[low], q[low]) + np.log(fraction)
-            result[low] = np.where(rising[low], log1mexp(Jet(log_below)).value, log_below)
-        return np.where(np.isinf(u) & rising, -np.inf, result)
+        zeros = np.zeros(x.shape)
+        w, q = w + zeros, q + zeros
+        if np.count_nonzero(high := high & ~low):
+            result[high] = self._high(w[high], q[high], u[high])
+        if np.count_nonzero(low):
+            result[low] = self._low(w[low], q[low], u[low])
+        return result
+
+    def _high(self, w: Values, q: Values, u: Values) -> Values:
+        """Where little lies above u, so that 1 - gammainc would cancel."""
+        above = special.gammaincc(1 / (q * q), u)
+        log_above = np.log(above)
+        if np.count_nonzero(far := (above < UNDERFLOW) & (q > 0) & (u < np.inf)):
+            log_above[far] = self._log_front(w[far], q[far]) + np.log(_upper_fraction(q[far] ** -2, u[far]))
+        return np.where(q > 0, log_above, np.log1p(-above))
+
+    def _low(self, w: Values, q: Values, u: Values) -> Values:
+        """Where u, or what lies below it, underflows."""
+        a = 1 / (q * q)
+        if u.max() < 1e-17:
+            log_below = a * (q * w + np.log(a)) - special.gammaln(a + 1)
+        else:
+            log_below = self._log_front(w, q) + np.log(_lower_fraction(a, u))
+        return np.where(q > 0, log1mexp(Jet(log_below)).value, log_below)
 
     def _log_front(self, w: Values, q: Values) -> Values:
         """log(u^a e^-u / Γ(a)), the factor before both continued fractions."""
