@@ -11,6 +11,8 @@ from outlive.data.files.life_tables import life_table
 from outlive.data.files.read import read
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
+from outlive.estimation.bayes.evidence import Belief, Registry
+from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Uniform
 from outlive.families.cure import Cure
 from outlive.families.custom import Custom
 from outlive.families.distribution import Distribution, distribution
@@ -18,18 +20,25 @@ from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
 
 __all__ = [
+    "Belief",
+    "Beta",
     "Comparison",
     "Cox",
     "Cure",
     "Custom",
     "Distribution",
     "Fit",
+    "Gamma",
     "KaplanMeier",
     "LifeTable",
+    "LogNormal",
+    "Normal",
     "OutliveError",
     "Piecewise",
     "Reconstruction",
+    "Registry",
     "Spline",
+    "Uniform",
     "compare",
     "cox",
     "dataset",

@@ -1,14 +1,26 @@
 """How a posterior is to be sampled."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
 from typing import TypedDict
+
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.bayes.evidence import Evidence
+from outlive.estimation.bayes.priors import Prior
+from outlive.estimation.model import Model
+from outlive.estimation.sandwich import needs_sandwich
+
+FEWEST_DRAWS, MOST_DRAWS = 1000, 200_000
 
 
 class SamplingOptions(TypedDict, total=False):
     """The options of `fit` and `compare` that concern the posterior."""
 
-    priors: Mapping[str, object] | None
+    priors: Mapping[str, Prior] | None
+    evidence: Evidence | Sequence[Evidence] | None
+    draws: int | None
     seed: int | None
 
 
@@ -17,5 +29,48 @@ class Sampling:
     """`method` is "bayes" or "hmc"."""
 
     method: str
-    priors: Mapping[str, object] | None = None
-    seed: int | None = None
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    evidence: Evidence | Sequence[Evidence] = ()
+    draws: int = 4000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.priors, Mapping) or not all(
+            isinstance(p, Prior) for p in self.priors.values()
+        ):
+            raise OutliveError(
+                'priors must be a dict such as {"shape": ol.LogNormal(0, 0.5)}. Each is an ol.Normal,'
+                " ol.LogNormal, ol.Gamma, ol.Beta or ol.Uniform."
+            )
+        if not all(isinstance(each, Evidence) for each in self.outside):
+            raise OutliveError("evidence must be an ol.Belief, an ol.Registry or a list of them.")
+        if not isinstance(self.draws, Integral) or not FEWEST_DRAWS <= self.draws <= MOST_DRAWS:
+            raise OutliveError(
+                f"draws must be a whole number from {FEWEST_DRAWS:,} to {MOST_DRAWS:,}, not {self.draws!r}."
+            )
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise OutliveError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+
+    @property
+    def outside(self) -> Sequence[Evidence]:
+        """Each piece of outside evidence."""
+        return self.evidence if isinstance(self.evidence, Sequence) else [self.evidence]
+
+    def check(self, models: Iterable[Model]) -> None:
+        """Refuse what suits none of the models of one sample, before any is fitted."""
+        names: dict[str, None] = {}
+        for model in models:
+            names |= dict.fromkeys(model.names[index] for index in model.shown)
+        for name in self.priors:
+            if name not in names:
+                raise unknown("parameter", name, names)
+        self.records(model.sample)
+
+    def records(self, sample: Sample) -> list[Sample]:
+        """The outside evidence as records, for a sample that can have a posterior."""
+        if needs_sandwich(sample):
+            raise OutliveError(
+                "A posterior takes no weights or cluster: it would treat the rows as independent patients,"
+                ' and its intervals would be wrong. Use method="mle", or counts= for identical rows.'
+            )
+        return [each.records(sample) for each in self.outside]

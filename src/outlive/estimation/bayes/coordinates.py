@@ -1,0 +1,165 @@
+"""The coordinates in which a posterior is sampled, and the prior density in them.
+
+Each coefficient depends only on its own coordinate and on coefficients settled before it. So a fixed value
+or a user's prior replaces one factor of the default prior, and leaves the others as they were.
+"""
+
+from collections.abc import Iterator, Mapping
+from math import sqrt
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.errors import OutliveError
+from outlive.estimation.bayes.columns import Columns
+from outlive.estimation.bayes.given import Given, log_expit
+from outlive.estimation.bayes.priors import Prior
+from outlive.estimation.bayes.rules import Rule, Setting, rules
+from outlive.estimation.bayes.wall import Wall
+from outlive.estimation.model import Model
+from outlive.estimation.terrain import whitening
+from outlive.families.cure import Cure
+from outlive.families.jet import Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.spline import Spline
+
+
+class Coordinates:
+    """A point has a coordinate for each estimated coefficient. `near` is coefficients that fit the data."""
+
+    def __init__(self, model: Model, landmarks: Landmarks, priors: Mapping[str, Prior], near: Floats) -> None:
+        self.model, names = model, model.family.parameter_names
+        self.free = [index for index in range(model.size) if index not in model.held]
+        self.given = {
+            index: Given(name, priors[name], model.links[index])
+            for index in model.shown
+            if (name := model.names[index]) in priors
+        }
+        for index in self.given.keys() & model.held.keys():
+            raise OutliveError(
+                f"{model.names[index]} is fixed, so it cannot have a prior. Drop one of the two."
+            )
+        self.narrow = {index: given for index, given in self.given.items() if given.narrow}
+        counts = model.sample.outcome.counts
+        self.columns = {name: Columns(d, counts) for name, d in zip(names, model.designs, strict=True)}
+        self.spans = dict(zip(names, model.spans, strict=True))
+        anchors = {name: float(block[0, 0]) for name, block in self._blocks(near).items()}
+        self.rules = list(rules(model.family, Setting(landmarks, self.columns, anchors)))
+        self.bases = {name: self._basis(name) for name in names}
+        self.scales = np.ones(model.size)
+        """Each coordinate's standard deviation under the default prior."""
+        for rule in self.rules:
+            self.scales[self.spans[rule.name]] = [
+                rule.sd,
+                *[rule.effect_sd] * len(self.columns[rule.name].names),
+            ]
+        self.precisions = self.scales**-2.0
+        self.precisions[[*self.given, *model.held]] = 0.0
+        base = model.family.base if isinstance(model.family, Cure) else model.family
+        self.wall = Wall(base, self.columns) if isinstance(base, Spline) else None
+
+    def _blocks(self, coefficients: Floats) -> dict[str, Floats]:
+        """Each parameter's block as a column, with its baseline at the covariates' means."""
+        blocks = {name: coefficients[span, None].copy() for name, span in self.spans.items()}
+        for name, block in blocks.items():
+            block[0] += self._centring(name, block)
+        return blocks
+
+    def _centring(self, name: str, block: Values) -> Values:
+        return self.columns[name].means @ block[1:] + self.columns[name].offset
+
+    def _is_default(self, index: int) -> bool:
+        return index not in self.given and index not in self.model.held
+
+    def _basis(self, name: str) -> Floats:
+        """Whitening makes the default prior the same however the covariates are scaled, shifted or coded."""
+        columns, first = self.columns[name], self.spans[name].start
+        basis = np.eye(columns.size)
+        together = [j for j in range(1, columns.size) if self._is_default(first + j)]
+        for group in filter(None, [together, *([j] for j in range(1, columns.size) if j not in together)]):
+            places = np.array(group)[:, None]
+            basis[places, places.T] = whitening(columns.covariance[places - 1, places.T - 1])
+        return basis
+
+    def outward(self, points: Values) -> tuple[Values, Values]:
+        """The coefficients and the log prior density, up to a constant, of points in rows. They may be complex."""
+        coordinates = np.zeros((self.model.size, len(points)), points.dtype)
+        coordinates[self.free] = points.T
+        coefficients, density = np.empty_like(coordinates), np.zeros(len(points), points.dtype)
+        known: dict[str, Values] = {}
+        for rule in self.rules:
+            span = self.spans[rule.name]
+            stretch, shift = rule.place(known)
+            block = known[rule.name] = self.bases[rule.name] @ coordinates[span] * stretch
+            block[: len(shift) if np.ndim(shift) == 2 else 1] += shift
+            self._impose(rule.name, block, coordinates)
+            if self.wall is not None and rule.name == self.wall.parameter:
+                density += self._lift(self.wall, known, coordinates, stretch)
+            if rule.spread is not None:
+                spread = rule.spread(known)
+                coordinates[span] *= np.where(self.precisions[span, None] > 0, spread, 1.0)
+                density += np.count_nonzero(self.precisions[span]) * np.log(spread)
+            coefficients[span] = block
+            coefficients[span.start] -= self._centring(rule.name, block)
+            for index, given in self.given.items():
+                if span.start <= index < span.stop:
+                    own = coordinates[index] if given.narrow else coefficients[index]
+                    density += given.log_density(own) + (0.0 if given.narrow else np.log(stretch**2) / 2)
+        for index, value in self.model.held.items():
+            coefficients[index] = value
+        return coefficients.T, density - self.precisions @ coordinates**2 / 2
+
+    def _impose(self, name: str, block: Values, coordinates: Values) -> None:
+        """Put in the fixed values, and those of narrow priors. The baseline needs the effects, so goes last."""
+        first = self.spans[name].start
+        for index in sorted((*self.model.held, *self.narrow), reverse=True):
+            if 0 <= index - first < len(block):
+                narrow = self.narrow.get(index)
+                value = self.model.held[index] if narrow is None else narrow.coefficient(coordinates[index])
+                block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
+
+    def _lift(self, wall: Wall, known: dict[str, Values], coordinates: Values, stretch: float) -> Values:
+        """Replace the least slope by its softplus, so that every point is a valid curve. Give the log Jacobian."""
+        index, least = self.spans[wall.parameter].start, wall.least(known)
+        if index in self.model.held or index in self.narrow:
+            return np.where(least.real > 0, 0.0, -np.inf)
+        width = stretch / sqrt(self.model.sample.outcome.events)
+        log_slope = log_expit(least / width)
+        known[wall.parameter][0] -= width * log_slope
+        coordinates[index] -= width * log_slope / stretch
+        return log_slope
+
+    def inward(self, coefficients: Floats) -> Floats:
+        """A point to start from near some coefficients, but not far out in the default prior."""
+        known, coordinates = self._blocks(coefficients), np.zeros(self.model.size)
+        for rule in self.rules:
+            stretch, shift = rule.place(known)
+            block = known[rule.name].copy()
+            block[: len(shift) if np.ndim(shift) == 2 else 1] -= shift
+            coordinates[self.spans[rule.name]] = np.linalg.solve(self.bases[rule.name], block / stretch)[:, 0]
+        coordinates = np.clip(np.nan_to_num(coordinates), -4 * self.scales, 4 * self.scales)
+        for index, given in self.narrow.items():
+            coordinates[index] = given.coordinate(coefficients[index])
+        return coordinates[self.free]
+
+    def priors(self) -> dict[str, str]:
+        """Each estimated coefficient's prior in words, in the order of the table."""
+        texts = dict(text for rule in self.rules for text in self._texts(rule))
+        return {self.model.names[i]: texts[i] for i in self.model.shown if i not in self.model.held}
+
+    def _texts(self, rule: Rule) -> Iterator[tuple[int, str]]:
+        span = self.spans[rule.name]
+        for index in range(span.start, span.stop):
+            if index in self.given:
+                name = self.model.names[index]
+                yield (
+                    index,
+                    f"{name if index == span.start else f'coefficient of {name}'} ~ {self.given[index]}",
+                )
+            elif index == span.start:
+                yield index, f"{rule.meaning} ~ Normal(0, {rule.sd:g})"
+            else:
+                yield (
+                    index,
+                    f"effects on {rule.meaning.removeprefix('each ')} ~ Normal(0, {rule.effect_sd:g}) per SD",
+                )

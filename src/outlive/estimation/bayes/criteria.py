@@ -1,0 +1,90 @@
+"""DIC, WAIC and PSIS-LOO, from the data's likelihood alone, on the deviance scale."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+
+from outlive.arrays import Floats
+from outlive.estimation.bayes.columns import on_sample
+from outlive.estimation.bayes.importance import Drawn, largest_k_hat, smoothed
+from outlive.estimation.bayes.target import Target
+from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.model import Model
+
+_FEWEST_DRAWS, _ALL_DRAWS_UP_TO = 1000, 600_000
+_BLOCK_ROWS, _BLOCK_VALUES = 1024, 32_768
+_HARMLESS = 8.0
+"""If no draw has this many times the mean weight, smoothing cannot matter."""
+
+
+def criteria(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
+    """The criteria, and notes on those that cannot be trusted."""
+    dic, notes = _dic(target, drawn)
+    model = target.model
+    # Evenly spaced in order of likelihood, a part of the draws has almost the mean deviance of them all.
+    count = min(max(_FEWEST_DRAWS, _ALL_DRAWS_UP_TO // len(model.sample)), len(drawn.points))
+    places = ((np.arange(count) + 0.5) * (len(drawn.points) / count)).astype(np.intp)
+    coefficients = target.coordinates.outward(drawn.points[np.argsort(drawn.logliks)[places]])[0]
+    waic, loo, doubtful = np.sum([_sums(*block) for block in _patients(model, coefficients)], axis=0)
+    if doubtful:
+        notes.append(
+            f"LOOIC and WAIC are unreliable: Pareto k is above {largest_k_hat(count):.2f} for {doubtful:,.0f}"
+            f" of the {model.sample.n:,} subjects, whose records sway the fit."
+        )
+    return {**dic, "waic": float(-2 * waic), "looic": float(-2 * loo)}, notes
+
+
+def _dic(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
+    """The mean deviance plus pD, its excess over the deviance at the mean of the unit-free coordinates."""
+    centres = np.array([drawn.points.mean(axis=0), np.median(drawn.points, axis=0)])
+    mean = float(-2 * drawn.logliks.mean())
+    p_dic, at_median = (mean + 2 * target.values(centres)[1]).tolist()
+    notes = []
+    if not p_dic > 0 or not abs(p_dic - at_median) < max(1.0, 0.1 * p_dic):
+        notes.append(
+            f"DIC is unreliable, because the posterior is far from normal: pD is {p_dic:.1f} at its mean and"
+            f" {at_median:.1f} at its median. Prefer LOOIC."
+        )
+    p_dic = p_dic if np.isfinite(p_dic) else at_median
+    return {"dic": mean + p_dic, "p_dic": p_dic}, notes
+
+
+def _patients(model: Model, coefficients: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Blocks of log-likelihoods, a row per draw and a column per subject or record, with the columns' counts."""
+    sample = model.sample
+    subject = np.arange(len(sample)) if sample.subject is None else sample.subject
+    order = np.argsort(subject, kind="stable")
+    firsts = np.append(np.flatnonzero(np.diff(subject[order], prepend=-1)), len(sample))
+    for begin, end in pairwise([*range(0, len(firsts) - 1, _BLOCK_ROWS), len(firsts) - 1]):
+        part = on_sample(model, sample.take(order[firsts[begin] : firsts[end]]))
+        likelihood, centred = Likelihood(part), coefficients @ part.centring.T
+        counts = (
+            np.ones(len(part.sample)) if part.sample.outcome.counts is None else part.sample.outcome.counts
+        )
+        values, step = np.empty((len(centred), end - begin)), max(1, _BLOCK_VALUES // len(counts))
+        for start in range(0, len(centred), step):
+            block = likelihood.pointwise(centred[start : start + step])
+            if sample.subject is not None:
+                block = np.add.reduceat(block * counts, firsts[begin:end] - firsts[begin], axis=1)
+            values[start : start + step] = block
+        yield values, counts if sample.subject is None else np.ones(end - begin)
+
+
+def _sums(values: Floats, counts: Floats) -> Floats:
+    """The expected log predictive densities by WAIC and by LOO, and the number with a high Pareto k."""
+    count, means = len(values), values.mean(axis=0)
+    values -= means
+    variances = np.einsum("ij,ij->j", values, values) / (count - 1)
+    ratios = np.exp(values)
+    fit = np.log(ratios.mean(axis=0))
+    weights = np.reciprocal(ratios, out=ratios)
+    mean_weights = weights.mean(axis=0)
+    left_out, doubtful = -np.log(mean_weights), np.zeros(len(counts))
+    for column in np.flatnonzero(~(weights.max(axis=0) < _HARMLESS * mean_weights)):
+        own = values[:, column]
+        shares, k_hat = smoothed(-own)
+        fit[column], left_out[column] = (special.logsumexp(own, b=b) for b in (1 / count, shares))
+        doubtful[column] = k_hat > largest_k_hat(count)
+    return np.array([means + fit - variances, means + left_out, doubtful]) @ counts

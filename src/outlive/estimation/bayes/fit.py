@@ -1,0 +1,97 @@
+"""From a maximum-likelihood estimate to a posterior."""
+
+from dataclasses import replace
+from time import perf_counter
+from zlib import crc32
+
+import numpy as np
+
+from outlive.errors import OutliveError, listing
+from outlive.estimation.bayes import nuts
+from outlive.estimation.bayes.criteria import criteria
+from outlive.estimation.bayes.importance import Drawn, Importance
+from outlive.estimation.bayes.settings import Sampling
+from outlive.estimation.bayes.target import Target
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.model import Model
+from outlive.estimation.posterior import Posterior
+
+PRIOR_DECIDES = (
+    "The posterior is proper, but towards that limit the prior alone bounds it. Check the results under"
+    " another prior."
+)
+
+
+def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
+    """The estimate with a posterior that has passed its checks. `loglik` and `status` are unchanged."""
+    began, model = perf_counter(), estimate.model
+    if not model.k:
+        raise OutliveError("Every parameter is fixed, so there is no posterior to sample.")
+    sampler, shuffler = _streams(model, sampling.seed)
+    with np.errstate(all="ignore"):
+        target = Target(estimate, sampling)
+        drawn, notes = _sample(target, sampling, sampler)
+        values, doubts = criteria(target, drawn)
+        order = shuffler.permutation(len(drawn.points))
+        draws = target.coordinates.outward(drawn.points[order])[0].copy()
+    priors = target.coordinates.priors()
+    description = (
+        f"Priors: {'; '.join(dict.fromkeys(priors.values()))}",
+        *(f"Outside evidence: {each}" for each in sampling.outside),
+        drawn.description,
+    )
+    # Importance draws have no order of their own.
+    places = (np.argsort(order) if drawn.chains > 1 else np.arange(len(order))).reshape(drawn.chains, -1)
+    for array in (draws, places):
+        array.flags.writeable = False
+    if estimate.status == "boundary":
+        notes.insert(0, PRIOR_DECIDES)
+    if unused := [name for name in sampling.priors if name not in priors]:
+        notes.append(f"The prior for {listing(unused)} does not apply to this model.")
+    # About one draw, so that a fixed value stays exact.
+    moves = draws - draws[0]
+    return replace(
+        estimate,
+        coefficients=draws[0] + moves.mean(axis=0),
+        covariance=np.atleast_2d(np.cov(moves.T)),
+        notes=(*estimate.notes, *notes, *doubts),
+        seconds=estimate.seconds + perf_counter() - began,
+        posterior=Posterior(draws, values, description, priors, drawn.diagnostics, places),
+    )
+
+
+def _streams(model: Model, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
+    """One stream to sample with, and one to order the draws.
+
+    The first ignores the time unit, so that days and years give the same draws. The second depends on the
+    records and their place in the data, so that the draws of separate fits are independent.
+    """
+    sample = model.sample
+    key = [seed, crc32(model.family.name.encode()), model.k, sample.n, sample.outcome.events]
+    own = [sample.fingerprint, int(sample.positions.sum()), crc32(" ".join(model.names).encode())]
+    return np.random.default_rng(key), np.random.default_rng([*key, *own])
+
+
+def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> tuple[Drawn, list[str]]:
+    """Importance sampling if it was asked for and passes, or else NUTS, or else a refusal."""
+    name, notes = target.model.family.name, []
+    if sampling.method == "hmc" and not nuts.available():
+        raise OutliveError(f'method="hmc" needs nutpie. {nuts.INSTALL}')
+    importance = Importance(target, random)
+    if sampling.method == "hmc":
+        importance.adapt()
+    elif isinstance(result := importance.sample(sampling.draws), Drawn):
+        return result, notes
+    elif nuts.available():
+        notes.append(f"Importance sampling failed its checks ({result}), so NUTS drew the posterior.")
+    else:
+        raise OutliveError(
+            f"Importance sampling failed its checks for {name} ({result}). This posterior needs NUTS, from"
+            f" nutpie. {nuts.INSTALL}"
+        )
+    if isinstance(result := nuts.sample(target, importance.pooled(), sampling.draws, random), Drawn):
+        return result, notes
+    raise OutliveError(
+        f"NUTS failed its checks twice for {name} ({result}), so there is no posterior to report. Give tighter"
+        " priors, ask for more draws, or choose a simpler model."
+    )

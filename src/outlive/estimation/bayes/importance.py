@@ -1,0 +1,148 @@
+"""Adaptive importance sampling, with Pareto-smoothed weights (Vehtari and others, 2024)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, log, log10
+
+import numpy as np
+from scipy import special
+
+from outlive.arrays import Floats, Ints
+from outlive.estimation.bayes.mixture import Component, Mixture, at_modes, fitted
+from outlive.estimation.bayes.target import Target
+
+_NEARLY_NORMAL = 0.8
+"""The share of effective draws at which the first proposal needs no adapting."""
+
+_ROUND_DRAWS, _FEWEST_ROUNDS, _MOST_ROUNDS, _ATTEMPTS = 2048, 3, 8, 3
+_MOST_COMPONENTS, _FITTED_POINTS = 10, 4000
+_MOST_PER_DRAW, _MOST_PROPOSED = 16, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Equally weighted points, chain after chain, with the data's log-likelihood at each."""
+
+    points: Floats
+    logliks: Floats
+    chains: int
+    diagnostics: dict[str, float]
+    description: str
+
+
+def smoothed(log_ratios: Floats) -> tuple[Floats, float]:
+    """Pareto-smoothed weights that sum to 1, and k-hat: infinite if the tail cannot be fitted."""
+    from arviz_stats.base import array_stats
+
+    try:
+        # It takes log-likelihoods, whose negatives are the ratios of leaving a row out.
+        log_weights, k_hat = array_stats.psislw(-log_ratios)
+    except ValueError:
+        k_hat = np.nan
+    return (
+        (np.exp(log_weights), float(k_hat)) if np.isfinite(k_hat) else (special.softmax(log_ratios), np.inf)
+    )
+
+
+def largest_k_hat(count: int) -> float:
+    """Above this, so many draws cannot be trusted."""
+    return min(0.7, 1 - 1 / log10(count))
+
+
+def resampled(weights: Floats, count: int, random: np.random.Generator) -> Ints:
+    """Systematic resampling, which takes each point within one of its expected number of times."""
+    ends = weights.cumsum()
+    return np.searchsorted(ends, (np.arange(count) + random.random()) / count * ends[-1])
+
+
+def _effective(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+class _Batch:
+    """Draws from one proposal."""
+
+    def __init__(self, target: Target, proposal: Mixture, count: int, random: np.random.Generator) -> None:
+        self.proposal, self.points = proposal, proposal.draw(count, random)
+        self.densities, self.logliks = target.values(self.points)
+        self.log_ratios = self.densities - proposal.log_density(self.points)
+
+    @cached_property
+    def efficiency(self) -> float:
+        """The effective share of the draws, before smoothing."""
+        return float(np.nan_to_num(_effective(special.softmax(self.log_ratios)))) / len(self.points)
+
+
+class Importance:
+    """Starts from the modes. Each refit of the proposal uses every draw so far, but the result only fresh ones."""
+
+    def __init__(self, target: Target, random: np.random.Generator) -> None:
+        self.target, self.random = target, random
+        self.modes = at_modes(target.modes())
+        self.batches: list[_Batch] = []
+
+    def sample(self, draws: int) -> Drawn | str:
+        """Draws that pass their checks, or else what was wrong with the last attempt."""
+        first = self._run([*self.modes, *(mode.widened(0.06, 1.5) for mode in self.modes)], draws)
+        if first.efficiency >= _NEARLY_NORMAL and isinstance(result := self._judged(first, draws), Drawn):
+            return result
+        for attempt in range(_ATTEMPTS):
+            self.adapt()
+            wanted = draws * 2**attempt / max(self.batches[-1].efficiency, 1 / _MOST_PER_DRAW)
+            result = self._judged(self._run(self._refitted(), min(ceil(wanted), _MOST_PROPOSED)), draws)
+            if isinstance(result, Drawn):
+                break
+        return result
+
+    def adapt(self) -> None:
+        """Look far around the modes, then refit the proposal until that stops helping."""
+        around = self._refitted() if self.batches else self.modes
+        count = max(_ROUND_DRAWS, 100 * self.target.model.k)
+        self._run([each.widened(1.0, factor) for each in around for factor in (1.0, 2.0, 4.0)], count)
+        best = 0.0
+        for done in range(1, _MOST_ROUNDS + 1):
+            efficiency = self._run(self._refitted(), count).efficiency
+            if efficiency > _NEARLY_NORMAL or (done >= _FEWEST_ROUNDS and 0.3 < efficiency < 1.1 * best):
+                break
+            best = max(best, efficiency)
+
+    def _run(self, components: list[Component], count: int) -> _Batch:
+        self.batches.append(_Batch(self.target, Mixture(components), count, self.random))
+        return self.batches[-1]
+
+    def pooled(self) -> tuple[Floats, Floats]:
+        """Points that stand for all the draws so far, and their weights, flattened if a few would dominate."""
+        kept = slice(20 * _ROUND_DRAWS)
+        points = np.vstack([batch.points[kept] for batch in self.batches])
+        proposed = [b.proposal.log_density(points) + log(len(b.points[kept])) for b in self.batches]
+        log_ratios = np.concatenate([b.densities[kept] for b in self.batches]) - np.logaddexp.reduce(proposed)
+        for power in 0.8 ** np.arange(60):
+            weights = special.softmax(power * log_ratios)
+            if _effective(weights) > 20 + 10 * points.shape[1]:
+                rows, repeats = np.unique(resampled(weights, _FITTED_POINTS, self.random), return_counts=True)
+                return points[rows], repeats / _FITTED_POINTS
+        points = Mixture(self.modes).draw(_FITTED_POINTS, self.random)
+        return points, np.full(len(points), 1 / len(points))
+
+    def _refitted(self) -> list[Component]:
+        points, weights = self.pooled()
+        k = points.shape[1]
+        count = int(np.clip(_effective(weights) / (20 + 2 * k * k), 1, _MOST_COMPONENTS))
+        components = fitted(points, weights, count, self.random)
+        wide = [each.widened(0.1, 1.6) for each in (*components, *fitted(points, weights, 1, self.random))]
+        return [*components, *wide, *(mode.widened(0.02, 1.0) for mode in self.modes)]
+
+    def _judged(self, batch: _Batch, draws: int) -> Drawn | str:
+        """At least half of the draws must be effective, after what resampling loses."""
+        if not batch.efficiency:
+            return "no draw was a valid curve"
+        weights, k_hat = smoothed(batch.log_ratios)
+        # In order of likelihood, resampling adds almost no noise to the mean deviance.
+        order = np.argsort(batch.logliks)
+        rows = order[resampled(weights[order], draws, self.random)]
+        ess = min(_effective(weights), _effective(np.bincount(rows).astype(float)))
+        checks = f"k-hat {k_hat:.2f}, effective sample size {ess:,.0f}"
+        if k_hat > largest_k_hat(len(weights)) or ess < draws / 2:
+            return checks
+        description = f"{draws:,} draws by importance sampling: {checks}"
+        return Drawn(batch.points[rows], batch.logliks[rows], 1, {"k_hat": k_hat, "ess": ess}, description)

@@ -1,0 +1,103 @@
+"""The No-U-Turn sampler, from nutpie, on our gradients."""
+
+import warnings
+from importlib.util import find_spec
+from math import ceil
+
+import numpy as np
+
+from outlive.arrays import Bools, Floats
+from outlive.estimation.bayes.importance import Drawn
+from outlive.estimation.bayes.mixture import fitted
+from outlive.estimation.bayes.target import Target
+
+INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` in the checkout of outlive.'
+
+_CHAINS = 4
+_LARGEST_R_HAT, _FEWEST_EFFECTIVE, _MOST_DIVERGENT = 1.01, 400, 0.001
+_ATTEMPTS = ((0.85, 300, 1), (0.98, 600, 3))
+"""The target acceptance rate, the tuning steps, and the steps for each draw that is kept."""
+
+
+def available() -> bool:
+    """Whether nutpie is installed."""
+    return find_spec("nutpie") is not None
+
+
+def sample(
+    target: Target, rough: tuple[Floats, Floats], draws: int, random: np.random.Generator
+) -> Drawn | str:
+    """Draws that pass their checks, or else what was wrong with the second, more careful run.
+
+    `rough` is weighted points near the posterior. They whiten it, and the chains start from some of them.
+    """
+    from arviz_stats.base import array_stats
+
+    for acceptance, tune, thinning in _ATTEMPTS:
+        chains, divergent = _run(target, rough, thinning * ceil(draws / _CHAINS), acceptance, tune, random)
+        chains = chains[:, ::thinning]
+        points = chains.reshape(-1, chains.shape[-1])
+        logliks = target.values(points)[1]
+        watched = np.vstack([points.T, logliks]).reshape(-1, *chains.shape[:2])
+        r_hat, bulk = array_stats.rhat(watched).max(), array_stats.ess(watched).min()
+        ess = float(np.minimum(bulk, array_stats.ess(watched, method="tail", prob=(0.05, 0.95)).min()))
+        checks = f"R-hat {r_hat:.3f}, effective sample size {ess:,.0f}, divergences {divergent.sum():,}"
+        if r_hat <= _LARGEST_R_HAT and ess >= _FEWEST_EFFECTIVE and divergent.mean() <= _MOST_DIVERGENT:
+            diagnostics = {"r_hat": float(r_hat), "ess": ess, "divergences": int(divergent.sum())}
+            description = f"{len(points):,} draws by NUTS in {_CHAINS} chains: {checks}"
+            return Drawn(points, logliks, _CHAINS, diagnostics, description)
+    return checks
+
+
+def _run(
+    target: Target,
+    rough: tuple[Floats, Floats],
+    steps: int,
+    acceptance: float,
+    tune: int,
+    random: np.random.Generator,
+) -> tuple[Floats, Bools]:
+    """Points by chain and step, and which steps diverged."""
+    with warnings.catch_warnings():
+        # ArviZ, which nutpie imports, announces its next version.
+        warnings.simplefilter("ignore", FutureWarning)
+        import nutpie
+        from nutpie.compiled_pyfunc import from_pyfunc
+
+    (shape,), (points, weights) = fitted(*rough, 1, random), rough
+    starts, k = np.linalg.solve(shape.root, (points - shape.centre).T).T, points.shape[1]
+
+    def density(standard: Floats) -> tuple[float, Floats]:
+        with np.errstate(all="ignore"):
+            value, gradient = target.slope(shape.centre + shape.root @ standard)
+            return (
+                (value, gradient @ shape.root)
+                if np.isfinite(value + gradient.sum())
+                else (-np.inf, np.zeros(k))
+            )
+
+    compiled = from_pyfunc(
+        k,
+        lambda: density,
+        lambda *_: lambda standard: {"point": np.array(standard)},
+        [np.dtype("float64")],
+        [(k,)],
+        ["point"],
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).choice(starts, p=weights).copy(),
+    )
+    trace = nutpie.sample(
+        compiled,
+        draws=steps,
+        tune=tune,
+        chains=_CHAINS,
+        cores=1,
+        seed=int(random.integers(2**31)),
+        target_accept=acceptance,
+        maxdepth=8,
+        progress_bar=False,
+    )
+    standard, divergent = trace.posterior["point"].to_numpy(), trace.sample_stats["diverging"].to_numpy()
+    # When interrupted, nutpie returns what it has.
+    if standard.shape[:2] != (_CHAINS, steps) or np.isnan(standard).any():
+        raise KeyboardInterrupt
+    return shape.centre + standard @ shape.root.T, divergent

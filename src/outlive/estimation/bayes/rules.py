@@ -1,0 +1,194 @@
+"""Each family's default priors, in coordinates that are free of the time unit and nearly normal.
+
+Most families have a level, the value of the linear predictor at a typical event time, on which the
+formula's covariates act. Shapes come first, because the level's rule may depend on them.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import exp, log, sqrt
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.estimation.bayes.columns import Columns, joint_patterns
+from outlive.families.cure import Cure
+from outlive.families.distribution import Distribution
+from outlive.families.exponential import Exponential
+from outlive.families.family import Family
+from outlive.families.gamma import Gamma
+from outlive.families.gompertz import Gompertz
+from outlive.families.jet import Values
+from outlive.families.landmarks import Landmarks
+from outlive.families.location_scale import LocationScale
+from outlive.families.parameter import Link
+from outlive.families.piecewise import Piecewise
+from outlive.families.spline import Spline
+from outlive.families.weibull import WeibullPH
+
+Known: TypeAlias = Mapping[str, Values]
+"""The blocks settled so far, by parameter: the value at the covariates' means, then effects, by draws."""
+
+LOG_TIME_SD, LEVEL_SD, SHAPE_SD, EFFECT_SD, ANCILLARY_SD = 10.0, 5.0, 2.0, 2.5, 1.0
+
+
+class Rule(NamedTuple):
+    """A parameter's block is stretch × coordinates + shift, and the first coordinate is Normal(0, sd).
+
+    `place` gives the stretch and the shift. A shift with one row moves the baseline alone. With `spread`, the
+    prior is on the coordinates times that: in log time, where a flat prior gives small samples honest intervals.
+    """
+
+    name: str
+    meaning: str
+    sd: float
+    effect_sd: float = ANCILLARY_SD
+    place: Callable[[Known], tuple[Values, Values]] = lambda known: (1.0, 0.0)
+    spread: Callable[[Known], Values] | None = None
+
+
+class Setting(NamedTuple):
+    """What rules know of the data. `anchors` has a value near the fit for each parameter."""
+
+    landmarks: Landmarks
+    columns: Mapping[str, Columns]
+    anchors: Mapping[str, float]
+
+    @property
+    def when(self) -> str:
+        """The typical event time, in words."""
+        return f"at time {exp(self.landmarks.centre):.3g}"
+
+    def in_log_time(self, name: str, place: Values, spread: Callable[[Known], Values] | None) -> Rule:
+        """The rule of a location whose covariates stretch time."""
+        meaning = f"log(time scale / {exp(self.landmarks.centre):.3g})"
+        return Rule(name, meaning, LOG_TIME_SD, EFFECT_SD, place, spread)
+
+    def carried(self, name: str, factors: Mapping[str, float], stretch: float, origin: float = 0.0) -> Values:
+        """The `place` of a parameter whose coordinate includes multiples of others, covariate by covariate."""
+        own = self.columns[name]
+        matrices = {other: -factor * own.matching(self.columns[other]) for other, factor in factors.items()}
+        constant = origin * np.eye(own.size, 1)
+        return lambda known: (stretch, sum((m @ known[other] for other, m in matrices.items()), constant))
+
+
+def rules(family: Family, setting: Setting) -> Iterator[Rule]:
+    """A rule for each parameter, in the order in which they are settled."""
+    centre = setting.landmarks.centre
+    if isinstance(family, Cure):
+        yield Rule("theta", "logit theta", SHAPE_SD, 1.5)
+        yield from rules(family.base, setting)
+    elif isinstance(family, Exponential):
+        yield setting.in_log_time("rate", lambda known: (1.0, -centre), None)
+    else:
+        yield from next((make for kind, make in _KINDS if isinstance(family, kind)), _custom)(family, setting)
+
+
+def _location_scale(family: LocationScale, setting: Setting) -> Iterator[Rule]:
+    """The spread is σ √(1 + Q² + P), near the standard deviation of log time whatever the shapes."""
+    location, spread = (family.parameter_names[j] for j in (family.location, 1 - family.location))
+    shapes, sign = family.parameter_names[2:], -1.0 if family.location else 1.0
+
+    def widening(known: Known) -> Values:
+        q, p = known["Q"][0] if shapes else 0.0, np.exp(known["P"][0]) if "P" in shapes else 0.0
+        return np.sqrt(1 + q * q + p)
+
+    def place(known: Known) -> tuple[Values, Values]:
+        sigma = np.exp(sign * known[spread][0])
+        skew = sigma * known["Q"][0] / 2 if shapes else 0.0
+        return -sigma * widening(known), setting.landmarks.centre + skew
+
+    yield from [Rule("Q", "Q", SHAPE_SD), Rule("P", "log P", 1.5)][: len(shapes)]
+    meaning = f"log {spread}{['', ' √(1 + Q²)', ' √(1 + Q² + P)'][len(shapes)]}"
+    yield Rule(spread, meaning, SHAPE_SD, place=lambda known: (1.0, -np.log(widening(known))))
+    yield setting.in_log_time(location, place, lambda known: -place(known)[0])
+
+
+def _weibull_ph(family: WeibullPH, setting: Setting) -> Iterator[Rule]:
+    """Where the shape has covariates, its share of the level is regressed on the scale's."""
+    (shape, scale), offsets, weight = joint_patterns([setting.columns["shape"], setting.columns["scale"]])
+    kept = slice(None, None, len(weight) // 500 + 1)
+    root = np.sqrt(weight[kept])
+    regression = -setting.landmarks.centre * np.linalg.pinv(scale[kept] * root[:, None]) * root
+
+    def place(known: Known) -> tuple[Values, Values]:
+        return 1.0, regression @ np.exp(shape[kept] @ known["shape"] + offsets[0][kept])
+
+    yield Rule("shape", "log shape", SHAPE_SD)
+    yield setting.in_log_time("scale", place, lambda known: np.exp(-known["shape"][0]))
+
+
+def _gamma(family: Gamma, setting: Setting) -> Iterator[Rule]:
+    def place(known: Known) -> tuple[Values, Values]:
+        log_shape = known["shape"][0]
+        return np.sqrt(1 + np.exp(log_shape)) / np.exp(log_shape), log_shape - setting.landmarks.centre
+
+    yield Rule("shape", "log shape", 1.5 * SHAPE_SD)
+    yield setting.in_log_time("rate", place, lambda known: place(known)[0])
+
+
+def _gompertz(family: Gompertz, setting: Setting) -> Iterator[Rule]:
+    """The unit of time is the root mean square distance of the times from the typical event's."""
+    landmarks, typical = setting.landmarks, exp(setting.landmarks.centre)
+    distance = sqrt(
+        np.average(np.expm1(landmarks.log_time - landmarks.centre) ** 2, weights=landmarks.weight)
+    )
+    unit = typical * (distance if distance > 1e-10 else 1.0)
+    yield Rule("shape", f"shape × {unit:.3g}", LEVEL_SD, place=lambda known: (1 / unit, 0.0))
+    place = setting.carried("rate", {"shape": typical}, 1.0, -log(unit))
+    yield Rule("rate", f"log({unit:.3g} × hazard {setting.when})", LEVEL_SD, EFFECT_SD, place)
+
+
+def _spline(family: Spline, setting: Setting) -> Iterator[Rule]:
+    """Coordinates are the weights of functions that are orthonormal between the boundary knots."""
+    triangle, names = np.linalg.inv(family.directions(setting.landmarks)), family.parameter_names
+    for j, row in reversed(list(enumerate(triangle))):
+        later = dict(zip(names[j + 1 :], row[j + 1 :] / row[j], strict=True))
+        place = setting.carried(names[j], later, 1 / abs(row[j]))
+        meaning = ["the spline's mean", "its standardised slope", "each standardised bend"][min(j, 2)]
+        yield Rule(
+            names[j], meaning, LEVEL_SD if j < 2 else SHAPE_SD, ANCILLARY_SD if j else EFFECT_SD, place
+        )
+
+
+def _piecewise(family: Piecewise, setting: Setting) -> Iterator[Rule]:
+    centre = setting.landmarks.centre
+    yield Rule("effect", "log hazard", LEVEL_SD, EFFECT_SD)
+    for name in family.parameter_names[:-1]:
+        meaning = f"each log({exp(centre):.3g} × rate)"
+        yield Rule(name, meaning, LEVEL_SD, place=lambda known: (1.0, -centre - known["effect"][0]))
+
+
+def _custom(family: Family, setting: Setting) -> Iterator[Rule]:
+    """Nothing says how a user's parameters depend on the time unit, so their priors are centred on the fit."""
+    anchors = np.array([setting.anchors[name] for name in family.parameter_names])
+    for j, parameter in enumerate(family.parameters):
+        name, link = parameter.name, parameter.link
+        unit = _unit_step(family, setting.landmarks, anchors, j) if link is Link.IDENTITY else 1.0
+        origin = 0.0 if link is Link.LOGIT else anchors[j]
+        meaning = {
+            Link.IDENTITY: f"({name} {-origin:+.3g}) / {unit:.3g}",
+            Link.LOG: f"log({name} / {link.invert(origin):.3g})",
+            Link.LOGIT: f"logit {name}",
+        }[link]
+        sd = SHAPE_SD if link is Link.LOGIT else LEVEL_SD
+        effect_sd = EFFECT_SD if j == family.location else ANCILLARY_SD
+        yield Rule(name, meaning, sd, effect_sd, setting.carried(name, {}, unit, origin))
+
+
+def _unit_step(family: Family, landmarks: Landmarks, anchors: Floats, j: int) -> float:
+    """The change in a parameter that moves the log cumulative hazard by 1, as a root mean square."""
+    step, times = family.directions(landmarks)[:, j], np.exp(landmarks.log_time)
+    up, down = (np.log(Distribution(family, list(anchors + h * step)).cumhaz(times)) for h in (1e-4, -1e-4))
+    slope = sqrt(np.average(np.nan_to_num(up - down) ** 2, weights=landmarks.weight)) / 2e-4
+    return float(step[j] / (slope if 1e-6 < slope < 1e6 else 1.0))
+
+
+_KINDS: list[tuple[type[Family], Callable[..., Iterator[Rule]]]] = [
+    (WeibullPH, _weibull_ph),
+    (LocationScale, _location_scale),
+    (Gamma, _gamma),
+    (Gompertz, _gompertz),
+    (Spline, _spline),
+    (Piecewise, _piecewise),
+]
