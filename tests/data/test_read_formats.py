@@ -50,7 +50,7 @@ def test_the_same_sheet_saved_another_way(sheets):
 
 def test_choosing_a_sheet():
     sheets = {"OS": ROWS, "PFS": ROWS[:3]}
-    with pytest.raises(ol.OutliveError, match=r"several sheets: 'OS' and 'PFS'.*--sheet"):
+    with pytest.raises(ol.OutliveError, match=r"several sheets: 'OS' and 'PFS'.*sheet="):
         ol.read(workbook(**sheets))
     with pytest.raises(ol.OutliveError, match="Did you mean 'PFS'"):
         ol.read(workbook(**sheets), sheet="PSF")

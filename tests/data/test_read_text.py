@@ -85,7 +85,7 @@ REFUSED = {
     "row names from R": ('"time"\t"event"\n"1"\t5\t0\n"2"\t6\t1\n', "row.names = FALSE"),
     "open quote": ('time,arm\n1,A\n2,"B\n3,A\n', "quotation mark in row 3"),
     "quote that swallows rows": ('time,arm\n1,"A\n2,B\n3,"A\n4,B\n', "quotation mark in row 2"),
-    "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*--decimal"),
+    "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*decimal="),
     "1,234 between tabs": ("time\tevent\n12\t0\n1,234\t1\n", "ambiguous in row 3"),
     "1.234": ("time;event\n12;0\n1.234;1\n", "ambiguous in row 3"),
     "open quote in a title": ('  "\n time;aa,"', "damaged or incomplete"),

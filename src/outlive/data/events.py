@@ -49,7 +49,7 @@ def _refuse_censoring_flag(node: Node, values: Values) -> None:
     if not (isinstance(values, Factor) and all(fold(level) in _STATES for level in values.levels)):
         raise OutliveError(
             f"{node} is named like a censoring flag, in which 0 is the event. Write {node} == 0 or "
-            f"censored({node}) as the event (on the command line, --censored). If 1 really is the event, "
+            f"censored({node}) as the event. If 1 really is the event, "
             f"write {node} == 1."
         )
 
@@ -62,13 +62,13 @@ def _refuse_codes(node: Node, values: Values, other: Bools, table: Table, revers
     if {number(level) for level in levels} == {1, 2}:
         raise OutliveError(
             f"The event column {node} is coded 1/2, which is ambiguous. Say which is the event: "
-            f"{node} == 2 (as R reads it) or {node} == 1 (on the command line, --event-value)."
+            f"{node} == 2 (as R reads it) or {node} == 1."
         )
     example = literal(levels[-1] if isinstance(levels[-1], str) else number(levels[-1]))
     table.refuse(
         other,
         f"The event column {node} has {examples(values, other)}",
         "Use 0/1, true/false, yes/no, dead/alive or event/censored, or say which value is the event, as in "
-        f"{node} == {example} (on the command line, --event-value). "
+        f"{node} == {example}. "
         "For late entry, write Surv(entry, time, event).",
     )

@@ -10,7 +10,7 @@ from outlive.data.background import read_background
 from outlive.data.covariates import Covariates, check_rank, constant_factors, read_covariates
 from outlive.data.design import Design
 from outlive.data.evaluate import evaluate
-from outlive.data.expression import Node, column, literal
+from outlive.data.expression import Node, column
 from outlive.data.formula import expand, parse_formula, parse_right_side
 from outlive.data.labels import combine
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
@@ -101,8 +101,8 @@ class Records:
             names = [label(level) for level in endpoints.levels]
             raise OutliveError(
                 f"{_ENDPOINT} has several endpoints ({listing(names)}), which must not be pooled. "
-                f"Pick one with where='{_ENDPOINT} == {literal(names[0])}' (on the command line, "
-                f"--where {_ENDPOINT}={names[0]}), or fit each with by={_ENDPOINT!r}."
+                f"Pick one with where={f'{_ENDPOINT}={names[0]}'!r}, "
+                f"or fit each with by={_ENDPOINT!r}."
             )
 
     def _positions(self, rows: Ints | None) -> Ints | None:

@@ -15,7 +15,7 @@ from outlive.data.values import is_kind
 from outlive.errors import OutliveError
 
 _ZERO_FIX = (
-    "A continuous model gives it no probability. Pass zero_time=t (on the command line, --zero-time) to "
+    "A continuous model gives it no probability. Pass zero_time=t to "
     "treat it as falling between 0 and t, such as half the unit in which times were recorded."
 )
 

@@ -16,9 +16,7 @@ from outlive.data.values import Factor, is_missing, logical
 from outlive.errors import OutliveError
 
 _PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
-_MISSING_FIX = (
-    'Fill them in, or leave those rows out with missing="drop" (on the command line, --missing drop).'
-)
+_MISSING_FIX = 'Fill them in, or leave those rows out with missing="drop".'
 
 
 def parse_where(where: str | Sequence[str], table: Table) -> Node:

@@ -134,7 +134,7 @@ def _decimal_mark(column: _Distinct, in_file: set[str], separator: str | None) -
     rows = rows_phrase(column.column.index[np.isin(column.codes, doubtful)])
     raise OutliveError(
         f"Column {column.name!r} is ambiguous in {rows}: {texts[0]} could be {small:g} or {large:g}. Name "
-        "the decimal mark with decimal='.' or decimal=',' (--decimal)."
+        "the decimal mark with decimal='.' or decimal=','."
     )
 
 
@@ -170,8 +170,7 @@ def _words(column: _Distinct, keep_labels: bool, keep_factor: bool, notes: list[
     ]
     if changes and not keep_labels:
         notes.append(
-            f"In column {column.name!r}, read {listing(changes)}; keep_labels=True (--keep-labels) keeps "
-            "them apart."
+            f"In column {column.name!r}, read {listing(changes)}; keep_labels=True keeps them apart."
         )
     if merged == column.cells and column.column.dtype == pd.Series([""]).dtype:
         return column.column

@@ -134,6 +134,8 @@ def row_texts(rows: pd.DataFrame) -> list[list[str]]:
 
 def _without_empty_rows(body: pd.DataFrame) -> pd.DataFrame:
     """Columns of numbers go first, as they rule out nearly every row at little cost."""
+    if any(dtype.kind in "ib" for dtype in body.dtypes):  # These hold no missing value.
+        return body
     empty = np.arange(len(body))
     for column in sorted(body.columns, key=lambda j: body[j].dtype.kind not in "ifb"):
         cells = body[column] if len(empty) == len(body) else body[column].take(empty)

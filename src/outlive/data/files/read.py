@@ -34,7 +34,7 @@ def read(
     2   3.0  Drug
     """
     if decimal not in (None, ".", ","):
-        raise OutliveError(f"decimal= (--decimal) must be '.' or ',', not {decimal!r}.")
+        raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
     with reading(source):
         table = read_table(source, sheet, decimal)
         _check_names(table)
@@ -63,7 +63,7 @@ def read_table(source: Source, sheet: str | int | None = None, decimal: str | No
 
             return read_workbook(content, sheet)
         if sheet is not None:
-            raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet= (--sheet).")
+            raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet=.")
         if kind := statistical_format(content):
             return read_statistical(content, kind)
         return read_text(content, decimal, plain_file(source))

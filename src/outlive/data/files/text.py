@@ -23,6 +23,7 @@ _SEPARATORS = "\t;|,"  # Of two that fit equally, the rarer in ordinary text com
 _HINT = re.compile(rb'"?sep=([\t ,;|:^~])"?\s*?\n', re.IGNORECASE)
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _HEAD_BYTES = 1 << 20
+_SAMPLE_BYTES = 100_000
 
 
 def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Table:
@@ -63,13 +64,16 @@ def _as_utf8(content: bytes) -> bytes:
     if not content.isascii() or b"\0" in content:
         from charset_normalizer import from_bytes
 
-        matches = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5)
+        # A long start with accents in it shows the encoding as well as the whole does.
+        start = content[: content.find(b"\n", _SAMPLE_BYTES) + 1]
+        sample = content if start.isascii() or b"\0" in content else start
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5)
         # Valid UTF-8 hardly ever arises by chance, however odd its symbols.
         match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if match is None or not re.fullmatch("[^\x01-\x08\r\n]*[\r\n][^\x01-\x08]*", str(match)[:100_000]):
             raise OutliveError(NOT_A_TABLE)
         if match.encoding != "utf_8" or b"\0" in content:
-            content = str(match).replace("\0", "").encode()
+            content = content.decode(match.encoding).replace("\0", "").encode()
     content = content.removeprefix(BOM_UTF8)
     if re.match(rb'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)', content):
         raise OutliveError(NOT_A_TABLE)

@@ -36,8 +36,7 @@ def read_workbook(content: bytes, sheet: str | int | None) -> Table:
     names = [name for name in filled if _has_values(tables[name])] or filled or list(tables)[:1]
     if len(names) != 1:
         raise OutliveError(
-            f"It has data on several sheets: {listing(map(repr, names), most=20)}. Name one with sheet= "
-            "(--sheet)."
+            f"It has data on several sheets: {listing(map(repr, names), most=20)}. Name one with sheet=."
         )
     return trim(tables[names[0]])
 

@@ -1,0 +1,6 @@
+"""`python -m outlive`."""
+
+from outlive.cli.app import main
+
+if __name__ == "__main__":
+    main()

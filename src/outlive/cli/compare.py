@@ -1,0 +1,153 @@
+"""`outlive compare`."""
+
+import os
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from outlive.api.compare import compare
+from outlive.api.comparison import Comparison
+from outlive.api.fit import Fit
+from outlive.cli import mortality, request, values
+from outlive.cli.display import export, render
+from outlive.cli.options import CompareOptions, Format
+from outlive.cli.paths import check_outputs, without_folders
+from outlive.cli.rules import check_combination, given
+from outlive.cli.streams import emit, progress_bar, remark
+from outlive.cli.wording import flag, for_columns
+from outlive.data.expression import quote
+from outlive.data.files.read import read
+from outlive.errors import OutliveError, unknown
+from outlive.families.family import Family
+from outlive.families.names import find_family
+from outlive.output.summary import Summary
+from outlive.output.writing import destination
+
+_FILES = ("background", "population", "external", "report", "workbook")
+
+
+def run(options: CompareOptions) -> None:
+    """Check what can be checked at once, then fit, print and write."""
+    check_combination(options)
+    reports = [destination(path, (".html", ".docx")) for path in options.report or ()]
+    workbook = None if options.workbook is None else destination(options.workbook, (".xlsx",))
+    inputs = (options.file, options.background, options.population, options.external)
+    check_outputs([*reports, *filter(None, [workbook])], inputs)
+    families = request.families(options)
+    shown = [_model_name(name, families) for name in values.names(options.show, "--show")]
+    evidence = _report_inputs(options)
+    data = read(options.file, options.sheet, decimal=options.decimal, keep_labels=options.keep_labels)
+    background, population = mortality.background(options, data), mortality.population(options, data)
+    comparison = _compare(options, data, families, background)
+    _print(comparison, options)
+    for name in shown:
+        _say(_coefficients(comparison, name), options)
+    _print_evidence(comparison, options, population)
+    if workbook:
+        settings = _typed(options, "horizon", "cycle", "discount", "seed")
+        remark(f"Wrote {comparison.workbook(workbook, population=population, **settings)}")
+    if reports:
+        with progress_bar("Bootstrapping") as progress:
+            settings = _typed(options, "horizon", "resamples", "seed", "title") | evidence
+            comparison.report(
+                reports, population=population, n_jobs=options.jobs, progress=progress, **settings
+            )
+        remark("\n".join(f"Wrote {path}" for path in reports))
+
+
+def reproducing_command(options: CompareOptions) -> str:
+    """The command line, without the user's own folders."""
+    words = ["outlive", "compare", without_folders(options.file)]
+    for name, value in given(options).items():
+        for each in value if isinstance(value, list) else [value]:
+            text = repr(each).removesuffix(".0") if isinstance(each, float) else str(each)
+            words += (
+                [flag(name)]
+                if each is True
+                else [flag(name), without_folders(text) if name in _FILES else text]
+            )
+    return os.fsencode(shlex.join(words)).decode(errors="replace")
+
+
+def _typed(options: CompareOptions, *names: str) -> dict[str, Any]:
+    """Those of the options that were typed. The library has the defaults of the rest."""
+    return {name: value for name, value in given(options).items() if name in names}
+
+
+def _report_inputs(options: CompareOptions) -> dict[str, Any]:
+    return {
+        "times": values.numbers(options.times, "--times") if options.times else None,
+        "external": read(options.external) if options.external else None,
+    }
+
+
+def _model_name(name: str, families: list[Family]) -> str | None:
+    """The name of a model in the comparison, or None for the best."""
+    fitted = [family.name for family in families]
+    if name.casefold() == "best":
+        return None
+    if name not in fitted and find_family(name).name not in fitted:
+        raise unknown("model for --show", name, fitted)
+    return name
+
+
+def _compare(
+    options: CompareOptions, data: pd.DataFrame, families: list[Family], background: dict[str, Any]
+) -> Comparison[Fit]:
+    by = values.names(options.by, "--by", data.columns)
+    keywords: dict[str, Any] = {**request.fit_options(options, data), **background}
+    try:
+        with progress_bar("Fitting groups", wanted=bool(by)) as progress:
+            formula = request.formula(options, data)
+            result = compare(formula, data, families, by, n_jobs=options.jobs, progress=progress, **keywords)
+    except OutliveError as refusal:
+        if options.formula is not None:
+            raise
+        raise OutliveError(for_columns(str(refusal), options.event and quote(options.event))) from None
+    return replace(result, study=replace(result.study, call=reproducing_command(options)))
+
+
+def _print(comparison: Comparison[Fit], options: CompareOptions) -> None:
+    summary = comparison.summary(full=options.full)
+    if options.format is Format.TABLE:
+        emit(f"{render(summary)}\n")
+    else:
+        emit(export(comparison.table, options.format), is_data=True)
+        remark(render(summary, tables=False))
+
+
+def _say(summary: Summary, options: CompareOptions) -> None:
+    """Print more below the table or, where standard output holds data, with the notes."""
+    if options.format is Format.TABLE:
+        emit(f"\n{render(summary)}\n")
+    else:
+        remark(f"\n{render(summary)}")
+
+
+def _coefficients(comparison: Comparison[Fit], name: str | None) -> Summary:
+    sections = []
+    for ranking, fits in zip(comparison.study.rankings, comparison.members, strict=True):
+        try:
+            model = (ranking.best if name is None else ranking.find(name)).model
+        except OutliveError:
+            model = ""
+        own = (
+            fits[model].summary() if model in fits else Summary(f"{name or 'best'}: there is no fit to show.")
+        )
+        sections.append(replace(own, title=f"{ranking.label}. {own.title}") if ranking.label else own)
+    return Summary("", sections=sections)
+
+
+def _print_evidence(comparison: Comparison[Fit], options: CompareOptions, population: object) -> None:
+    if options.check:
+        with progress_bar("Bootstrapping") as progress:
+            settings = _typed(options, "horizon", "resamples", "seed")
+            checks = comparison.check(
+                population=population, n_jobs=options.jobs, progress=progress, **settings
+            )
+        _say(checks.summary(), options)
+    if options.backtest is not None:
+        _say(comparison.backtest(options.backtest).summary(), options)

@@ -1,0 +1,50 @@
+"""Standard output for results, and standard error for everything else."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from outlive.errors import OutliveError
+
+
+def emit(text: str, *, is_data: bool = False) -> None:
+    """Print a result. Data are UTF-8 in every locale."""
+    _write(sys.stdout, text, "utf-8" if is_data else sys.stdout.encoding)
+
+
+def remark(text: str) -> None:
+    """Print a note beside the results."""
+    _write(sys.stderr, f"{text}\n", sys.stderr.encoding)
+
+
+def complain(message: str) -> None:
+    """Print a refusal, on one line and without any character that would steer a terminal."""
+    remark("Error: " + "".join(letter if letter.isprintable() else " " for letter in message))
+
+
+def _write(stream: TextIO, text: str, encoding: str) -> None:
+    """When the reader has gone, as `head` does, the rest is discarded and files are still written."""
+    try:
+        stream.flush()
+        stream.buffer.write(text.encode(encoding, "backslashreplace"))
+        stream.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise OutliveError(f"Cannot write the output: {error.strerror}.") from None
+
+
+@contextmanager
+def progress_bar(label: str, wanted: bool = True) -> Iterator[Callable[[int, int], None] | None]:
+    """A callback that draws a bar, if standard error is a terminal. The bar is cleared at the end."""
+    if not (wanted and sys.stderr.isatty()):
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

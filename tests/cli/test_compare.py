@@ -1,0 +1,282 @@
+"""`outlive compare` gives what the library gives, in every format."""
+
+import io
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import REAL, needs_real_files
+
+import outlive as ol
+
+BC = "compare bc.csv --time recyrs --event censrec"
+BY_GROUP = "Surv(recyrs, censrec) ~ group"
+
+
+def assert_same(result, comparison):
+    assert result.code == 0, result.err
+    printed = pd.read_csv(io.StringIO(result.out), float_precision="round_trip").fillna({"note": ""})
+    pd.testing.assert_frame_equal(printed, comparison.table, check_dtype=False, rtol=1e-9)
+
+
+def test_published_criteria(outlive):
+    rows = outlive(f"{BC} --covariates group --models exp,weibull --models lnorm --format json").rows
+    assert [(row["model"], row["k"], round(row["aic"], 3)) for row in rows] == [
+        ("lognormal", 4, 1589.530),
+        ("weibull", 4, 1631.884),
+        ("exponential", 3, 1668.212),
+    ]
+
+
+@pytest.fixture
+def trial(folder):
+    trial = ol.dataset("bc")
+    row = np.arange(len(trial))
+    trial = trial.assign(
+        n=1 + row % 3,
+        site=row % 40,
+        dose=row % 3,
+        entry=trial["recyrs"] / 4,
+        limit=9.0,
+        rate=0.01,
+        age=50 + row % 20,
+        sex=np.where(row % 2, "male", "female"),
+        cnsr=(1 - trial["censrec"]) * (1 + row % 2),
+        spss=trial["censrec"] + 1,
+        state=np.where(trial["censrec"] == 0, "well", np.where(row % 2, "relapse, local", "dead")),
+        gappy=np.where(row % 50, row % 7, np.nan),
+    )
+    trial.to_csv("trial.csv", index=False)
+    return trial
+
+
+@pytest.mark.parametrize(
+    ("typed", "side", "keywords"),
+    [
+        ("--by group --by sex", "", {"by": ["group", "sex"]}),
+        ("--covariates age,dose --factors dose", "~ age + factor(dose)", {}),
+        ("--counts n --bic-n events", "", {"counts": "n", "bic_n": "events"}),
+        ("--weights n --cluster site", "", {"weights": "n", "cluster": "site"}),
+        ("--id site", "", {"id": "site"}),
+        ("--truncation limit", "", {"truncation": "limit"}),
+        ("--ancillary shape=group,age", "", {"ancillary": {"shape": "group + age"}}),
+        ("--fixed shape=1.5", "", {"fixed": {"shape": 1.5}}),
+        ("--where group=Poor --where 'age > 55'", "", {"where": 'group == "Poor" & age > 55'}),
+        ("--covariates gappy --missing drop", "~ gappy", {"missing": "drop"}),
+        ("--time-unit years --output-unit days", "", {"time_unit": "years", "output_unit": "days"}),
+        ("--background rate", "", {"background": "rate"}),
+        (
+            "--background us --age age --sex sex --time-unit years",
+            "",
+            {"background": ol.life_table("us"), "age": "age", "sex": "sex", "time_unit": "years"},
+        ),
+        ("--method bayes --seed 3", "", {"method": "bayes", "seed": 3}),
+    ],
+)
+def test_options_reach_the_library(outlive, trial, typed, side, keywords):
+    result = outlive(
+        f"compare trial.csv --time recyrs --event censrec --models weibull,exp --format csv {typed}"
+    )
+    assert_same(result, ol.compare(f"Surv(recyrs, censrec) {side}", trial, "weibull,exp", **keywords))
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "--time RECYRS --censored cnsr",
+        "--time recyrs --event cnsr --event-value 0",
+        "--time recyrs --event spss --event-value 2",
+        "--time recyrs --event state --event-value 'Relapse, local,dead'",
+        "--time recyrs --event state --event-value 'relapse, local' --event-value dead",
+        "--formula 'Surv(recyrs, spss == 2)'",
+    ],
+)
+def test_ways_to_name_the_event(outlive, trial, typed):
+    result = outlive(f"compare trial.csv --models weibull --format csv {typed}")
+    assert_same(result, ol.compare("Surv(recyrs, censrec)", trial, "weibull"))
+
+
+def test_dates_and_late_entry(outlive):
+    days = pd.DataFrame(
+        {"entry": [0, 20, 45, 3, 9], "time": [400, 75, 910, 33, 620], "event": [1, 1, 0, 1, 1]}
+    )
+    start = pd.to_datetime(["2019-01-25", "2019-03-02", "2020-02-28", "2018-12-31", "2019-07-04"])
+    offsets = {"first dose": 0, "joined": days["entry"], "last-seen": days["time"]}
+    dates = {
+        name: (pd.Series(start) + pd.to_timedelta(d, "D")).dt.strftime("%d/%m/%Y")
+        for name, d in offsets.items()
+    }
+    pd.DataFrame(dates).assign(event=days["event"]).to_csv("dates.csv", index=False)
+    days.to_csv("days.csv", index=False)
+    expected = ol.compare("Surv(entry, time, event)", days, "exp")
+    for typed in (
+        "dates.csv --start 'first dose' --end last-seen --entry joined",
+        "days.csv --time time --entry entry",
+    ):
+        assert_same(outlive(f"compare {typed} --event event --models exp --format csv"), expected)
+
+
+def test_own_knots_and_cuts(outlive):
+    typed = "--models exp --knots 1,2.5 --boundary-knots 0.5,6 --spline-scale odds,normal --cuts 1,3"
+    splines = [
+        ol.Spline(s, [1, 2.5], boundary=[0.5, 6], name=f"spline_{s}_at_1_2.5") for s in ("odds", "normal")
+    ]
+    models = ["exp", *splines, ol.Piecewise([1, 3], name="piecewise_at_1_3")]
+    assert_same(
+        outlive(f"{BC} {typed} --format csv"), ol.compare("Surv(recyrs, censrec)", ol.dataset("bc"), models)
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Time (months)",
+        "a, b",
+        "`x`",
+        "[bold]x[/]",
+        "log(x)",
+        "a + b ~ c",
+        "x\\",
+        'say "x"',
+        "a=b",
+        "TRUE",
+        "ü",
+    ],
+)
+def test_any_column_name(outlive, name):
+    bc = ol.dataset("bc")
+    names = {"recyrs": f"t {name}", "censrec": f"{name} e", "group": name}
+    bc.rename(columns=names).to_csv("odd.csv", index=False)
+    outcome = ["--time", names["recyrs"], "--event", names["censrec"], "--event-value", "1"]
+    options = ["--covariates", name, "--ancillary", f"shape={name}", "--reference", f"{name}=Poor"]
+    result = outlive("compare odd.csv --models weibull --format csv", *outcome, *options)
+    assert_same(result, ol.compare(BY_GROUP, bc, "weibull", ancillary={"shape": "group"}))
+    assert f"3 groups by {name}" in outlive("compare odd.csv --models exp", *outcome, "--by", name).out
+
+
+def test_reading_options(outlive, folder):
+    (folder / "t.csv").write_text("t;e;arm\n1,250;1;a\n2,500;1;a\n1,750;1;A\n")
+    typed = "compare t.csv --time t --event e --by arm --models exp --format json"
+    assert "--decimal ',' " in outlive(typed).err.replace(".\n", " ")
+    merged = outlive(f"{typed} --decimal ,")
+    assert merged.rows[0]["loglik"] == pytest.approx(3 * np.log(3 / 5.5) - 3)
+    assert "--keep-labels keeps" in " ".join(merged.err.split())
+    assert len(outlive(f"{typed} --decimal , --keep-labels").rows) == 2
+
+
+def test_data_formats_hold_only_data(outlive):
+    bc = ol.dataset("bc").replace({"Good": "=1+1", "Medium": "-2", "Poor": "@x"})
+    bc.loc[bc["group"] == "@x", "censrec"] = 0
+    bc.to_csv("bc.csv", index=False)
+    table = ol.compare("Surv(recyrs, censrec)", ol.read("bc.csv"), "exp", by="group").table.set_index("group")
+    as_csv, as_json = (
+        outlive(f"{BC} --by group --models exp --show exp --format {f}") for f in ("csv", "json")
+    )
+    rows = {row.pop("group"): row for row in as_csv.rows}
+    assert rows.keys() == {"'=1+1", "-2", "'@x"} and list(rows["-2"]) == list(table.columns)
+    assert (rows["-2"]["k"], rows["-2"]["rank_aic"], rows["'@x"]["aic"]) == ("1", "1", "")
+    assert float(rows["-2"]["loglik"]) == table.loc["-2", "loglik"]
+    objects = {row["group"]: row for row in json.loads(as_json.out, parse_constant=pytest.fail)}
+    assert (objects["@x"]["status"], objects["@x"]["aic"], objects["=1+1"]["k"]) == ("failed", None, 1)
+    assert "There are no events" in as_csv.err and "Estimates" in as_json.err
+
+
+@pytest.mark.parametrize("columns", [80, 50])
+def test_the_table_fits_and_keeps_every_number(outlive, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    text = outlive(f"{BC} --covariates group --models all --reference group=Poor --show weibull,best").out
+    table = ol.compare(BY_GROUP, ol.dataset("bc"), "all").table
+    assert max(map(len, text.splitlines())) <= columns
+    assert {f"{value:.2f}" for value in table[["loglik", "aic", "aicc", "bic"]].to_numpy().flat} <= set(
+        text.split()
+    )
+    assert "boundary" in text and "groupGood" in text and "gamma4" in text
+
+
+def test_many_groups_get_a_line_each_unless_full(outlive, trial):
+    typed = "compare trial.csv --time recyrs --event censrec --by site --models exp,weibull"
+    brief, full = outlive(typed).out, outlive(f"{typed} --full").out
+    assert "40 groups" in brief and (brief.count("loglik"), full.count("loglik")) == (0, 40)
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("", "Name the outcome"),
+        ("--time recyrs", "--time needs --event or --censored"),
+        ("--start a --event e", "--start needs --end"),
+        ("--time t --start a --end b --event e", "--time cannot be combined with --start and --end"),
+        ("--time t --event e --censored c", "--censored cannot be combined with --event"),
+        ("--formula 'Surv(t)' --covariates x", "--formula cannot be combined with --covariates"),
+        ("--time a --time b", "--time is given 2 times"),
+        ("--time recyrs --event spss", "spss == 2 (--event-value 2)"),
+        ("--time recyrs --event cnsr", "(--censored cnsr)"),
+        ("--time recyrs --event state", "(--event-value well)"),
+        ("--time recyrs --event spss --event-value dead", "--event-value needs a number, not 'dead'"),
+        ("--time recyrs --event state --event-value daed", "Did you mean 'dead'?"),
+        ("--time dose --event censrec", "Pass --zero-time t to"),
+        ("--time recyr --event censrec", "Did you mean 'recyrs'?"),
+        ("* --covariates gappy", "with --missing drop."),
+        ("* --covariates 'log(age)'", "Unknown column 'log(age)'"),
+        ("* --covariates dose --reference dose=1", "(--factors dose)"),
+        ("* --counts rate", "use --weights."),
+        ("* --output-unit years", "--output-unit needs the unit that the times are in now. Pass --time-unit"),
+        ("* --sheet OS", "Leave out --sheet."),
+        ("* --background us --time-unit years", "needs --age and --sex"),
+        ("* --background us --age age --sex sex --life-table-year 1066", "--life-table-year"),
+        ("* --background rate --age age", "--age"),
+        ("* --background rat", "Did you mean 'rate'?"),
+        ("* --models weibul", "Did you mean 'weibull'?"),
+        ("* --show genf", "Unknown model for --show"),
+        ("* --fixed shape", "Write it as in --fixed shape=1"),
+        ("* --fixed shape=1 --fixed shape=2", "names shape twice"),
+        ("* --knots 1,x", "--knots needs a number"),
+        ("* --by ''", "--by is empty"),
+        ("* --horizon 40", "--horizon needs --report, --workbook or --check"),
+        ("* --horizon nan --check", "--horizon must be a positive number"),
+        ("* --discount 0.035 --report r.html", "--discount needs --workbook"),
+        ("* --method mle --seed 1", "--seed needs"),
+        ("* --by sex --full --format csv", "Leave out --full"),
+        ("* --report r.pdf", "must end in .html or .docx"),
+        ("* --report absent/r.html", "does not exist"),
+        ("* --report r.html --report ./r.html", "named twice"),
+    ],
+)
+def test_refusals_name_the_option(outlive, trial, typed, message):
+    result = outlive(f"compare trial.csv {typed.replace('*', '--time recyrs --event censrec')}")
+    assert (result.code, result.out) == (2, "") and message in result.err
+
+
+def test_a_strata_term_and_several_endpoints_point_to_options(outlive):
+    ol.dataset("bc").rename(columns={"group": "PARAMCD"}).to_csv("adam.csv", index=False)
+    advice = outlive("compare adam.csv --time recyrs --event censrec").err
+    assert "--where PARAMCD=Good" in advice and "--by PARAMCD" in advice
+    advice = outlive("compare bc.csv --formula", "Surv(recyrs, censrec) ~ strata(group)").err
+    assert "with --by, or" in advice and "--ancillary shape=" in advice
+
+
+def test_an_input_is_never_overwritten(outlive, folder):
+    ol.dataset("bc").to_excel("bc.xlsx", index=False)
+    content = (folder / "bc.xlsx").read_bytes()
+    (folder / "link.xlsx").hardlink_to("bc.xlsx")
+    for target in ("bc.xlsx", folder / "bc.xlsx", "link.xlsx"):
+        result = outlive("compare bc.xlsx --time recyrs --event censrec --workbook", target)
+        assert result.code == 2 and "is an input" in result.err
+    assert (folder / "bc.xlsx").read_bytes() == content
+
+
+@needs_real_files
+def test_an_adam_file(outlive):
+    result = outlive("compare --time AVAL --censored CNSR --by TRTP", REAL / "adtte.xpt")
+    assert "254 subjects and 152 events" in result.out
+
+
+@needs_real_files
+def test_every_group_of_the_renal_workbook_gets_a_result_or_a_reason(outlive):
+    by = ["population", "line", "molecule", "trial", "endpoint"]
+    typed = f"--sheet IPD --time timew --event event_censor --by {','.join(by)} --zero-time 0.5 --models exp"
+    rows = outlive(f"compare {shlex.quote(str(REAL / 'renal_cancer_ipd.xlsx'))} {typed} --format json").rows
+    assert len({tuple(row[name] for name in by) for row in rows}) == 350
+    assert all(row["status"] == "converged" or row["note"] for row in rows)

@@ -1,0 +1,124 @@
+"""What only a real process shows: imports, signals, pipes, locales and terminals."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import pandas as pd
+import pytest
+
+import outlive as ol
+
+COMMAND = [sys.executable, "-m", "outlive"]
+BC = ["compare", "bc.csv", "--time", "recyrs", "--event", "censrec"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
+
+
+def run(*words, env=None, **options):
+    return subprocess.run([*COMMAND, *words], capture_output=True, env=os.environ | (env or {}), **options)
+
+
+def imported(*words):
+    done = run(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}, text=True)
+    assert done.returncode == 0
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        (["--version"], f"outlive {ol.__version__}"),
+        (["--help"], "outlive demo"),
+        (["compare", "-h"], "Examples"),
+    ],
+)
+def test_help_and_version_load_nothing_heavy(words, shown):
+    text, modules = imported(*words)
+    assert shown in text
+    assert "typer" in modules and not modules & {"numpy", "pandas", "scipy", "matplotlib"}
+
+
+def test_a_comparison_loads_only_what_it_needs(folder):
+    heavy = {"matplotlib", "scipy.stats", "scipy.optimize", "joblib", "jinja2", "xlsxwriter", "docx", "rich"}
+    assert not imported(*BC, "--models", "standard,splines")[1] & heavy
+
+
+def test_standard_input_and_an_ascii_locale(folder):
+    content = ol.dataset("bc").replace({"Good": "Très bon"}).to_csv(index=False).encode()
+    words = ["compare", "-", *BC[2:], "--by", "group"]
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    table, data = (run(*words, *more, input=content, env=ascii_only) for more in ([], ["--format", "csv"]))
+    assert (table.returncode, data.returncode, run("compare", "-h", env=ascii_only).returncode) == (0, 0, 0)
+    assert "s bon (n = 229" in table.stdout.decode("ascii")
+    assert "\nTrès bon," in data.stdout.decode("utf-8")
+
+
+@posix
+def test_a_closed_pipe_is_quiet(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*COMMAND, *BC], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@posix
+def test_standard_input_is_never_overwritten(folder):
+    ol.dataset("bc").to_excel("bc.xlsx", index=False)
+    with (folder / "bc.xlsx").open("rb") as source:
+        done = run("compare", "-", *BC[2:], "--workbook", "bc.xlsx", stdin=source)
+    assert done.returncode == 2 and b"is an input" in done.stderr
+
+
+@contextmanager
+def on_a_terminal(words):
+    """The process, in a group of its own, and a function that reads its terminal up to some text."""
+    screen, device = os.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    process = subprocess.Popen(
+        [*COMMAND, *words],
+        stdout=subprocess.DEVNULL,
+        stderr=device,
+        env=environment,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(device)
+
+    def read_to(*marks):
+        seen = b""
+        with suppress(OSError):  # Raised once every process has let go of the terminal.
+            while not any(mark in seen for mark in marks) and (more := os.read(screen, 1 << 16)):
+                seen += more
+        return seen
+
+    try:
+        yield process, read_to
+    finally:
+        os.close(screen)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@posix
+@pytest.mark.parametrize(
+    ("jobs", "whole_group", "mark"),
+    [("1", True, b"1%"), ("2", True, b"1%"), ("2", False, b"1%"), ("2", True, b"Fitting")],
+)
+def test_ctrl_c_stops_everything(folder, jobs, whole_group, mark):
+    trial = ol.dataset("bc")
+    pd.concat(trial[k % 9 :: 9].assign(site=k) for k in range(400)).to_csv("bc.csv", index=False)
+    before = set(folder.iterdir())
+    words = [*BC, "--by", "site", "--models", "all", "--jobs", jobs, "--report", "report.html"]
+    with on_a_terminal(words) as (process, read_to):
+        assert b"Fitting groups" in read_to(mark, b"2%", b"3%", b"4%")
+        time.sleep(0.4 if mark == b"Fitting" else 0)  # By then the workers are starting.
+        (os.killpg if whole_group else os.kill)(process.pid, signal.SIGINT)
+        rest = read_to()
+        assert process.wait() == 130
+    assert b"Traceback" not in rest and b"Warning" not in rest and b"100%" not in rest
+    assert set(folder.iterdir()) == before
