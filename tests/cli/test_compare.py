@@ -2,7 +2,10 @@
 
 import io
 import json
+import re
 import shlex
+from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,9 @@ import pytest
 from support import REAL, needs_real_files
 
 import outlive as ol
+from outlive.cli.options import CompareOptions, ReconstructOptions
+from outlive.cli.wording import flag
+from outlive.output.export import csv_text
 
 BC = "compare bc.csv --time recyrs --event censrec"
 BY_GROUP = "Surv(recyrs, censrec) ~ group"
@@ -17,7 +23,7 @@ BY_GROUP = "Surv(recyrs, censrec) ~ group"
 
 def assert_same(result, comparison):
     assert result.code == 0, result.err
-    printed = pd.read_csv(io.StringIO(result.out), float_precision="round_trip").fillna({"note": ""})
+    printed = pd.read_csv(io.StringIO(result.out), converters={"note": str})
     pd.testing.assert_frame_equal(printed, comparison.table, check_dtype=False, rtol=1e-9)
 
 
@@ -73,6 +79,11 @@ def trial(folder):
             {"background": ol.life_table("us"), "age": "age", "sex": "sex", "time_unit": "years"},
         ),
         ("--method bayes --seed 3", "", {"method": "bayes", "seed": 3}),
+        (
+            "--method bayes --draws 2000 --prior 'shape=gamma(20, 10)'",
+            "",
+            {"method": "bayes", "draws": 2000, "priors": {"shape": ol.Gamma(20, 10)}},
+        ),
     ],
 )
 def test_options_reach_the_library(outlive, trial, typed, side, keywords):
@@ -183,6 +194,10 @@ def test_data_formats_hold_only_data(outlive):
     assert "There are no events" in as_csv.err and "Estimates" in as_json.err
 
 
+def test_a_line_break_in_a_label_starts_no_new_row():
+    assert csv_text(pd.DataFrame({"=arm": ["x\r=1", "\r=2"]})) == """'=arm\n"x\n=1"\n"'\n=2"\n"""
+
+
 @pytest.mark.parametrize("columns", [80, 50])
 def test_the_table_fits_and_keeps_every_number(outlive, monkeypatch, columns):
     monkeypatch.setenv("COLUMNS", str(columns))
@@ -232,6 +247,8 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
         ("* --show genf", "Unknown model for --show"),
         ("* --fixed shape", "Write it as in --fixed shape=1"),
         ("* --fixed shape=1 --fixed shape=2", "names shape twice"),
+        ("* --method bayes --prior shape=normal", "Write it as in --prior"),
+        ("* --method mle --draws 2000", "Add --method bayes"),
         ("* --knots 1,x", "--knots needs a number"),
         ("* --by ''", "--by is empty"),
         ("* --horizon 40", "--horizon needs --report, --workbook or --check"),
@@ -280,3 +297,11 @@ def test_every_group_of_the_renal_workbook_gets_a_result_or_a_reason(outlive):
     rows = outlive(f"compare {shlex.quote(str(REAL / 'renal_cancer_ipd.xlsx'))} {typed} --format json").rows
     assert len({tuple(row[name] for name in by) for row in rows}) == 350
     assert all(row["status"] == "converged" or row["note"] for row in rows)
+
+
+def test_the_manual_has_every_option():
+    manual = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
+    options = {
+        flag(field.name) for kind in (CompareOptions, ReconstructOptions) for field in fields(kind)[1:]
+    }
+    assert set(re.findall(r"--[a-z][a-z-]+", manual)) == options | {"--help"}

@@ -23,7 +23,8 @@ def files(folder):
 
 
 def assert_rows(text, rebuilt):
-    assert pd.read_csv(io.StringIO(text), float_precision="round_trip").to_dict() == rebuilt.data.to_dict()
+    printed = pd.read_csv(io.StringIO(text))
+    pd.testing.assert_frame_equal(printed, rebuilt.data.astype(printed.dtypes), rtol=1e-12)
 
 
 @pytest.mark.parametrize(

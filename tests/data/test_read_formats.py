@@ -10,7 +10,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
-from support import REAL, needs_real_files
+from support import REAL, REFERENCE, needs_real_files
 
 import outlive as ol
 from outlive.data.file_rows import file_rows
@@ -46,6 +46,13 @@ SAME = {
 @pytest.mark.parametrize("sheets", SAME.values(), ids=SAME)
 def test_the_same_sheet_saved_another_way(sheets):
     pd.testing.assert_frame_equal(ol.read(workbook(**sheets)), EXPECTED)
+
+
+def test_an_old_xls_workbook():
+    """Saved by LibreOffice, with a title, a formula and dates."""
+    seen = pd.to_datetime(["2021-03-25", "2020-02-29", None])
+    expected = EXPECTED.replace({"A": "Médic"}).assign(seen=seen)
+    pd.testing.assert_frame_equal(ol.read(REFERENCE / "trial.xls"), expected, check_dtype=False)
 
 
 def test_choosing_a_sheet():

@@ -255,3 +255,15 @@ def test_what_pandas_writes_is_read_back(times, style, label, encoding):
     data = read(frame.to_csv(index=False, sep=style[0], decimal=style[1]).encode(encoding))
     np.testing.assert_allclose(data["time"], frame["time"], rtol=1e-14)
     assert set(data["arm"]) == {label}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("filler", ["Médic", "Placebo"])
+def test_accents_at_either_end_of_a_long_file(encoding, filler):
+    text = "time,arm\n" + f"1.5,{filler}\n" * 20_000 + "2,Ärzte €\n"
+    assert read(text.encode(encoding))["arm"].unique().tolist() == [filler, "Ärzte €"]
+
+
+def test_a_long_file_that_changes_encoding_is_refused():
+    with pytest.raises(ol.OutliveError, match="Save or export it again"):
+        read(("time,arm\n" + "1.5,Médic\n" * 20_000).encode() + "2,Médic\n".encode("cp1252"))

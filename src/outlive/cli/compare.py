@@ -3,7 +3,6 @@
 import os
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd

@@ -42,7 +42,7 @@ def _prose(lines: Sequence[str], width: int, indent: str = "") -> str:
 
 
 def _table(table: Table, width: int) -> str:
-    """If it is too wide, the words at its right go under their rows; then it is cut into blocks of columns."""
+    """If it is too wide, the words at its right go under their rows; then its columns go in blocks."""
     columns, words = table.columns(), list[list[str]]()
     while _width(columns, 1) > width and len(columns) > 1 and not columns[-1][1]:
         words.insert(0, columns.pop()[0])

@@ -17,7 +17,7 @@ _PREFIX = "life_table_"
 
 
 def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
-    """The keywords of `compare` for relative survival. A column comes before a life table of the same name."""
+    """The keywords of `compare` for relative survival. A column comes before a file of its name."""
     source, table = options.background, Table(data)
     if source is None:
         return {}

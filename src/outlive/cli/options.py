@@ -84,6 +84,8 @@ class CompareOptions:
     spline_scale: Annotated[Texts, _models("A,B", "Its scale: hazard (the default), odds, normal.")] = None
     cuts: Annotated[Texts, _models("T,T", "Add a piecewise exponential with these cuts.")] = None
     method: Annotated[Text, _models("NAME", "mle (the default), bayes or hmc.")] = None
+    prior: Annotated[Texts, _models("PAR=LAW", "A prior: 'shape=LogNormal(0, 0.5)'.")] = None
+    draws: Annotated[Count, _models("N", "Posterior draws. By default, 4000.")] = None
     bic_n: Annotated[Text, _models("NAME", "n in BIC: subjects (the default) or events.")] = None
 
     sheet: Annotated[Text, _rows("NAME", "The workbook's sheet.")] = None

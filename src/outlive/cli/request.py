@@ -1,5 +1,7 @@
 """From `compare`'s options to the library's arguments. Users' text is quoted, so it is never formula code."""
 
+import re
+from collections.abc import Callable
 from typing import Any, cast
 
 import pandas as pd
@@ -11,13 +13,19 @@ from outlive.cli.rules import given
 from outlive.data.expression import literal, quote
 from outlive.data.table import Table
 from outlive.data.values import Factor, fold
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Prior, Uniform
 from outlive.families.family import Family
 from outlive.families.names import find_families
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
 
+_PRIOR = "'shape=LogNormal(0, 0.5)'"
+_LAWS: dict[str, Callable[[float, float], Prior]] = {
+    law.__name__.casefold(): law for law in (Normal, LogNormal, Gamma, Beta, Uniform)
+}
 _AS_TYPED = (
-    *("truncation", "zero_time", "time_unit", "output_unit", "method", "bic_n", "seed"),
+    *("truncation", "zero_time", "time_unit", "output_unit", "method", "bic_n", "draws", "seed"),
     *("where", "missing", "counts", "weights", "cluster", "id"),
 )
 
@@ -84,4 +92,16 @@ def fit_options(options: CompareOptions, data: pd.DataFrame) -> FitOptions:
         parameter: values.one_number(text, "--fixed")
         for parameter, text in values.pairs(options.fixed, "--fixed", "shape=1").items()
     }
+    if laws := values.pairs(options.prior, "--prior", _PRIOR):
+        keywords["priors"] = {parameter: _prior(text) for parameter, text in laws.items()}
     return cast(FitOptions, keywords)
+
+
+def _prior(text: str) -> Prior:
+    call = re.fullmatch(r"([\w-]+)\s*\(([^,]+,[^,]+)\)", text)
+    if call is None:
+        raise OutliveError(f"Cannot read the prior {text!r}. Write it as in --prior {_PRIOR}.")
+    law = _LAWS.get(call[1].casefold())
+    if law is None:
+        raise unknown("prior", call[1], _LAWS)
+    return law(*values.numbers(call[2], "--prior"))

@@ -29,6 +29,7 @@ _NEEDS = {
     "times external title": "report",
     "resamples": "report check",
     "jobs": "by report check",
+    "prior draws": "method",
     "full": "by",
 }
 _POSITIVE = ("zero_time", "smr", "backtest", "horizon", "cycle")

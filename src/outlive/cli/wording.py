@@ -23,7 +23,10 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-_OPTIONS = {field.name: flag(field.name) for field in fields(CompareOptions)} | {"n_jobs": "--jobs"}
+_OPTIONS = {field.name: flag(field.name) for field in fields(CompareOptions)} | {
+    "n_jobs": "--jobs",
+    "priors": "--prior",
+}
 _LIFE_TABLE = {name: flag(f"life_table_{name}") for name in ("year", "measure", "sheet", "decimal")}
 
 

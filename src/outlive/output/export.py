@@ -8,7 +8,7 @@ from math import isfinite
 
 import pandas as pd
 
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\n")
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 
 
@@ -21,7 +21,7 @@ def csv_text(frame: pd.DataFrame) -> str:
     -2,,-3
     """
     text = io.StringIO()
-    rows = [list(map(str, frame.columns)), *_rows(frame)]
+    rows: list[list[object]] = [list(map(str, frame.columns)), *_rows(frame)]
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
@@ -53,9 +53,10 @@ def _plain(cell: object) -> object:
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and cell.startswith(_FORMULA_START) and not _SIGNED_NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    text = re.sub(r"\r\n?", "\n", cell)  # The writer would leave a bare carriage return unquoted.
+    return f"'{text}" if text.startswith(_FORMULA_START) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def _finite(cell: object) -> object:
