@@ -14,6 +14,7 @@ from outlive.families.landmarks import Landmarks
 
 BASES = ["exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]
 MODELS = ["all", *(f"{kind}_{base}" for kind in ("cure", "nmcure") for base in BASES)]
+FAULTS = ["exception", "nan", "warning", "nesting", "beaten", "missed"]
 INSIDE = {
     "weibull": ["exponential"],
     "gompertz": ["exponential"],
@@ -68,11 +69,11 @@ def simulate(seed):
 
 
 def best_restart(estimate, restarts, rng):
-    """The highest regular maximum that climbs from random starts reach."""
+    """The highest regular maximum that climbs from random starts reach, or NaN where there can be only one."""
     model = estimate.model
     terrain, best = Terrain(model, Landmarks.of(model.sample.outcome)), -np.inf
     if terrain.concave:
-        return best
+        return np.nan
     starts = [terrain.start(start) for start in model.family.starts(terrain.landmarks)]
     for _ in range(restarts):
         jump = terrain.basis @ rng.normal(0, rng.choice([0.5, 1.5, 3]), model.size)
@@ -108,11 +109,10 @@ def audit(seed, restarts):
         for name, status in table["status"].items()
     ]
     table["nesting"] = [(loglik[inside.get(name, [])] > loglik[name] + 1e-6).any() for name in table.index]
-    table["beaten"] = [
-        name in errors and best_restart(comparison[name].estimate, restarts, rng) > loglik[name] + 1e-4
-        for name in table.index
-    ]
+    found = {name: best_restart(fit.estimate, restarts, rng) for name, fit in comparison.fits.items()}
+    found, converged = pd.Series(found, dtype=float).reindex(table.index), table["status"] == "converged"
+    floor = [loglik[inside.get(name, [])].max() for name in table.index]
+    table["beaten"] = converged & (found > loglik + 1e-4)
+    table["missed"] = ~converged & (found > np.nan_to_num(floor, nan=-np.inf) + 1e-4)
+    table["restarted"], table["refound"] = converged & found.notna(), converged & (abs(found - loglik) < 1e-4)
     return table.reset_index()
-
-
-FAULTS = ["exception", "nan", "warning", "nesting", "beaten"]

@@ -9,6 +9,8 @@ from outlive.estimation.model import Model
 from outlive.estimation.wald import critical_value, tail_share
 from outlive.families.parameter import Effect, Link
 
+_COLUMNS = ("estimate", "se", "lower", "upper", "ratio", "ratio_lower", "ratio_upper")
+
 
 def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
     """Baselines on their natural scale, then effects as coefficients and, where they are one, as a ratio.
@@ -16,17 +18,14 @@ def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
     Limits are Wald's on the estimation scale or, from a posterior, its quantiles.
     """
     model = estimate.model
-    effects = _effects(model)
-    rows = []
-    for index in model.shown:
-        row = _summarise(estimate, index, level)
-        ratios = np.full(3, np.nan)
-        effect = effects.get(index, Effect("", 0))
-        if effect.sign:
-            ratios = Link.LOG.invert(effect.sign * row[[0, 2, 3] if effect.sign > 0 else [0, 3, 2]])
-        rows.append([*row, *ratios, effect.meaning])
-    columns = ["estimate", "se", "lower", "upper", "ratio", "ratio_lower", "ratio_upper", "effect"]
-    return pd.DataFrame(rows, pd.Index([model.names[i] for i in model.shown], name="parameter"), columns)
+    by_position = _effects(model)
+    meanings, signs = zip(*(by_position.get(index, Effect("", 0)) for index in model.shown), strict=True)
+    with np.errstate(all="ignore"):
+        values = _summarise(estimate, level)[:, model.shown]
+        ratios = np.exp(np.where(signs, signs, np.nan) * values[[0, 2, 3]])
+    numbers = np.vstack([values, ratios[:1], np.sort(ratios[1:], axis=0)])
+    names = pd.Index([model.names[index] for index in model.shown], name="parameter")
+    return pd.DataFrame({**dict(zip(_COLUMNS, numbers, strict=True)), "effect": meanings}, names, copy=False)
 
 
 def covariance_table(estimate: Estimate) -> pd.DataFrame:
@@ -38,18 +37,23 @@ def covariance_table(estimate: Estimate) -> pd.DataFrame:
     return pd.DataFrame(values, names, names)
 
 
-def _summarise(estimate: Estimate, index: int, level: float) -> Floats:
-    """The estimate, its standard error and its limits."""
-    link, value, z = estimate.model.links[index], estimate.coefficients[index], critical_value(level)
-    if estimate.covariance is None or index in estimate.model.held:
-        return np.array([link.invert(value), np.nan, np.nan, np.nan])
+def _summarise(estimate: Estimate, level: float) -> Floats:
+    """Rows of estimates, standard errors, lower limits and upper limits."""
+    model, centre, z = estimate.model, estimate.coefficients, critical_value(level)
     if estimate.posterior is not None:
-        draws, tail = link.invert(estimate.posterior.draws[:, index]), tail_share(level)
-        return np.array([draws.mean(), draws.std(ddof=1), *np.quantile(draws, [tail, 1 - tail])])
-    se = np.sqrt(estimate.covariance[index, index])
-    return np.array(
-        [link.invert(value), se * link.slope(value), *link.invert(value + np.array([-z, z]) * se)]
-    )
+        draws, tail = estimate.posterior.draws.T, tail_share(level)
+        natural = np.array([link.invert(row) for link, row in zip(model.links, draws, strict=True)])
+        rows = np.vstack([natural.mean(1), natural.std(1, ddof=1), np.quantile(natural, [tail, 1 - tail], 1)])
+    else:
+        se = centre * np.nan if estimate.covariance is None else np.sqrt(estimate.covariance.diagonal())
+        rows = np.array([centre, se, centre - z * se, centre + z * se])
+        for index in model.baselines:
+            link = model.links[index]
+            rows[:, index] = link.invert(rows[:, index])
+            rows[1, index] = se[index] * link.slope(centre[index])
+    for index in model.held:
+        rows[1:, index] = np.nan
+    return rows
 
 
 def _effects(model: Model) -> dict[int, Effect]:
@@ -57,6 +61,8 @@ def _effects(model: Model) -> dict[int, Effect]:
     designs = [() if design is None else design.names for design in model.designs]
     effects = {}
     for j, (parameter, names) in enumerate(zip(model.family.parameters, designs, strict=True)):
+        if not names:
+            continue
         plain = {
             Link.IDENTITY: Effect(f"shift in {parameter.name}", 0),
             Link.LOG: Effect(f"ratio of {parameter.name}"),

@@ -1,0 +1,37 @@
+"""The manual's examples run, and it names everything that is public."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import outlive as ol
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if (
+        blocks := re.findall(
+            r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+        )
+    )
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in PAGES[page]:
+        exec(compile(block, page, "exec"), names)
+        plt.close("all")
+    assert names["ol"] is ol
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in ol.__all__ if not re.search(rf"\bol\.{name}\b", page)] == []
+    members = {name for result in (ol.Fit, ol.Comparison) for name in dir(result) if not name.startswith("_")}
+    assert [name for name in sorted(members) if not re.search(rf"[`.]{name}\b", page)] == []
