@@ -1,10 +1,14 @@
 """The public names."""
 
+from outlive.api.averaging import average
 from outlive.api.compare import compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
+from outlive.api.contrasts import difference, hazard_ratio
 from outlive.api.cox import Cox, cox
+from outlive.api.curve import Curve
 from outlive.api.fit import Fit, fit
 from outlive.api.kaplan_meier import KaplanMeier, kaplan_meier
+from outlive.api.population import Population
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.data.datasets import dataset
 from outlive.data.files.life_tables import life_table
@@ -25,6 +29,7 @@ __all__ = [
     "Comparison",
     "Cox",
     "Cure",
+    "Curve",
     "Custom",
     "Distribution",
     "Fit",
@@ -35,15 +40,19 @@ __all__ = [
     "Normal",
     "OutliveError",
     "Piecewise",
+    "Population",
     "Reconstruction",
     "Registry",
     "Spline",
     "Uniform",
+    "average",
     "compare",
     "cox",
     "dataset",
+    "difference",
     "distribution",
     "fit",
+    "hazard_ratio",
     "kaplan_meier",
     "life_table",
     "lrt",

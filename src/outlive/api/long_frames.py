@@ -1,4 +1,4 @@
-"""The times that users ask a step curve about, and the long frames that answer."""
+"""The times that users ask a curve about, and the long frames that answer."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, Ints
 from outlive.errors import OutliveError, listing
 from outlive.estimation.step_estimate import as_times
 
@@ -27,10 +27,15 @@ def checked(values: ArrayLike, name: str, most: float = np.inf) -> Floats:
 
 
 def long_frame(labels: pd.DataFrame, parts: Sequence[Mapping[str, ArrayLike]]) -> pd.DataFrame:
-    """Stack the parts, each beside its row of `labels`. A label whose name is taken gains "_"."""
+    """Stack the parts, each beside its row of `labels`."""
     stacked = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     rows = np.arange(len(parts)).repeat([np.size(next(iter(part.values()))) for part in parts])
+    return labelled(labels, rows, stacked)
+
+
+def labelled(labels: pd.DataFrame, rows: Ints, values: Mapping[str, ArrayLike]) -> pd.DataFrame:
+    """Columns of values, after the given rows of `labels`. A label whose name is taken gains "_"."""
     columns = {
-        f"{name}_" if name in stacked else str(name): label.array.take(rows) for name, label in labels.items()
+        f"{name}_" if name in values else str(name): label.array.take(rows) for name, label in labels.items()
     }
-    return pd.DataFrame({**columns, **stacked}, copy=False)
+    return pd.DataFrame({**columns, **values}, copy=False)

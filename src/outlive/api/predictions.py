@@ -1,9 +1,163 @@
-"""A fit's predictions."""
+"""Predictions for any profiles, from a fit or from an average of fits."""
 
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.api.curve import Curve, HasCurve
+from outlive.api.long_frames import checked
+from outlive.api.predicting import Ask, Options, Predicting
+from outlive.arrays import Floats
+from outlive.curves.curve import Curve as Arrays
+from outlive.curves.draws import Draws, covariate_rows
+from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
+from outlive.curves.paths import spans
+from outlive.data.profiles import Profiles
+from outlive.data.sample import Sample
+from outlive.data.table import Table
+from outlive.data.values import as_array
+from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.step_estimate import Band
 
 
-class Predictions:
+class Modelled(Predicting, HasCurve):
+    """Without `newdata`, the profiles are the categories that occur, with other covariates at their mean."""
+
+    @property
+    @abstractmethod
+    def _estimates(self) -> Sequence[Estimate]:
+        """The fits behind the curves."""
+
+    @property
+    @abstractmethod
+    def _title(self) -> str:
+        """What a curve is called."""
+
+    def _pooled(self, curves: Sequence[Arrays]) -> Arrays:
+        """One curve from each fit's."""
+        return curves[0]
+
+    def _draws(self, count: int | None, seed: int | None) -> list[Draws]:
+        return [Draws(estimate, count, seed) for estimate in self._estimates]
+
+    @property
+    def _sample(self) -> Sample:
+        """That of the fit with the most covariates."""
+        samples = [estimate.model.sample for estimate in self._estimates]
+        return max(samples, key=lambda s: sum(len(d.variables) for d in (s.design, *s.ancillary.values())))
+
+    def _profiles(self, newdata: object) -> list[Profiles]:
+        """The profiles as each fit codes them, after those of `_sample`."""
+        main = self._sample
+        own = main.default_profiles() if newdata is None else main.encode(newdata)
+        given = own.frame if newdata is None else newdata
+        samples = (estimate.model.sample for estimate in self._estimates)
+        return [own, *(own if sample is main else sample.encode(given) for sample in samples)]
+
+    def _ask(
+        self, ask: Ask, newdata: object, level: float | None, options: Options
+    ) -> tuple[pd.DataFrame, Band, Arrays]:
+        shown, *coded = self._profiles(newdata)
+        draws = self._draws(options.get("draws"), options.get("seed"))
+        firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
+        answers = []
+        for run in spans(len(firsts), 8 if level is None else draws[0].count):
+            taken = {each: each.take(firsts[run]) for each in dict.fromkeys(coded)}
+            curve = self._pooled([fitted_curve(d, taken[each]) for d, each in zip(draws, coded, strict=True)])
+            answers.append(ask(curve))
+        columns = np.concatenate(answers, axis=1).reshape(3, len(firsts), -1)[:, which]
+        return shown.frame, Band(*columns.reshape(3, -1)), curve
+
+    def curve(
+        self,
+        profile: object = None,
+        *,
+        draws: int | None = None,
+        seed: int | None = None,
+        time_unit: str | None = None,
+    ) -> Curve:
+        """The curve of one profile, such as {"arm": "A"}, with `draws` draws (by default 1,000)."""
+        shown, *coded = self._profiles(profile)
+        if len(shown) > 1:
+            example = shown.frame.head(1).to_dict("records")[0]
+            raise OutliveError(
+                f"A curve is for one profile, not {len(shown)}. Pick one, as in .curve({example})."
+            )
+        arrays = self._pooled(list(map(fitted_curve, self._draws(draws, seed), coded)))
+        return Curve(arrays.in_unit(time_unit), self._title, self._sample, shown, shown.frame)
+
+    def standardised(
+        self,
+        at: Mapping[str, object] | None = None,
+        *,
+        over: object = None,
+        weights: ArrayLike | None = None,
+        all_cause: bool = False,
+        draws: int | None = None,
+        seed: int | None = None,
+        time_unit: str | None = None,
+    ) -> Curve:
+        """The mean of the survival curves of the fit's own patients, or of the rows of `over`.
+
+        `at` gives everyone the same values, such as {"arm": "A"}. `weights` has a number for each row, or
+        names a column of `over`. With `all_cause`, each patient's background mortality is added to their own
+        relative survival.
+        """
+        sample = self._sample
+        people = _people(sample, over, at)
+        shares = _shares(weights, over, len(people), sample.outcome.weight if over is None else None)
+        cohort = own_cohort(sample) if all_cause else None
+        if all_cause and (cohort is None or over is not None):
+            raise OutliveError(
+                "all_cause is for the own patients of a fit with a life table as its background. For others,"
+                " call .all_cause(population) on the curve."
+            )
+        coded = self._profiles(people)[1:]
+        make = partial(standardised_curve, weights=shares, cohort=cohort)
+        arrays = self._pooled(list(map(make, self._draws(draws, seed), coded))).in_unit(time_unit)
+        like = sample if over is None and not at and weights is None else None
+        return Curve(arrays, f"{self._title}, standardised", sample, like, pd.DataFrame(at or {}, index=[0]))
+
+
+def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd.DataFrame:
+    """The covariates of each member of a population."""
+    own = sample.own_profiles().frame
+    if not (at is None or (isinstance(at, Mapping) and not any(map(np.ndim, at.values())))):
+        raise OutliveError('at must give one value for each of some covariates, such as {"arm": "A"}.')
+    for name in (at or {}).keys() - set(own):
+        raise unknown("covariate", name, own)
+    if over is None:
+        return own.assign(**(at or {}))
+    table = Table(over, "column of over", merge_case=False)
+    columns = {name: as_array(table.column(name)) for name in own if name not in (at or {})}
+    return pd.DataFrame({**columns, **(at or {})}, index=pd.RangeIndex(len(table)))
+
+
+def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats | None) -> Floats | None:
+    if weights is None:
+        return default
+    if isinstance(weights, str) and over is not None:
+        weights = as_array(Table(over, "column of over").column(weights))
+    shares = checked(weights, "weights")
+    if len(shares) != count or not 0 < shares.sum() < np.inf:
+        raise OutliveError(f"Give a finite weight for each of the {count:,} rows, and not all 0.")
+    return shares
+
+
+class Predictions(Modelled):
     """A fit's predictions."""
 
     estimate: Estimate
+
+    @property
+    def _estimates(self) -> Sequence[Estimate]:
+        return (self.estimate,)
+
+    @property
+    def _title(self) -> str:
+        return self.estimate.model.family.label

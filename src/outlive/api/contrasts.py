@@ -1,0 +1,166 @@
+"""`ol.difference` and `ol.hazard_ratio`: two curves compared draw by draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.api.arguments import one_number, yearly_rate
+from outlive.api.curve import Curve, HasCurve, as_curve
+from outlive.api.long_frames import checked
+from outlive.api.predicting import band_frame
+from outlive.arrays import Floats
+from outlive.curves import quantities
+from outlive.curves.contrast import contrast
+from outlive.curves.curve import Curve as Arrays
+from outlive.curves.quantities import Area, Quantity
+from outlive.estimation.step_estimate import Band
+from outlive.output.curve_summary import band_table, facts_of, landmark_times
+from outlive.output.summary import Printable, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def difference(first: HasCurve, second: HasCurve) -> "Difference":
+    """The first curve less the second. Curves of one fit stay correlated, and separate fits independent.
+
+    >>> import outlive as ol
+    >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exponential")
+    >>> ol.difference(fit.curve({"group": "Good"}), fit.curve({"group": "Poor"})).rmst([10]).round(1)
+       time  estimate  lower  upper
+    0  10.0       4.2    3.4    4.8
+    """
+    return Difference(as_curve(first, "The first"), as_curve(second, "The second"))
+
+
+def hazard_ratio(first: HasCurve, second: HasCurve) -> "HazardRatio":
+    """The first curve's hazard over the second's, through time.
+
+    >>> import outlive as ol
+    >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exponential")
+    >>> ol.hazard_ratio(fit.curve({"group": "Poor"}), fit.curve({"group": "Good"})).at([1], level=None).round(2)
+       time  estimate
+    0   1.0      4.65
+    """
+    return HazardRatio(as_curve(first, "The first"), as_curve(second, "The second"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contrast(Printable):
+    """Two curves that can be compared."""
+
+    first: Curve
+    second: Curve
+
+    def __post_init__(self) -> None:
+        self.first.arrays.joined(self.second.arrays)
+
+    @property
+    def _joint(self) -> Arrays:
+        return self.first.arrays.joined(self.second.arrays)[0]
+
+    def _band(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
+        combine = np.divide if isinstance(self, HazardRatio) else np.subtract
+        return contrast(self.first.arrays, self.second.arrays, quantity, points, level, combine)
+
+    def _frame(self, quantity: Quantity, at: Floats, name: str | None, level: float | None) -> pd.DataFrame:
+        band, points = self._band(quantity, at, level), {} if name is None else {name: at}
+        return band_frame(pd.DataFrame(index=[0]), points, band, self._joint, level)
+
+    def _summary(self, title: str, bands: Mapping[str, Quantity]) -> Summary:
+        times = landmark_times(self._joint)
+        table = band_table({name: self._band(quantity, times) for name, quantity in bands.items()}, times)
+        return Summary(title, facts_of(self._joint), [table], self._joint.notes)
+
+    def _plot(
+        self, quantity: Quantity, title: str, horizon: float | None, level: float | None, ax: "Axes | None"
+    ) -> "Axes":
+        from outlive.output.plots.curve import plot_band, plot_times
+        from outlive.output.plots.style import MUTED
+
+        joint = self._joint
+        end = 5 * joint.follow_up if horizon is None else one_number(horizon, "horizon", positive=True)
+        times, label = plot_times(joint, end), f"{self.first.name}\nagainst {self.second.name}"
+        ax = plot_band(joint, times, self._band(quantity, times, level), title, label, ax)
+        ax.axhline(float(isinstance(self, HazardRatio)), color=MUTED, linewidth=0.8)
+        return ax
+
+
+class Difference(Contrast):
+    """The first curve less the second. Where both are infinite, the difference is NaN."""
+
+    def survival(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The difference in survival at each time."""
+        return self._frame(quantities.survival, checked(times, "times"), "time", level)
+
+    def hazard(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The difference in the hazard."""
+        return self._frame(quantities.hazard, checked(times, "times"), "time", level)
+
+    def cumhaz(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The difference in the cumulative hazard."""
+        return self._frame(quantities.cumhaz, checked(times, "times"), "time", level)
+
+    def rmst(
+        self,
+        times: ArrayLike,
+        level: float | None = 0.95,
+        *,
+        discount: float | None = None,
+        time_unit: str | None = None,
+    ) -> pd.DataFrame:
+        """The time gained up to each horizon, discounted at a yearly rate if one is given."""
+        area = self._joint.in_unit(time_unit).area(yearly_rate(discount))
+        return self._frame(area, checked(times, "times"), "time", level)
+
+    def mean(
+        self, level: float | None = 0.95, *, discount: float | None = None, time_unit: str | None = None
+    ) -> pd.DataFrame:
+        """The time gained in all."""
+        return self.rmst(np.inf, level, discount=discount, time_unit=time_unit).drop(columns="time")
+
+    def quantile(self, p: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The difference in the time by which a share p has had the event."""
+        return self._frame(quantities.quantile, checked(p, "p", 1), "p", level)
+
+    def median(self, level: float | None = 0.95) -> pd.DataFrame:
+        """The difference in median survival."""
+        return self.quantile(0.5, level).drop(columns="p")
+
+    def plot(
+        self, ax: "Axes | None" = None, *, horizon: float | None = None, level: float | None = 0.95
+    ) -> "Axes":
+        """Draw the difference in survival with its band."""
+        return self._plot(quantities.survival, "Difference in survival", horizon, level, ax)
+
+    def summary(self) -> Summary:
+        """The differences in survival and restricted mean at a few times."""
+        bands: dict[str, Quantity] = {"survival at {}": quantities.survival, "restricted mean to {}": Area()}
+        return self._summary(f"Difference: ({self.first.name}) less ({self.second.name})", bands)
+
+
+class HazardRatio(Contrast):
+    """The first curve's hazard over the second's. Call it, or `at`, with times."""
+
+    def at(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The ratio at each time."""
+        return self._frame(quantities.hazard, checked(times, "times"), "time", level)
+
+    __call__ = at
+
+    def plot(
+        self, ax: "Axes | None" = None, *, horizon: float | None = None, level: float | None = 0.95
+    ) -> "Axes":
+        """Draw the ratio with its band, on a log scale."""
+        from outlive.output.plots.curve import as_ratio_axis
+
+        return as_ratio_axis(self._plot(quantities.hazard, "Hazard ratio", horizon, level, ax))
+
+    def summary(self) -> Summary:
+        """The ratio at a few times."""
+        title = f"Hazard ratio: ({self.first.name}) over ({self.second.name})"
+        return self._summary(title, {"at {}": quantities.hazard})

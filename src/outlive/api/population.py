@@ -1,0 +1,152 @@
+"""`ol.Population`: the people whose mortality a life table gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.api.arguments import one_number
+from outlive.api.long_frames import checked
+from outlive.arrays import Floats, Ints
+from outlive.curves import quantities
+from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.data.life_table import SEX_WORDS, LifeTable
+from outlive.data.table import Table as Columns
+from outlive.data.values import as_array
+from outlive.errors import OutliveError, unknown
+from outlive.output.summary import Printable, Summary, Table
+from outlive.selection.averaging import shares
+
+_OLDEST = 130
+
+
+class People(TypedDict, total=False):
+    """Who is in a population. See `Population`."""
+
+    age: ArrayLike | None
+    sex: ArrayLike | Mapping[str, float] | None
+    female: float | None
+    data: object
+    weights: ArrayLike | None
+    ratio: float
+    time_unit: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Population(Printable):
+    """A cohort that dies as a life table says, its hazard being the mean among those still alive.
+
+    `age` is in years at time 0: one number, or one for each patient. `sex` is "male" or "female", a word for
+    each patient, or a mix such as {"male": 0.6, "female": 0.4}, which `female=0.4` also gives. With `data`,
+    `age`, `sex` and `weights` may name its columns. `ratio` is a standardised mortality ratio, and `time_unit`
+    is the unit of the curves that the population goes with.
+
+    >>> import outlive as ol
+    >>> table = ol.LifeTable([60, 70], [[0.01, 0.03]], ("both",))
+    >>> ol.Population(table, age=65, ratio=2, time_unit="years").hazard([1, 10])
+       time  estimate
+    0   1.0      0.02
+    1  10.0      0.06
+    """
+
+    cohort: Cohort
+
+    def __init__(self, table: LifeTable, **people: Unpack[People]) -> None:
+        for name in people.keys() - People.__annotations__:
+            raise unknown("option", name, People.__annotations__)
+        if not isinstance(table, LifeTable):
+            raise OutliveError("A population needs a life table. Read one with ol.life_table.")
+        age, sex, weight = (_looked_up(people.get(n), people.get("data")) for n in ("age", "sex", "weights"))
+        if age is None:
+            raise OutliveError("A population needs age=: the age in years at time 0, or each patient's.")
+        ages = checked(np.asarray(age), "age (in years)", _OLDEST)
+        table.hazard(ages, 0)
+        weights = np.ones(len(ages)) if weight is None else checked(np.asarray(weight), "weights")
+        if len(weights) != len(ages) or not 0 < weights.sum() < np.inf:
+            raise OutliveError(
+                f"Give an age and a weight for each patient, not {len(ages)} and {len(weights)}."
+            )
+        members = _by_sex(table, ages, weights, _sex_or_mix(sex, people.get("female")))
+        ratio = one_number(people.get("ratio", 1.0), "ratio", positive=True)
+        object.__setattr__(
+            self, "cohort", Cohort(table, *members, ratio, agreed_unit(people.get("time_unit")))
+        )
+
+    def survival(self, times: ArrayLike, *, time_unit: str | None = None) -> pd.DataFrame:
+        """Expected survival."""
+        return self._frame(quantities.survival, times, time_unit)
+
+    def hazard(self, times: ArrayLike, *, time_unit: str | None = None) -> pd.DataFrame:
+        """The expected hazard, per unit of time."""
+        return self._frame(quantities.hazard, times, time_unit)
+
+    def _frame(self, quantity: quantities.Quantity, times: ArrayLike, unit: str | None) -> pd.DataFrame:
+        at, paths = (
+            checked(times, "times"),
+            self.cohort.paths(needed_unit("A life table", self.cohort.unit, unit)),
+        )
+        with np.errstate(all="ignore"):
+            return pd.DataFrame({"time": at, "estimate": quantity(paths, at)[:, 0]})
+
+    def summary(self) -> Summary:
+        """Who is in the population, and their expected survival."""
+        years = np.array([1.0, 5, 10, 20, 40])
+        with np.errstate(all="ignore"):
+            alive = quantities.survival(self.cohort.paths("years"), years)[:, 0]
+        table = Table(pd.DataFrame({"years": years, "survival": alive}))
+        return Summary(f"Population: {self.cohort}", tables=[table], notes=[self.cohort.note])
+
+
+def as_cohort(population: Population | LifeTable, people: People) -> Cohort:
+    """A population, or a bare life table with the keywords that describe one."""
+    if not isinstance(population, Population):
+        return Population(population, **people).cohort
+    if people.keys() - {"time_unit"}:
+        raise OutliveError(
+            "This population already has its ages, sexes and ratio. Give them to ol.Population."
+        )
+    return replace(population.cohort, unit=agreed_unit(population.cohort.unit, people.get("time_unit")))
+
+
+def _looked_up(value: object, data: object) -> object:
+    if data is None or not isinstance(value, str):
+        return value
+    columns = Columns(data)
+    return (
+        value if value.casefold() in SEX_WORDS and not columns.has(value) else as_array(columns.column(value))
+    )
+
+
+def _sex_or_mix(sex: object, female: float | None) -> object:
+    if female is None:
+        return sex
+    if sex is not None or one_number(female, "female") > 1:
+        raise OutliveError("Give either sex= or female=, which is a share from 0 to 1.")
+    return {"male": 1 - female, "female": female}
+
+
+def _by_sex(table: LifeTable, ages: Floats, weights: Floats, sex: object) -> tuple[Floats, Ints, Floats]:
+    """Each member's age, sex and weight. A mix splits every patient between the sexes."""
+    if sex is None and len(table.sexes) > 1:
+        raise OutliveError(
+            'A population needs sex=: "male", "female", each patient\'s, or a mix such as'
+            ' {"male": 0.6, "female": 0.4}.'
+        )
+    if isinstance(sex, Mapping):
+        if len(sex) == 1 and list(sex.values()) != [1]:
+            raise OutliveError(
+                f'Give the share of both sexes, such as {{"male": 0.6, "female": 0.4}}, not {sex}.'
+            )
+        mix = {word: share for word, share in zip(sex, shares(list(sex.values())), strict=True) if share}
+        codes = table.sex_codes(list(mix)).repeat(len(ages))
+        return np.tile(ages, len(mix)), codes, np.outer(list(mix.values()), weights).ravel()
+    if isinstance(sex, float) and 0 < sex < 1:
+        raise OutliveError(f"sex={sex:g} does not say which sex. Give the share of women as female=.")
+    codes = table.sex_codes(np.asarray(table.sexes[0] if sex is None else sex, dtype=object)).ravel()
+    if len(codes) != len(ages) and 1 not in (len(codes), len(ages)):
+        raise OutliveError(f"Give an age and a sex for each patient, not {len(ages)} and {len(codes)}.")
+    ones = np.ones(max(len(codes), len(ages)), np.intp)
+    return ages * ones, codes * ones, weights * ones

@@ -1,0 +1,154 @@
+"""Curves made from others by arithmetic on their hazards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves.paths import Paths, merged
+from outlive.curves.quadrature import Panels, Primitive, resolve
+
+
+def settled(cumhaz: Floats) -> Floats:
+    """With infinity where infinite terms cancelled, since nobody is left there, and never below 0."""
+    return np.where(np.isnan(cumhaz), np.inf, np.maximum(cumhaz, 0.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Pair(Paths):
+    """Made from two others. One of them may be a single curve, which then goes with each of the other's."""
+
+    first: Paths
+    second: Paths
+
+    @property
+    def inner(self) -> Sequence[Paths]:
+        return self.first, self.second
+
+    def tail_index(self) -> Floats:
+        return np.maximum(self.first.tail_index(), self.second.tail_index())
+
+    def _tail_after(self, time: float) -> Floats:
+        """That of the second, unless nobody lives to follow it."""
+        return np.where(np.isinf(self.cumhaz_at(time)[0]), np.inf, self.second.tail_index())
+
+
+@dataclass(frozen=True, eq=False)
+class Added(Pair):
+    """The sum of the two hazards."""
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return self.first.cumhaz(times) + self.second.cumhaz(times)
+
+    def hazard(self, times: Floats) -> Floats:
+        return self.first.hazard(times) + self.second.hazard(times)
+
+    def tail_index(self) -> Floats:
+        return self.first.tail_index() + self.second.tail_index()
+
+
+@dataclass(frozen=True, eq=False)
+class Capped(Pair):
+    """The lower of the two survival curves."""
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return np.maximum(self.first.cumhaz(times), self.second.cumhaz(times))
+
+    def hazard(self, times: Floats) -> Floats:
+        gap = self.first.cumhaz(times) - self.second.cumhaz(times)
+        first, second = self.first.hazard(times), self.second.hazard(times)
+        return np.where(gap > 0, first, np.where(gap < 0, second, np.maximum(first, second)))
+
+
+@dataclass(frozen=True, eq=False)
+class Spliced(Pair):
+    """The first hazard up to `time`, and the second from then on."""
+
+    time: float
+
+    @cached_property
+    def kinks(self) -> Floats:
+        first, second = self.first.kinks, self.second.kinks
+        return merged(first[first < self.time], [self.time], second[second > self.time])
+
+    @cached_property
+    def _at_join(self) -> Floats:
+        return self.second.cumhaz_at(self.time)
+
+    def cumhaz(self, times: Floats) -> Floats:
+        after = np.where(times > self.time, settled(self.second.cumhaz(times) - self._at_join), 0.0)
+        return self.first.cumhaz(np.minimum(times, self.time)) + after
+
+    def hazard(self, times: Floats) -> Floats:
+        return np.where(times < self.time, self.first.hazard(times), self.second.hazard(times))
+
+    def tail_index(self) -> Floats:
+        return self._tail_after(self.time)
+
+
+@dataclass(frozen=True, eq=False)
+class Waned(Pair):
+    """h = (1 - w) h₁ + w h₂, where w rises in a straight line from 0 at `start` to 1 at `end`.
+
+    By parts, H = H₁ + w D - ∫ D dw with D = H₂ - H₁, which holds for steps and infinite hazards too.
+    """
+
+    start: float
+    end: float
+
+    @cached_property
+    def kinks(self) -> Floats:
+        return merged(self.first.kinks, self.second.kinks, [self.start, self.end])
+
+    def _gap(self, times: Floats) -> Floats:
+        return self.second.cumhaz(times) - self.first.cumhaz(times)
+
+    @cached_property
+    def _integral(self) -> Primitive:
+        kinks = self.kinks if self.width == 1 or len(self.kinks) < 64 else self.jumps
+        edges = np.unique([self.start, self.end, *kinks.clip(self.start, self.end)])
+        tolerance = (self.end - self.start) * (1e-12 if self.width == 1 else 1e-9)
+
+        def allowed(panels: Panels) -> Floats:
+            return np.asarray(tolerance * np.abs(panels.values).max(axis=1).clip(min=1.0))
+
+        return Primitive.of(resolve(self._gap, edges, self.width, allowed))
+
+    def _share(self, times: Floats) -> Floats:
+        return ((times - self.start) / (self.end - self.start)).clip(0.0, 1.0)
+
+    def cumhaz(self, times: Floats) -> Floats:
+        first, second, share = self.first.cumhaz(times), self.second.cumhaz(times), self._share(times)
+        integral = self._integral(times.clip(self.start, self.end)) / (self.end - self.start)
+        blend = np.where(share < 1, first + share * (second - first), second) - integral
+        return np.where(share > 0, settled(blend), first)
+
+    def hazard(self, times: Floats) -> Floats:
+        first, second, share = self.first.hazard(times), self.second.hazard(times), self._share(times)
+        return np.where(share > 0, np.where(share < 1, (1 - share) * first + share * second, second), first)
+
+    def tail_index(self) -> Floats:
+        return self._tail_after(self.end)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled(Paths):
+    """The hazard times a ratio: one for all the curves, or one for each."""
+
+    base: Paths
+    ratios: Floats
+
+    @property
+    def inner(self) -> Sequence[Paths]:
+        return (self.base,)
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return self.base.cumhaz(times) * self.ratios
+
+    def hazard(self, times: Floats) -> Floats:
+        return self.base.hazard(times) * self.ratios
+
+    def tail_index(self) -> Floats:
+        return self.base.tail_index() * self.ratios

@@ -1,0 +1,253 @@
+"""A survival curve with its uncertainty: every prediction and adjustment, on arrays."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import log, log1p
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from outlive.arrays import Floats
+from outlive.curves import quantities
+from outlive.curves.adjusted import Added, Capped, Scaled, Spliced, Waned
+from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.draws import Draws, sample_stream
+from outlive.curves.floored import Floored
+from outlive.curves.normals import even_normals, stream_of
+from outlive.curves.paths import Immortal, Paths
+from outlive.curves.quantities import Area, Quantity
+from outlive.curves.steps import Steps
+from outlive.data.sample import Sample
+from outlive.data.units import years_per
+from outlive.errors import OutliveError
+from outlive.estimation.step_estimate import Band, as_times
+from outlive.estimation.turnbull import empirical
+from outlive.estimation.wald import critical_value
+
+
+class Source(NamedTuple):
+    """A fit behind a curve's draws. Curves with the same `look` cannot be told apart by their numbers."""
+
+    draws: Draws
+    look: int
+    swapped: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """An estimate and its draws, which cost nothing until an interval is asked for.
+
+    Predictions are Bands of vectors, whose limits are NaN under `level=None` or without draws. `relative`
+    says that survival leaves out background mortality. `steps` describe the adjustments so far. `floors`, and
+    the `landmark` that is taken as reached, are applied again after each one.
+    """
+
+    estimate: Paths
+    draws: Paths
+    sources: Mapping[object, Source]
+    unit: str | None = None
+    relative: bool = False
+    steps: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    floors: tuple[Paths, ...] = field(default=(), repr=False)
+    landmark: float = 0.0
+
+    @property
+    def has_draws(self) -> bool:
+        """Whether there are intervals."""
+        return all(source.draws.coefficients is not None for source in self.sources.values())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know when reading the curve. This makes the draws."""
+        drawn = (note for source in self.sources.values() for note in source.draws.notes)
+        return tuple(dict.fromkeys((*self.remarks, *drawn)))
+
+    @property
+    def follow_up(self) -> float:
+        """The latest time in the data behind the curve."""
+        return max(source.draws.estimate.model.sample.outcome.follow_up for source in self.sources.values())
+
+    # Predictions.
+
+    def predict(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
+        """Any quantity with its percentile limits."""
+        at = as_times(points)
+        with np.errstate(all="ignore"):
+            drawn = (
+                None if level is None or not self.has_draws else lambda rows: quantity(self.draws, at[rows])
+            )
+            return quantities.band(quantity(self.estimate, at), drawn, self.draws.width, level)
+
+    def simulate(self, quantity: Quantity, points: ArrayLike) -> Floats:
+        """Any quantity in each draw, with a row for each point."""
+        if not self.has_draws:
+            raise OutliveError(self.notes[-1])
+        with np.errstate(all="ignore"):
+            return quantity(self.draws, as_times(points))
+
+    def cumhaz(self, times: ArrayLike, level: float | None = 0.95) -> Band:
+        """H(t) = -log S(t)."""
+        return self.predict(quantities.cumhaz, times, level)
+
+    def survival(self, times: ArrayLike, level: float | None = 0.95) -> Band:
+        """S(t)."""
+        estimate, lower, upper = self.cumhaz(times, level)
+        return Band(np.exp(-estimate), np.exp(-upper), np.exp(-lower))
+
+    def hazard(self, times: ArrayLike, level: float | None = 0.95) -> Band:
+        """h(t)."""
+        return self.predict(quantities.hazard, times, level)
+
+    def quantile(self, p: ArrayLike, level: float | None = 0.95) -> Band:
+        """The time by which a share p has had the event, infinite if it never has."""
+        return self.predict(quantities.quantile, p, level)
+
+    def median(self, level: float | None = 0.95) -> Band:
+        """The quantile at one half."""
+        return self.quantile(0.5, level)
+
+    def rmst(self, times: ArrayLike, level: float | None = 0.95, discount: float = 0.0) -> Band:
+        """∫ S(u) (1 + discount)^-years du from 0 to each time."""
+        return self.predict(self.area(discount), times, level)
+
+    def mean(self, level: float | None = 0.95, discount: float = 0.0) -> Band:
+        """The whole area under the curve."""
+        return self.rmst(np.inf, level, discount)
+
+    def area(self, discount: float = 0.0) -> Area:
+        """The restricted mean as a quantity, at a yearly rate of discount."""
+        return Area(log1p(discount) * years_per(needed_unit("Discounting", self.unit)) if discount else 0.0)
+
+    # Adjustments.
+
+    def in_unit(self, unit: str | None) -> "Curve":
+        """With the unit of time stated. Nothing is converted."""
+        return replace(self, unit=agreed_unit(self.unit, unit))
+
+    def floor(self, cohort: Cohort) -> "Curve":
+        """With a hazard that is never below the cohort's, now or after any later step."""
+        self._need_all_cause("A population floor")
+        curve, expected = self._beside(cohort)
+        floored = replace(curve, floors=(*curve.floors, expected))
+        return floored.changed(f"Hazard no lower than that of {cohort}", self.estimate, self.draws)
+
+    def all_cause(self, cohort: Cohort) -> "Curve":
+        """Relative survival times the cohort's expected survival."""
+        if not self.relative:
+            raise OutliveError("This curve is all-cause survival already. To bound its hazard, use floor().")
+        curve, expected = replace(self, relative=False)._beside(cohort)
+        return curve._each(f"Background mortality of {cohort} added", lambda paths: Added(paths, expected))
+
+    def cure(self, time: float, cohort: Cohort | None = None) -> "Curve":
+        """From a time, the only hazard is the cohort's, or that of a floor, or else none."""
+        if cohort is None:
+            return self._each(f"Cured from {time:g}", lambda paths: Spliced(paths, Immortal(), time))
+        self._need_all_cause("A population's mortality")
+        curve, expected = self._beside(cohort)
+        step = f"Cured from {time:g}, with the hazard of {cohort}"
+        return curve._each(step, lambda paths: Spliced(paths, expected, time))
+
+    def given(self, time: float) -> "Curve":
+        """S(t) / S(time) from a time, and 1 before it."""
+        with np.errstate(all="ignore"):
+            if np.isinf(self.estimate.cumhaz_at(time)).any():
+                raise OutliveError(f"Nobody survives to {time:g}, so give an earlier time.")
+        curve = replace(self, landmark=max(time, self.landmark))
+        return curve._conditioned(f"Given survival to {time:g}", self.estimate, self.draws)
+
+    def wane(self, towards: "Curve", start: float, end: float, name: str = "the comparator") -> "Curve":
+        """With a hazard that moves in a straight line from its own at `start` to another's at `end`."""
+        join = partial(Waned, start=start, end=end) if end > start else partial(Spliced, time=start)
+        return self._with(towards, f"Waning towards {name} from {start:g} to {end:g}", join)
+
+    def cap(self, ceiling: "Curve", name: str = "another curve") -> "Curve":
+        """With survival that is never above another's, in each draw."""
+        return self._with(ceiling, f"Capped by {name}", Capped)
+
+    def hazard_ratio(
+        self, ratio: float, limits: tuple[float, float] | None, level: float = 0.95, seed: int | None = None
+    ) -> "Curve":
+        """With the hazard times an outside ratio, which is lognormal with the spread of its limits."""
+        ratios, step = np.array([ratio]), f"Hazard ratio of {ratio:g}"
+        if limits is not None:
+            random = np.random.default_rng(stream_of(ratio, *limits, seed))
+            error = log(limits[1] / limits[0]) / (2 * critical_value(level))
+            ratios = ratio * np.exp(error * even_normals(self.draws.width, 1, random)[:, 0])
+            step += f" ({limits[0]:g} to {limits[1]:g})"
+        return self.changed(step, Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
+
+    def kaplan_meier(self, sample: Sample, until: float) -> "Curve":
+        """The sample's own survival up to a time, and this curve's hazard from then on."""
+        self._need_all_cause("A Kaplan–Meier estimate")
+        observed = empirical(sample)
+        if until > observed.end:
+            raise OutliveError(
+                f"Follow-up ends at {observed.end:g}, so Kaplan–Meier cannot be used until {until:g}."
+            )
+        stream = stream_of(sample_stream(sample), next(iter(self.sources.values())).draws.seed)
+        return self.in_unit(sample.time_unit).changed(
+            f"{observed.method} up to {until:g}",
+            Spliced(Steps(observed), self.estimate, until),
+            Spliced(Steps(observed, self.draws.width, stream), self.draws, until),
+        )
+
+    def changed(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
+        """After a step, with the floors and the landmark put back."""
+        for floor in self.floors:
+            estimate, draws = Floored(estimate, floor), Floored(draws, floor)
+        return self._conditioned(step, estimate, draws)
+
+    def _conditioned(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
+        if self.landmark:
+            estimate, draws = (Spliced(Immortal(), paths, self.landmark) for paths in (estimate, draws))
+        return replace(self, estimate=estimate, draws=draws, steps=(*self.steps, step))
+
+    def _each(self, step: str, change: Callable[[Paths], Paths]) -> "Curve":
+        return self.changed(step, change(self.estimate), change(self.draws))
+
+    def _with(self, other: "Curve", step: str, join: Callable[[Paths, Paths], Paths]) -> "Curve":
+        joint, other = self.joined(other)
+        return joint.changed(step, join(self.estimate, other.estimate), join(self.draws, other.draws))
+
+    def _beside(self, cohort: Cohort) -> tuple["Curve", Paths]:
+        unit = needed_unit("A life table", self.unit, cohort.unit)
+        return replace(self, unit=unit, remarks=(*self.remarks, cohort.note)), cohort.paths(unit)
+
+    def _need_all_cause(self, what: str) -> None:
+        if self.relative:
+            raise OutliveError(f"{what} goes with all-cause survival, not relative. Call all_cause() first.")
+
+    def joined(self, other: "Curve") -> tuple["Curve", "Curve"]:
+        """This curve with the sources and unit of both, and the other with its draws paired to this one's."""
+        if self.relative != other.relative:
+            raise OutliveError(
+                "One curve is relative survival and the other all-cause. Call all_cause() first."
+            )
+        if self.draws.width != other.draws.width:
+            raise OutliveError(
+                f"The curves have {self.draws.width:,} and {other.draws.width:,} draws. Give both the same draws=."
+            )
+        other = other._swapped() if self._clashes_with(other) else other
+        sources, remarks = {**other.sources, **self.sources}, (*self.remarks, *other.remarks)
+        return replace(self.in_unit(other.unit), sources=sources, remarks=remarks), other
+
+    def _clashes_with(self, other: "Curve") -> bool:
+        """Separate fits to identical records have the same draws, which would cancel unless reordered."""
+        for fit in self.sources:
+            if fit in other.sources:
+                mine, theirs = self.sources[fit], other.sources[fit]
+                if mine.draws.seed != theirs.draws.seed:
+                    raise OutliveError(
+                        "Curves from one fit must share their draws. Give both the same seed=."
+                    )
+                return mine.swapped != theirs.swapped
+        mine_all = {(source.look, source.swapped) for source in self.sources.values()}
+        return any((source.look, source.swapped) in mine_all for source in other.sources.values())
+
+    def _swapped(self) -> "Curve":
+        """With the draws, whose order is random, reversed."""
+        sources = {fit: source._replace(swapped=not source.swapped) for fit, source in self.sources.items()}
+        return replace(self, draws=self.draws.take(np.arange(self.draws.width)[::-1]), sources=sources)

@@ -1,0 +1,171 @@
+"""Draws of a fit's coefficients, each of which is a valid survival curve."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from outlive.arrays import Bools, Floats, Ints
+from outlive.curves.normals import DRAWS, check_simulation, even_normals, stream_of
+from outlive.curves.paths import spans
+from outlive.data.sample import Sample
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.model import Covariates, Model
+
+_MOST_TRIES = 300_000
+_MOST_ROWS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled(Estimate):
+    """An estimate with a row of coefficients for each bootstrap resample, in step with its companions'."""
+
+    replicates: Floats = field(kw_only=True)
+
+
+class NormalDraws(NamedTuple):
+    """coefficients = estimate + normals @ cholesky.T, in the model's layout.
+
+    `cholesky` is the covariance's lower factor. Its rows and columns for held coefficients are 0, as are their
+    `normals`. `redrawn` is the share of tries that were no valid curve.
+    """
+
+    normals: Floats
+    cholesky: Floats
+    coefficients: Floats
+    redrawn: float
+
+
+def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None) -> NormalDraws | None:
+    """The draws behind a maximum-likelihood fit's intervals; None without a covariance or any valid draw."""
+    if estimate.covariance is None:
+        return None
+    model, random = estimate.model, np.random.default_rng(fit_stream(estimate, seed))
+    free = np.delete(np.arange(model.size), list(model.held))
+    cholesky = np.zeros((model.size, model.size))
+    cholesky[np.ix_(free, free)] = _lower_factor(estimate.covariance[np.ix_(free, free)])
+    rows = _telling_rows(model)
+
+    def attempt(size: int) -> tuple[Floats, Bools]:
+        normals = np.zeros((size, model.size))
+        normals[:, free] = even_normals(size, len(free), random)
+        return normals, _valid(model, estimate.coefficients + normals @ cholesky.T, rows)
+
+    normals, valid = attempt(count)
+    tried, passed = count, int(valid.sum())
+    while len(gaps := np.flatnonzero(~valid)):
+        if tried > _MOST_TRIES + 10 * count:
+            return None
+        more, usable = attempt(min(len(gaps) * tried // max(passed, 1) + 100, 20_000))
+        found = more[usable][: len(gaps)]
+        normals[gaps[: len(found)]], valid[gaps[: len(found)]] = found, True
+        tried, passed = tried + len(more), passed + int(usable.sum())
+    return NormalDraws(normals, cholesky, estimate.coefficients + normals @ cholesky.T, 1 - passed / tried)
+
+
+def sample_stream(sample: Sample) -> int:
+    """A seed from the records and their places in the user's data, so that no two groups share one."""
+    return stream_of(sample.fingerprint, sample.positions.astype(np.int64))
+
+
+def fit_stream(estimate: Estimate, seed: int | None) -> int:
+    """A seed that differs between fits to other rows, or of another model or formula."""
+    model = estimate.model
+    formula = "".join(model.sample.formula.split())
+    return stream_of(sample_stream(model.sample), model.family.name, formula, model.names, seed)
+
+
+def _lower_factor(covariance: Floats) -> Floats:
+    try:
+        return np.asarray(np.linalg.cholesky(covariance))
+    except np.linalg.LinAlgError:
+        # A sandwich from few clusters is singular, but still has a triangular root.
+        errors = np.sqrt(covariance.diagonal()).clip(min=1e-150)
+        variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
+        upper = np.linalg.qr((axes * np.sqrt(variances.clip(min=0.0))).T, mode="r")
+        return np.asarray(errors[:, None] * upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0))
+
+
+def covariate_rows(rows: Covariates) -> Floats:
+    """Every number that tells one row's curve from another's, with a row for each."""
+    designs = [rows.design, *rows.ancillary.values()]
+    offsets = [design.offset for design in designs if design.offset is not None]
+    return np.vstack([*(design.columns for design in designs), *offsets]).T
+
+
+def _telling_rows(model: Model) -> Sample:
+    """The sample's rows at which a draw must be valid: the extremes of the ancillary covariates."""
+    sample = model.sample
+    columns = np.vstack([np.zeros(len(sample)), *(design.columns for design in sample.ancillary.values())])
+    if len(columns) == 1:
+        return sample.take(slice(1))
+    directions = np.random.default_rng(0).standard_normal((_MOST_ROWS, len(columns)))
+    directions /= np.ptp(columns, axis=1).clip(min=1e-300)
+    directions[:, np.ptp(columns, axis=1) == 0] = 0.0
+    extremes: Ints = np.unique([(direction @ columns).argmax() for direction in directions])
+    return sample.take(extremes)
+
+
+def _valid(model: Model, coefficients: Floats, rows: Covariates) -> Bools:
+    parts = (coefficients[span] for span in spans(len(coefficients), len(rows)))
+    return np.concatenate([model.distribution(part, rows).valid.all(axis=-1) for part in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """A fit's draws, made when first needed: from its bootstrap, its posterior, or else the normal law."""
+
+    estimate: Estimate
+    asked: int | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        check_simulation(DRAWS if self.asked is None else self.asked, self.seed)
+
+    @property
+    def count(self) -> int:
+        """The number of draws. A bootstrap has one for each resample."""
+        if isinstance(self.estimate, Resampled):
+            return min(len(self.estimate.replicates), self.asked or len(self.estimate.replicates))
+        return self.asked or DRAWS
+
+    @cached_property
+    def stream(self) -> int:
+        """The seed of the draws."""
+        return fit_stream(self.estimate, self.seed)
+
+    @cached_property
+    def _normal(self) -> NormalDraws | None:
+        return normal_draws(self.estimate, self.count, self.seed)
+
+    @cached_property
+    def coefficients(self) -> Floats | None:
+        """A draw in each row, or None if the fit has no intervals."""
+        estimate = self.estimate
+        if isinstance(estimate, Resampled):
+            return estimate.replicates[: self.count]
+        if estimate.posterior is not None:
+            order = np.random.default_rng(self.stream).permutation(len(estimate.posterior.draws))
+            return estimate.posterior.draws[np.resize(order, self.count)]
+        return None if self._normal is None else self._normal.coefficients
+
+    @property
+    def redrawn(self) -> float:
+        """The share of tries that were no valid curve."""
+        if isinstance(self.estimate, Resampled) or self.estimate.posterior is not None:
+            return 0.0
+        return 0.0 if self._normal is None else self._normal.redrawn
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know about the intervals."""
+        name = self.estimate.model.family.name
+        if self.coefficients is None:
+            cause = (
+                "has no regular maximum" if self.estimate.covariance is None else "has hardly a valid draw"
+            )
+            return (f"There are no intervals, because the {name} fit {cause}.",)
+        if self.redrawn:
+            return (f"{100 * self.redrawn:.2g}% of the {name} draws were no valid curve, and were redrawn.",)
+        return ()

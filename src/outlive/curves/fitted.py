@@ -1,0 +1,186 @@
+"""From a fit to its curves: for given profiles, or standardised over a population."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.curves.adjusted import Added
+from outlive.curves.cohort import Cohort, Lives, needed_unit
+from outlive.curves.curve import Curve, Source
+from outlive.curves.draws import Draws, Resampled, covariate_rows
+from outlive.curves.mixtures import Mixture
+from outlive.curves.normals import stream_of
+from outlive.curves.paths import Paths, merged, spans
+from outlive.data.profiles import Profiles
+from outlive.data.sample import Sample
+from outlive.data.units import years_per
+from outlive.errors import OutliveError
+from outlive.estimation.estimate import Estimate
+from outlive.families.distribution import Distribution
+
+POSTERIOR = (
+    "The estimate is the curve at the posterior mean of the parameters, and limits are credible limits."
+)
+RELATIVE = "This is relative survival, which leaves out background mortality."
+
+
+@dataclass(frozen=True, eq=False)
+class Parametric(Paths):
+    """A fit's curve for each profile or, given its `draws`, each profile's draws one after the other."""
+
+    estimate: Estimate
+    profiles: Profiles | Sample
+    draws: Draws | None = None
+    chosen: Ints | None = None
+
+    @cached_property
+    def _count(self) -> int:
+        return 1 if self.draws is None else self.draws.count if self.chosen is None else len(self.chosen)
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.profiles) * self._count
+
+    @cached_property
+    def scale(self) -> float:
+        return self.estimate.model.sample.outcome.follow_up
+
+    @cached_property
+    def kinks(self) -> Floats:
+        return merged(self.estimate.model.family.kinks())
+
+    def _distribution(self) -> Distribution:
+        """Parameters that broadcast to (profiles, draws). They are not kept, so that memory stays bounded."""
+        drawn = None if self.draws is None else self.draws.coefficients
+        coefficients = self.estimate.coefficients[None] if drawn is None else drawn
+        model = self.estimate.model
+        values = [np.ascontiguousarray(x.T) for x in model.distribution(coefficients, self.profiles).values]
+        if self._stand_ins is not None:
+            values = [np.take_along_axis(x, self._stand_ins, axis=1) for x in values]
+        return Distribution(
+            model.family, values if self.chosen is None else [x[:, self.chosen] for x in values]
+        )
+
+    @cached_property
+    def _stand_ins(self) -> Ints | None:
+        """Beyond the data a time-varying effect can spoil a draw. Another then stands in, for that profile."""
+        model = self.estimate.model
+        if self.draws is None or self.draws.coefficients is None or not model.sample.ancillary:
+            return None
+        valid = model.distribution(self.draws.coefficients, self.profiles).valid.T
+        if valid.all():
+            return None
+        columns = np.tile(np.arange(valid.shape[1]), (len(valid), 1))
+        for row, usable in zip(columns, valid, strict=True):
+            row[~usable] = np.resize(row[usable], (~usable).sum())
+        return columns
+
+    def _at(self, function: Callable[[Distribution, Floats], Floats], times: Floats) -> Floats:
+        shape = (len(times), len(self.profiles), self._count)
+        values = function(
+            self._distribution(), times[..., None] if times.shape[1] == 1 else times.reshape(shape)
+        )
+        return (values if values.shape == shape else values + np.zeros(shape)).reshape(len(times), self.width)
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return self._at(Distribution.cumhaz, times)
+
+    def hazard(self, times: Floats) -> Floats:
+        return self._at(Distribution.hazard, times)
+
+    def tail_index(self) -> Floats:
+        return self._at(lambda each, _: each.tail_index, np.zeros((1, 1))).ravel()
+
+    def take(self, columns: Ints) -> Paths:
+        if len(self.profiles) > 1 or self.chosen is not None:
+            return super().take(columns)
+        return replace(self, chosen=columns)
+
+
+def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
+    """The curve of one profile, such as `sample.default_profiles().take(slice(0, 1))`.
+
+    Give `Draws(estimate, count, seed)` for other than the default draws, or to make them once for many
+    curves. With several profiles, predictions hold each one's values in turn, and nothing can be adjusted.
+    """
+    draws = fit if isinstance(fit, Draws) else Draws(fit)
+    estimate, sample = draws.estimate, draws.estimate.model.sample
+    if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
+        raise OutliveError(
+            "For some of these covariates the model's hazard is negative. Keep them within the range of the data."
+        )
+    # The running time survives copying, and so tells a copy of one fit from a second fit to identical records.
+    identity = (estimate.seconds, estimate.loglik, isinstance(estimate, Resampled))
+    look = id(draws) if identity[2] else stream_of(draws.stream, covariate_rows(profiles))
+    relative = sample.background is not None
+    return Curve(
+        Parametric(estimate, profiles),
+        Parametric(estimate, profiles, draws),
+        {identity: Source(draws, look)},
+        sample.time_unit,
+        relative,
+        remarks=(POSTERIOR,) * (estimate.posterior is not None),
+    )
+
+
+def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
+    """The first of each distinct row, and which of those each row is."""
+    if not rows.shape[1]:
+        return np.zeros(1, np.intp), np.zeros(len(rows), np.intp)
+    _, firsts, which = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    return firsts, which.ravel()
+
+
+def standardised_curve(
+    fit: Estimate | Draws,
+    people: Profiles | Sample,
+    weights: Floats | None = None,
+    cohort: Cohort | None = None,
+) -> Curve:
+    """The weighted mean of some people's survival curves.
+
+    A `cohort` of the same people makes relative survival all-cause, person by person.
+    """
+    draws = fit if isinstance(fit, Draws) else Draws(fit)
+    rows = covariate_rows(people)
+    firsts, which = distinct_rows(
+        rows if cohort is None else np.column_stack([rows, cohort.ages, cohort.sexes])
+    )
+    totals = np.bincount(which, weights).astype(float)
+    firsts, totals = firsts[totals > 0], totals[totals > 0]
+    curve = fitted_curve(draws, people.take(firsts))
+
+    def pooled(drawn: Draws | None) -> Paths:
+        count = 1 if drawn is None else drawn.count
+        runs = list(spans(len(firsts), count))
+        parts: Sequence[Paths] = [Parametric(draws.estimate, people.take(firsts[run]), drawn) for run in runs]
+        if cohort is not None:
+            years = years_per(needed_unit("A life table", curve.unit))
+            chosen = [(cohort.ages[firsts[run]], cohort.sexes[firsts[run]]) for run in runs]
+            lives = [Lives(cohort.table, *each, years, cohort.ratio, count) for each in chosen]
+            parts = list(map(Added, parts, lives))
+        return Mixture(parts, [totals[run] for run in runs])
+
+    curve = replace(curve, estimate=pooled(None), draws=pooled(draws))
+    return curve if cohort is None else replace(curve, relative=False, remarks=(*curve.remarks, cohort.note))
+
+
+def own_cohort(sample: Sample) -> Cohort | None:
+    """A relative-survival sample's own patients, if it has a life table."""
+    known, weight = sample.background, sample.outcome.weight
+    if known is None or known.table is None or known.age is None or known.sex is None:
+        return None
+    return Cohort(known.table, known.age, known.sex, np.ones(len(sample)) if weight is None else weight)
+
+
+def patients_like(sample: Sample, profile: Profiles) -> Sample | None:
+    """The sample's rows that have this profile, if its covariates are all categories."""
+    rows, wanted = covariate_rows(sample), covariate_rows(profile)
+    matching = np.flatnonzero((rows == wanted).all(axis=1))
+    codes = sample.groups().codes
+    if not len(matching) or len(matching) != np.count_nonzero(codes == codes[matching[0]]):
+        return None
+    return sample if len(matching) == len(sample) else sample.take(matching)

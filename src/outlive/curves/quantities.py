@@ -1,0 +1,102 @@
+"""What can be predicted. Each takes paths and a vector of T points, and gives an array of shape (T, width)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves.area import area
+from outlive.curves.paths import Paths, in_blocks, spans
+from outlive.curves.quadrature import interpolated
+from outlive.estimation.step_estimate import Band
+from outlive.estimation.wald import tail_share
+
+Quantity: TypeAlias = Callable[[Paths, Floats], Floats]
+
+_MANY_TIMES = 100
+_MOST_VALUES = 1 << 21
+
+
+def cumhaz(paths: Paths, times: Floats) -> Floats:
+    """H(t). Many smooth draws at many times are interpolated, where that is good to ten digits."""
+    if paths.width == 1 or len(times) < _MANY_TIMES or len(paths.kinks):
+        return in_blocks(paths.cumhaz, times, paths.width)
+    result, inside = np.empty((len(times), paths.width)), (times > 0) & (times < np.inf)
+    logs = None
+    if inside.any():
+        logs = interpolated(lambda x: np.log(paths.cumhaz(np.exp(x))), np.log(times[inside]), paths.width)
+    if logs is None:
+        return in_blocks(paths.cumhaz, times, paths.width)
+    if inside.all():
+        return np.exp(logs, out=logs)
+    result[inside], result[~inside] = np.exp(logs, out=logs), cumhaz(paths, times[~inside])
+    return result
+
+
+def survival(paths: Paths, times: Floats) -> Floats:
+    """S(t)."""
+    return np.exp(-cumhaz(paths, times))
+
+
+def hazard(paths: Paths, times: Floats) -> Floats:
+    """h(t)."""
+    return in_blocks(paths.hazard, times, paths.width)
+
+
+def quantile(paths: Paths, shares: Floats) -> Floats:
+    """The time by which each share has had the event."""
+    return in_blocks(paths.time_of, -np.log1p(-shares), paths.width)
+
+
+@dataclass(frozen=True)
+class Area:
+    """The restricted mean, with a force of discount per unit of time. Draws need fewer digits."""
+
+    force: float = 0.0
+
+    def __call__(self, paths: Paths, times: Floats) -> Floats:
+        return area(paths, times, self.force, 1e-10 if paths.width == 1 else 1e-7)
+
+
+@dataclass(frozen=True)
+class Transition:
+    """1 - S(t + cycle) / S(t): the chance of the event in the cycle that starts at t. It is 1 if none is left."""
+
+    cycle: float
+
+    def __call__(self, paths: Paths, times: Floats) -> Floats:
+        start, end = cumhaz(paths, times), cumhaz(paths, times + self.cycle)
+        return np.where(np.isinf(start), 1.0, -np.expm1(np.minimum(start - end, 0.0))) + 0.0
+
+
+def band(estimate: Floats, draws: Callable[[slice], Floats] | None, width: int, level: float | None) -> Band:
+    """Estimates of shape (T, profiles), with percentiles of the `width` draws at each run of rows.
+
+    The result is flat, one profile after another. Without draws or a level the limits are NaN.
+    """
+    limits = np.full((2, *estimate.shape), np.nan)
+    share = None if level is None else tail_share(level)
+    if draws is not None and share is not None:
+        for rows in spans(len(estimate), width, _MOST_VALUES):
+            limits[:, rows] = _percentiles(draws(rows).reshape(*estimate[rows].shape, -1), share)
+    limits[:, np.isnan(estimate)] = np.nan
+    return Band(estimate.T.ravel(), limits[0].T.ravel(), limits[1].T.ravel())
+
+
+def _percentiles(values: Floats, share: float) -> list[Floats]:
+    """Hazen's, along the last axis. A draw that is undefined counts against both limits."""
+    undefined = np.isnan(values)
+    if undefined.any():
+        low, high = (_percentiles(np.where(undefined, side, values), share) for side in (-np.inf, np.inf))
+        return [np.where(low[0] == -np.inf, np.nan, low[0]), high[1]]
+    values.sort(axis=-1)
+    count = values.shape[-1]
+    whole, part = divmod(max(share * count - 0.5, 0.0), 1)
+    limits = []
+    for ordered in (values, values[..., ::-1]):
+        outer, inner = ordered[..., int(whole)], ordered[..., int(whole) + 1]
+        between = outer + part * (inner - outer)
+        limits.append(np.where(np.isfinite(between), between, outer))
+    return limits

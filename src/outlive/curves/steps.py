@@ -1,0 +1,79 @@
+"""A Kaplan–Meier estimate as paths, with draws that have its variance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves.paths import Paths, merged
+from outlive.estimation.step_estimate import StepEstimate
+
+_MOST_STEPS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Steps(Paths):
+    """The estimate itself or, given a `stream`, `count` draws in which each step's hazard is beta.
+
+    Past 500 steps, neighbours share a draw.
+    """
+
+    source: StepEstimate
+    count: int = 1
+    stream: int | None = None
+
+    @cached_property
+    def width(self) -> int:
+        return self.count
+
+    @cached_property
+    def jumps(self) -> Floats:
+        return merged(self.source.times[:: 1 if self.stream is None else self._stride])
+
+    @cached_property
+    def kinks(self) -> Floats:
+        return self.jumps
+
+    @property
+    def _stride(self) -> int:
+        return len(self.source.times) // _MOST_STEPS + 1
+
+    @cached_property
+    def _levels(self) -> Floats:
+        return np.append(0.0, -np.log(self.source.values))
+
+    @cached_property
+    def _drawn(self) -> Floats:
+        """Each draw's cumulative hazard after every `_stride` steps."""
+        last = len(self.source.times)
+        ends = np.append(np.arange(0, last, self._stride), last)
+        surviving = np.nan_to_num(np.exp(-np.diff(self._levels[ends])))[:, None]
+        spread = np.diff(np.maximum.accumulate(np.append(0.0, self.source.log_variance))[ends])[:, None]
+        # Greenwood's variance of a step is that of a beta law with n in all, to within n / (n + 1).
+        total = (1 - surviving) / (surviving * spread)
+        random = (total > 0) & (total < np.inf)
+        shapes = (np.where(random, share * total, 1.0) for share in (surviving, 1 - surviving))
+        drawn = np.random.default_rng(self.stream).beta(*shapes, (len(total), self.count))
+        return np.vstack([np.zeros(self.count), -np.log(np.where(random, drawn, surviving)).cumsum(axis=0)])
+
+    def cumhaz(self, times: Floats) -> Floats:
+        passed = self.source.times.searchsorted(times * (1 + 1e-12), "right")
+        if self.stream is None:
+            return self._levels[passed]
+        run, columns = passed // self._stride, np.arange(self.count)
+        before, after = (
+            self._drawn[run, columns],
+            self._drawn[(run + 1).clip(max=len(self._drawn) - 1), columns],
+        )
+        start = self._levels[run * self._stride]
+        end = self._levels[((run + 1) * self._stride).clip(max=len(self._levels) - 1)]
+        gained = self._levels[passed] - start
+        stretch = np.where(np.isinf(end), 1.0, (after - before) / (end - start))
+        return np.asarray(before + np.where(gained > 0, gained * stretch, 0.0))
+
+    def hazard(self, times: Floats) -> Floats:
+        return np.full((len(times), self.width), np.nan)
+
+    def tail_index(self) -> Floats:
+        return np.zeros(self.width)

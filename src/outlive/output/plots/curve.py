@@ -1,0 +1,77 @@
+"""A curve, or a contrast of two, with its band."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
+
+from outlive.arrays import Floats
+from outlive.curves.curve import Curve
+from outlive.curves.paths import merged
+from outlive.errors import unknown
+from outlive.estimation.step_estimate import Band
+from outlive.output.plots.style import (
+    FONT_SIZE,
+    MUTED,
+    RULE,
+    add_legend,
+    arm_style,
+    new_axes,
+    plain,
+    time_label,
+)
+
+_MARK = "outlive curve"
+
+
+def plot_times(curve: Curve, horizon: float) -> Floats:
+    """Evenly spaced times after 0, and each side of any step."""
+    jumps = curve.estimate.jumps[:: len(curve.estimate.jumps) // 1000 + 1]
+    times = merged(np.linspace(0, horizon, 401), jumps * (1 - 1e-9), jumps)
+    return times[times <= horizon]
+
+
+def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, ax: Axes | None) -> Axes:
+    """Add a line and its band in the next colour. The first on an Axes also marks where the data end."""
+    ax = new_axes(ax)
+    earlier = sum(line.get_gid() == _MARK for line in ax.lines)
+    style = arm_style(earlier)
+    ax.fill_between(times, band.lower, band.upper, color=style["color"], alpha=0.15, linewidth=0)
+    ax.plot(times, band.estimate, label=plain(label), gid=_MARK, linewidth=1.8, **style)
+    if not earlier and curve.follow_up < times[-1]:
+        ax.axvline(curve.follow_up, color=RULE, linewidth=1, zorder=0)
+        place = {"xy": (curve.follow_up, 1), "xycoords": ("data", "axes fraction")}
+        ax.annotate("end of follow-up", **place, ha="center", va="bottom", color=MUTED, size=FONT_SIZE - 1)
+    ax.set(xlim=(0, max(times[-1], ax.get_xlim()[1] if earlier else 0)), xlabel=time_label(curve.unit))
+    ax.set_ylabel(title)
+    add_legend(ax)
+    return ax
+
+
+def plot_curve(
+    curve: Curve, what: str, horizon: float, level: float | None, label: str, ax: Axes | None
+) -> Axes:
+    """Survival, the hazard or the cumulative hazard."""
+    views = {
+        "survival": (curve.survival, "Survival", "Relative survival"),
+        "hazard": (curve.hazard, "Hazard", "Excess hazard"),
+        "cumhaz": (curve.cumhaz, "Cumulative hazard", "Cumulative excess hazard"),
+    }
+    if what not in views:
+        raise unknown("quantity", what, views)
+    predict, plain_title, relative_title = views[what]
+    times = plot_times(curve, horizon)
+    times = times if what == "hazard" else np.append(0.0, times)
+    ax = plot_band(
+        curve, times, predict(times, level), relative_title if curve.relative else plain_title, label, ax
+    )
+    ax.set_ylim(0, 1.02 if what == "survival" else 1.05 * ax.dataLim.ymax or 1.0)
+    return ax
+
+
+def as_ratio_axis(ax: Axes) -> Axes:
+    """Put the vertical axis on a log scale with plain numbers."""
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    steps = (1, 1.5, 2, 3, 5, 7) if high < 20 * low else (1, 2, 5) if high < 1e3 * low else (1,)
+    ax.yaxis.set(major_locator=LogLocator(subs=steps), major_formatter="{x:g}", minor_locator=NullLocator())
+    return ax
