@@ -23,7 +23,7 @@ BY_GROUP = "Surv(recyrs, censrec) ~ group"
 
 def assert_same(result, comparison):
     assert result.code == 0, result.err
-    printed = pd.read_csv(io.StringIO(result.out), converters={"note": str})
+    printed = pd.read_csv(io.StringIO(result.out), dtype={"note": "str"}).fillna({"note": ""})
     pd.testing.assert_frame_equal(printed, comparison.table, check_dtype=False, rtol=1e-9)
 
 

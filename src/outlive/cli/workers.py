@@ -9,11 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def workers(jobs: int | None) -> Iterator[None]:
-    """Start the pool that joblib will go on to use, and kill it if the command is stopped.
-
-    A terminal sends Ctrl-C to the workers too, and each would print a traceback. A process inherits an
-    ignored signal, so it is ignored for the moment in which they start.
-    """
+    """Start the pool that joblib will go on to use, and kill it if the command is stopped."""
     if jobs in (None, 1):
         yield
         return
@@ -21,10 +17,9 @@ def workers(jobs: int | None) -> Iterator[None]:
     from joblib.externals.loky import get_reusable_executor
 
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        started = Parallel(n_jobs=jobs, return_as="generator")([delayed(int)()])
-        signal.signal(signal.SIGINT, on_interrupt)
+        with _interrupts_held():
+            started = Parallel(n_jobs=jobs, return_as="generator")([delayed(int)()])
         list(started)
         yield
     except (KeyboardInterrupt, SystemExit):
@@ -32,5 +27,24 @@ def workers(jobs: int | None) -> Iterator[None]:
         get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         raise
     finally:
-        signal.signal(signal.SIGINT, on_interrupt)
         signal.signal(signal.SIGTERM, on_terminate)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C waits until the end. Workers inherit the block for good, and so print no tracebacks."""
+    if sys.platform == "win32":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    # Starting either of these would lift the block.
+    resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
