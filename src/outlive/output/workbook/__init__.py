@@ -1,0 +1,1 @@
+"""An Excel workbook in which every survival curve is a live formula."""

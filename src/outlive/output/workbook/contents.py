@@ -1,0 +1,231 @@
+"""What goes into a workbook: the fits that can be live, in each arm, and why the others cannot."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves import quantities
+from outlive.curves.curve import Curve
+from outlive.curves.draws import Draws, Resampled, normal_draws
+from outlive.curves.fitted import fitted_curve
+from outlive.data.profiles import Profiles
+from outlive.errors import OutliveError
+from outlive.estimation.estimate import Estimate
+from outlive.families.parameter import Link
+from outlive.output.summary import printable
+from outlive.output.workbook.book import shortened
+from outlive.output.workbook.formulas import Survival, survival_of
+from outlive.output.workbook.settings import Settings
+from outlive.selection.arms import Arm, arms_of
+from outlive.selection.ranking import Candidate, Ranking
+from outlive.selection.study import Study
+
+MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
+SCALES = {Link.IDENTITY: "", Link.LOG: "log", Link.LOGIT: "logit"}
+_OWN_COLUMNS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class LiveFit:
+    """A fit that has formulas. `name` is for the drop-down, and `key` is for the names of its cells.
+
+    `stored` has a column for each `free` coefficient, and a row for the estimates and then for each draw. It
+    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves.
+    """
+
+    name: str
+    key: str
+    title: str
+    candidate: Candidate
+    survival: Survival
+    draws: Draws
+    cholesky: Floats
+    stored: Floats
+    curves: list["LiveCurve"] = field(default_factory=list)
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.draws.estimate
+
+    @property
+    def free(self) -> list[int]:
+        return _free(self.estimate)
+
+    @property
+    def own_draws(self) -> bool:
+        return _has_own_draws(self.estimate)
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the free coefficients."""
+        return np.asarray(self.estimate.covariance)[np.ix_(self.free, self.free)]
+
+    @property
+    def free_names(self) -> list[str]:
+        """The free coefficients on the estimation scale, such as "log(shape)"."""
+        pairs = ((self.estimate.model.names[i], SCALES[self.estimate.model.links[i]]) for i in self.free)
+        return [f"{scale}({name})" if scale else name for name, scale in pairs]
+
+
+@dataclass(frozen=True, eq=False)
+class LiveCurve:
+    """A fit in one arm. `stem` starts the names of its cells."""
+
+    fit: LiveFit
+    arm: str
+    stem: str
+    profile: Profiles
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return fitted_curve(self.fit.draws, self.profile)
+
+    @property
+    def values(self) -> list[float]:
+        """The parameters, on the estimation scale."""
+        estimate = self.fit.estimate
+        return [
+            np.asarray(x).item()
+            for x in estimate.model.distribution(estimate.coefficients, self.profile).values
+        ]
+
+    def survival(self, times: Floats) -> Floats:
+        """At the estimates."""
+        return self._curve.survival(times, None).estimate
+
+    def under_each_draw(self, time: float) -> Floats:
+        """Survival at the estimates, and then under each draw."""
+        drawn = self._curve.simulate(quantities.survival, time)[0]
+        return np.r_[self.survival(np.array([time])), np.resize(drawn, len(self.fit.stored) - 1)]
+
+    def continuous(self, settings: Settings) -> tuple[Floats, float]:
+        """Survival at the settings' times, with the population if any, and the exact area under it."""
+        curve = self._curve.in_unit(settings.unit)
+        if settings.population:
+            curve = (curve.all_cause if settings.relative else curve.floor)(settings.population)
+        area = curve.rmst(settings.horizon, None).estimate[0]
+        return curve.survival(settings.times, None).estimate, float(area) * settings.years_per_unit
+
+
+@dataclass(frozen=True, eq=False)
+class LiveArm:
+    """An arm, numbered from 1, with its curves in order of rank."""
+
+    number: int
+    source: Arm
+    curves: list[LiveCurve]
+
+    @property
+    def label(self) -> str:
+        return self.source.label
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """`left_out` pairs each model or group that is not live with the reason."""
+
+    study: Study
+    settings: Settings
+    fits: list[LiveFit]
+    arms: list[LiveArm]
+    left_out: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, study: Study, settings: Settings) -> "Contents":
+        """Refuse a workbook that would be too large, or would have no curve."""
+        _limit(sum(bool(ranking.ranked) for ranking in study.rankings), MOST_ARMS, "arms")
+        groups = {ranking: arms_of(ranking) if ranking.ranked else [] for ranking in study.rankings}
+        contents = cls(study, _sized(settings, groups), [], [], [])
+        for ranking, arms in groups.items():
+            contents._add_group(ranking, arms)
+        if not contents.arms:
+            name, reason = contents.left_out[0]
+            raise OutliveError(
+                f"No model can be written as formulas, so there is no workbook. {name}: {reason}"
+            )
+        return contents
+
+    def _add_group(self, ranking: Ranking, arms: list[Arm]) -> None:
+        if ranking.reason:
+            self.left_out.append((ranking.label, f"Not fitted. {ranking.reason}"))
+            return
+        prefix, fits = f"{shortened(ranking.label, 60)}: " if ranking.label else "", list[LiveFit]()
+        for candidate in ranking.ordered:
+            live = _live(candidate, prefix, fits, self.settings)
+            if isinstance(live, str):
+                self.left_out.append((prefix + candidate.model, live))
+            else:
+                fits.append(live)
+        self.fits.extend(fits)
+        for number, arm in enumerate(arms if fits else [], len(self.arms) + 1):
+            for fit in fits:
+                profile = arm.profile_of(fit.candidate)
+                fit.curves.append(LiveCurve(fit, shortened(arm.label, 60), f"arm{number}_{fit.key}", profile))
+            self.arms.append(LiveArm(number, arm, [fit.curves[-1] for fit in fits]))
+
+
+def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], settings: Settings) -> LiveFit | str:
+    """The fit, or why it cannot be live."""
+    estimate, notes = candidate.estimate, " ".join(candidate.notes)
+    if estimate is None:
+        return f"The fit failed. {notes}"
+    if not candidate.ranked:
+        return f"It is a boundary fit, which has no covariance to draw from. {notes}"
+    if (survival := survival_of(estimate.model.family)) is None:
+        return "Its survival function is written in Python, and has no spreadsheet formula."
+    draws, free = Draws(estimate, settings.draws, settings.seed), _free(estimate)
+    normal = normal_draws(estimate, settings.draws, settings.seed)
+    if normal is None or draws.coefficients is None:
+        return "Hardly any draw from its covariance gives a valid curve."
+    stored = np.vstack([np.zeros(estimate.model.size), normal.normals])
+    if _has_own_draws(estimate):
+        stored = np.vstack([estimate.coefficients, np.resize(draws.coefficients, normal.normals.shape)])
+    name = _distinct(shortened(printable(candidate.model).strip(), 60) or "model", [f.name for f in earlier])
+    key = _distinct(re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model", [f.key for f in earlier])
+    label = estimate.model.family.label
+    title = prefix + (name if label == candidate.model else f"{name} ({shortened(label, 60)})")
+    return LiveFit(
+        name, key, title, candidate, survival, draws, normal.cholesky[np.ix_(free, free)], stored[:, free]
+    )
+
+
+def _free(estimate: Estimate) -> list[int]:
+    return [index for index in range(estimate.model.size) if index not in estimate.model.held]
+
+
+def _has_own_draws(estimate: Estimate) -> bool:
+    return estimate.posterior is not None or isinstance(estimate, Resampled)
+
+
+def _distinct(name: str, taken: Collection[str]) -> str:
+    """A spreadsheet ignores case."""
+    folded = {each.casefold() for each in taken}
+    options = (name, *(f"{name}.{j}" for j in range(2, len(taken) + 2)))
+    return next(option for option in options if option.casefold() not in folded)
+
+
+def _sized(settings: Settings, groups: dict[Ranking, list[Arm]]) -> Settings:
+    """The settings with their spare rows, unless the workbook is too large even without them."""
+    _limit(sum(map(len, groups.values())), MOST_ARMS, "arms")
+    _limit(max(len(ranking.ranked) for ranking in groups), MOST_MODELS, "models in an arm")
+    columns = drawn = 0
+    for ranking, arms in groups.items():
+        # A formula grows with the family's parameters, so a long one counts as several cells.
+        sizes = [len(each.estimate.model.family.parameters) for each in ranking.ranked if each.estimate]
+        columns += len(arms) * (_OWN_COLUMNS + sum(1 + size // 6 for size in sizes))
+        drawn += sum(len(arms) + (each.k or 0) for each in ranking.ranked)
+    cells = columns * settings.cycles + drawn * max(settings.draws, 100)
+    _limit(cells, MOST_CELLS, "cells", ", or ask for fewer cycles or draws")
+    return settings.with_room(max(columns, 1))
+
+
+def _limit(count: int, most: int, what: str, otherwise: str = "") -> None:
+    if count > most:
+        raise OutliveError(
+            f"This workbook would have at least {count:,} {what}, past the limit of {most:,}. Compare fewer groups "
+            f"or models at a time{otherwise}."
+        )

@@ -1,0 +1,247 @@
+"""Each built-in family's survival function as a spreadsheet formula.
+
+The formulas use only Excel 2016's functions, and work in logs so that no finite parameter overflows.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from outlive.families.cure import Cure
+from outlive.families.exponential import EXPONENTIAL
+from outlive.families.family import Family
+from outlive.families.gamma import GAMMA
+from outlive.families.genf import GENF
+from outlive.families.gengamma import GENGAMMA
+from outlive.families.gompertz import GOMPERTZ
+from outlive.families.loglogistic import LOGLOGISTIC
+from outlive.families.lognormal import LOGNORMAL
+from outlive.families.piecewise import Piecewise
+from outlive.families.spline import Spline
+from outlive.families.spline_basis import basis
+from outlive.families.weibull import WEIBULL, WEIBULL_PH
+
+TIME = "{t}"
+"""Stands for the time cell in a formula."""
+
+_LOG_TIME = f"LN({TIME})"
+_SMALL_Q, _SMALL_P = 0.01, 1e-5
+
+
+class Cell(NamedTuple):
+    """A named cell and its value."""
+
+    name: str
+    value: float
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Cells(Protocol):
+    """The cells of one model in one arm."""
+
+    def natural(self, parameter: str) -> Cell:
+        """A parameter on its natural scale."""
+
+    def estimated(self, parameter: str) -> Cell:
+        """A parameter on the estimation scale."""
+
+    def derived(self, label: str, formula: str, value: float) -> Cell:
+        """A new cell, for something that depends on the parameters but not on time."""
+
+    def times(self) -> list[Cell]:
+        """The log knots or the cuts."""
+
+
+class Survival(NamedTuple):
+    """An equation in words, and what writes it as a formula for a positive time."""
+
+    equation: str
+    formula: Callable[[Cells], str]
+
+
+def survival_of(family: Family) -> Survival | None:
+    """A built-in family's survival function. A family that is defined in Python has none."""
+    if type(family) is Cure:
+        base = survival_of(family.base)
+        return base and _cure(base, family.mixture)
+    if type(family) is Spline:
+        return _spline(family.scale)
+    return _PIECEWISE if type(family) is Piecewise else _STANDARD.get(family)
+
+
+def at_time(formula: str, time: str) -> str:
+    """A survival formula that reads a time cell, which may hold 0."""
+    return f"IF({time}>0,{formula.replace(TIME, time)},1)"
+
+
+def _extreme(w: str) -> str:
+    return f"EXP(-EXP(MIN({w},700)))"
+
+
+def _logistic(w: str) -> str:
+    return f"1/(1+EXP(MIN({w},700)))"
+
+
+def _normal(w: str) -> str:
+    return f"_xlfn.NORM.S.DIST(-({w}),TRUE)"
+
+
+def _by_shape(p: Cells) -> str:
+    return f"{p.natural('shape')}*({_LOG_TIME}-{p.estimated('scale')})"
+
+
+def _standardised(p: Cells, location: str = "mu", scale: str = "sigma") -> str:
+    return f"({_LOG_TIME}-{p.natural(location)})/{p.natural(scale)}"
+
+
+def _gompertz(p: Cells) -> str:
+    x = f"{p.natural('shape')}*{TIME}"
+    log_exprel = f"IF(ABS({x})<0.00001,{x}/2,MAX({x},0)+LN((1-EXP(-ABS({x})))/ABS({x})))"
+    return _extreme(f"{p.estimated('rate')}+{_LOG_TIME}+{log_exprel}")
+
+
+def _gamma_below(shape: Cell, log_u: str) -> str:
+    """The gamma distribution function. Where u underflows, it is the first term of its series."""
+    series = f"EXP({shape}*({log_u})-GAMMALN({shape}+1))"
+    return f"IF({log_u}<-40,{series},_xlfn.GAMMA.DIST(EXP(MIN({log_u},20)),{shape},1,TRUE))"
+
+
+def _near_normal(w: str, q: Cell) -> str:
+    """The Cornish–Fisher series of the generalised gamma to Q³, for shapes too large for GAMMA.DIST."""
+    w = f"MEDIAN(-40,{w},40)"
+    return _normal(f"{w}+{q}*(({w}^2+2)/6+{q}*(({w}^3-{w})/36+{q}*(12*{w}^4-17*{w}^2+26)/3240))")
+
+
+def _gamma(p: Cells) -> str:
+    shape, log_shape = p.natural("shape"), p.estimated("shape")
+    q = p.derived("Q", f"EXP(MIN(-{log_shape}/2,300))", np.exp(min(-log_shape.value / 2, 300)))
+    log_u = f"{p.estimated('rate')}+{_LOG_TIME}"
+    return (
+        f"IF({q}>={_SMALL_Q},1-{_gamma_below(shape, log_u)},{_near_normal(f'({log_u}-{log_shape})/{q}', q)})"
+    )
+
+
+def _gengamma(p: Cells) -> str:
+    q, w = p.natural("Q"), _standardised(p)
+    shape = p.derived("a", f"1/MAX(ABS({q}),{_SMALL_Q})^2", max(abs(q.value), _SMALL_Q) ** -2)
+    below = _gamma_below(shape, f"LN({shape})+{q}*{w}")
+    return f"IF(ABS({q})>={_SMALL_Q},IF({q}>0,1,0)-SIGN({q})*{below},{_near_normal(w, q)})"
+
+
+def _beta_below(near: Cell, far: Cell, log_odds: str) -> str:
+    """The beta distribution function at 1 / (1 + exp|log odds|), which is never near 1."""
+    log_beta = f"GAMMALN({near}+1)+GAMMALN({far})-GAMMALN({near}+{far})"
+    series = f"EXP(-{near}*ABS({log_odds})-({log_beta}))"
+    return f"IF(ABS({log_odds})>60,{series},_xlfn.BETA.DIST(1/(1+EXP(ABS({log_odds}))),{near},{far},TRUE))"
+
+
+def _genf(p: Cells) -> str:
+    """Below a small P the beta's shapes are too large, so interpolate in P from the generalised gamma."""
+    q, given = p.natural("Q"), p.natural("P")
+    held = p.derived("P_held", f"MAX({given},{_SMALL_P:f})", max(given.value, _SMALL_P))
+    delta = p.derived("delta", f"SQRT({q}^2+2*{held})", np.sqrt(q.value**2 + 2 * held.value))
+    total, total_value = f"({delta}+ABS({q}))", delta.value + abs(q.value)
+    small = f"2/{delta}/{total}", 2 / delta.value / total_value
+    large = f"{total}/{delta}/{held}", total_value / delta.value / held.value
+    s1, s2 = (
+        p.derived(name, f"IF({q}>=0,{first[0]},{second[0]})", (first if q.value >= 0 else second)[1])
+        for name, first, second in (("s1", small, large), ("s2", large, small))
+    )
+    odds = f"{delta}*{_standardised(p)}+LN({s1}/{s2})"
+    beta = f"IF({odds}>0,{_beta_below(s2, s1, odds)},1-{_beta_below(s1, s2, odds)})"
+    return f"{given}/{held}*{beta}+IF({given}<{held},(1-{given}/{held})*{_gengamma(p)},0)"
+
+
+def _spline_position(p: Cells) -> str:
+    """Past the last knot the cubes would cancel, so the straight line there is written out."""
+    knots = first, *internal, last = p.times()
+    line = f"{p.natural('gamma0')}+{p.natural('gamma1')}*{_LOG_TIME}"
+    if not internal:
+        return line
+    pairs = [(p.natural(f"gamma{j}"), knot) for j, knot in enumerate(internal, 2)]
+    bend = p.derived(
+        "sum_gamma_lambda",
+        f"({'+'.join(f'{gamma}*({last}-{knot})' for gamma, knot in pairs)})/({last}-{first})",
+        sum(gamma.value * (last.value - knot.value) for gamma, knot in pairs) / (last.value - first.value),
+    )
+    slopes = basis([knot.value for knot in knots], last.value)[1]
+    tail = p.derived(
+        "extra_tail_slope",
+        f"3*({'+'.join(f'{gamma}*({last}-{knot})*({first}-{knot})' for gamma, knot in pairs)})",
+        sum(gamma.value * float(slope) for (gamma, _), slope in zip(pairs, slopes, strict=True)),
+    )
+    cubes = [f"{size}*(MEDIAN({knot},{_LOG_TIME},{last})-{knot})^3" for size, knot in [*pairs, (bend, first)]]
+    return f"{line}+{'+'.join(cubes[:-1])}-{cubes[-1]}+{tail}*MAX({_LOG_TIME}-{last},0)"
+
+
+def _spline(scale: str) -> Survival:
+    words, law = {
+        "hazard": ("exp(−exp(η))", _extreme),
+        "odds": ("1 / (1 + exp(η))", _logistic),
+        "normal": ("Φ(−η)", _normal),
+    }[scale]
+    equation = (
+        f"{words}, where η = gamma0 + gamma1 × x + Σ gamma(j+1) × v_j(x) over the internal knots k_j, x = ln t, "
+        "v_j(x) = (x − k_j)₊³ − λ_j (x − k_min)₊³ − (1 − λ_j) (x − k_max)₊³ and λ_j = (k_max − k_j) / (k_max − k_min)"
+    )
+    return Survival(equation, lambda p: law(_spline_position(p)))
+
+
+def _piecewise(p: Cells) -> str:
+    cuts = p.times()
+    middle = (f"MAX(MIN({TIME},{end})-{start},0)" for start, end in pairwise(cuts))
+    spans = [f"MIN({TIME},{cuts[0]})", *middle, f"MAX({TIME}-{cuts[-1]},0)"]
+    total = "+".join(f"{p.natural(f'rate{j}')}*{span}" for j, span in enumerate(spans, 1))
+    return f"EXP(-EXP(MIN({p.natural('effect')},300))*({total}))"
+
+
+def _cure(base: Survival, mixture: bool) -> Survival:
+    def mixed(p: Cells) -> str:
+        return f"{p.natural('theta')}+(1-{p.natural('theta')})*({base.formula(p)})"
+
+    def bounded(p: Cells) -> str:
+        x = p.estimated("theta")
+        log_theta = p.derived("log_theta", f"MIN({x},0)-LN(1+EXP(-ABS({x})))", -np.logaddexp(0, -x.value))
+        return f"EXP({log_theta}*(1-({base.formula(p)})))"
+
+    words = "theta + (1 − theta) × S0(t)" if mixture else "theta^(1 − S0(t))"
+    return Survival(f"{words}, where S0(t) = {base.equation}", mixed if mixture else bounded)
+
+
+_PIECEWISE = Survival(
+    "exp(−exp(effect) × Σ rate_j × the time up to t between cut j − 1 and cut j)", _piecewise
+)
+_STANDARD: dict[Family, Survival] = {
+    EXPONENTIAL: Survival("exp(−rate × t)", lambda p: f"EXP(-{p.natural('rate')}*{TIME})"),
+    WEIBULL: Survival("exp(−(t / scale)^shape)", lambda p: _extreme(_by_shape(p))),
+    WEIBULL_PH: Survival(
+        "exp(−scale × t^shape)",
+        lambda p: _extreme(f"{p.estimated('scale')}+{p.natural('shape')}*{_LOG_TIME}"),
+    ),
+    GOMPERTZ: Survival(
+        "exp(−rate × (exp(shape × t) − 1) / shape), or exp(−rate × t) at shape = 0", _gompertz
+    ),
+    LOGNORMAL: Survival(
+        "Φ(−(ln t − meanlog) / sdlog)", lambda p: _normal(_standardised(p, "meanlog", "sdlog"))
+    ),
+    LOGLOGISTIC: Survival("1 / (1 + (t / scale)^shape)", lambda p: _logistic(_by_shape(p))),
+    GAMMA: Survival(
+        "1 − G(rate × t; shape), where G is the gamma distribution function with scale 1", _gamma
+    ),
+    GENGAMMA: Survival(
+        "1 − G(u; a) if Q > 0, G(u; a) if Q < 0 and Φ(−w) if Q = 0, where w = (ln t − mu) / sigma, a = 1 / Q², "
+        "u = a × exp(Q × w) and G is the gamma distribution function with scale 1. A series in Q stands in "
+        f"for G while |Q| < {_SMALL_Q}",
+        _gengamma,
+    ),
+    GENF: Survival(
+        "B(s2 / (s2 + s1 × exp(delta × w)); s2, s1), where w = (ln t − mu) / sigma, delta = √(Q² + 2P), "
+        "s1 = 2 / (delta × (delta + Q)), s2 = 2 / (delta × (delta − Q)) and B is the beta distribution function. "
+        f"Below P = {_SMALL_P:f} it is interpolated from the generalised gamma, which is P = 0",
+        _genf,
+    ),
+}

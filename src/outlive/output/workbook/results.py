@@ -1,0 +1,65 @@
+"""The Results sheet: the inputs, each arm's model, its life-years, and the charts."""
+
+from outlive.output.workbook.book import BAD, Formula, Sheet, Value, cell
+from outlive.output.workbook.chart import Line, add_charts, chart_height
+from outlive.output.workbook.contents import Contents
+from outlive.output.workbook.inputs import Input, if_sound, write_consequences, write_inputs, write_status
+from outlive.output.workbook.trace import Trace
+
+WIDTHS = (34, 22, 14, 14, 14, 14, 14, 14)
+_ROW_PIXELS = 18
+
+
+def write_results(
+    sheet: Sheet,
+    contents: Contents,
+    inputs: list[Input],
+    traces: list[Trace],
+    observed: list[tuple[Line, str]],
+) -> None:
+    """The inputs above, the results and charts below."""
+    settings, span = contents.settings, len(WIDTHS)
+    status = sheet.title("Inputs and results", span, "Change the yellow cells. Everything else follows.") - 1
+    row = write_consequences(sheet, write_inputs(sheet, status + 2, inputs), settings) + 1
+    totals = [result.label for result in traces[0].totals]
+    gains = [f"{label}, less the first arm's" for label in totals]
+    ending = f"{settings.survival_heading} at the horizon"
+    headings: list[Value] = ["Arm", "Model", "Place in the list", ending, *totals, *gains]
+    sheet.across(row, 0, headings + [None] * (span - len(headings)), ["head", *["head right"] * (span - 1)])
+    first = row + 1
+    choices = [_write_arm(sheet, row, first, trace, traces[0]) for row, trace in enumerate(traces, first)]
+    write_status(sheet, status, settings, inputs, choices)
+    row = first + len(traces) + 1
+    fitted = [Line(name, *trace.line) for trace, (_, name) in zip(traces, observed, strict=True)]
+    add_charts(sheet, row, contents, [line for line, _ in observed], fitted)
+    bottom = row + chart_height(contents) // _ROW_PIXELS + 1
+    for each in range(row, bottom):
+        sheet.raw.set_row_pixels(each, _ROW_PIXELS)
+    sheet.raw.print_area(0, 0, bottom, span - 1)
+    sheet.raw.fit_to_pages(1, 1)
+    sheet.raw.freeze_panes(status + 1, 0)
+    sheet.raw.set_selection(first, 1, first, 1)
+
+
+def _write_arm(sheet: Sheet, row: int, first: int, trace: Trace, reference: Trace) -> str:
+    """Returns a formula that is true while the arm's model is in its list."""
+    arm, chosen = trace.arm, f"arm{trace.arm.number}_model"
+    # MATCH would take the ~, * and ? in a model's name for wildcards.
+    place = f"IFERROR(SUMPRODUCT(({trace.names}={chosen})*{trace.places}),0)"
+    totals = [Formula(total.address, total.value) for total in trace.totals]
+    gains = [
+        if_sound(f"{cell(row, j)}-{cell(first, j)}", own.value - other.value) if row > first else None
+        for j, (own, other) in enumerate(zip(trace.totals, reference.totals, strict=True), 4)
+    ]
+    ending = if_sound(trace.ending.address, trace.ending.value)
+    values = [arm.label, arm.curves[0].fit.name, Formula(f"MAX({place},1)", 1), ending, *totals, *gains]
+    styles = ["wrap ruled", "input text right", "note whole ruled", "percent ruled", *["three ruled"] * 4]
+    sheet.across(row, 0, values + [None] * (len(WIDTHS) - len(values)), styles)
+    sheet.name(chosen, row, 1)
+    sheet.name(f"arm{arm.number}_place", row, 2)
+    refusal = {"error_title": "Not a valid input", "error_message": "Pick a model from the list."}
+    sheet.raw.data_validation(row, 1, row, 1, {"validate": "list", "source": f"={trace.names}", **refusal})
+    # Excel's older conditional formats can reach another sheet only through a name.
+    sheet.book.raw.define_name(f"{chosen}_is_listed", f"={place}>0")
+    sheet.highlight(cell(row, 1), f"NOT({chosen}_is_listed)", BAD)
+    return f"{place}>0"

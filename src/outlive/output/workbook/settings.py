@@ -1,0 +1,167 @@
+"""What a workbook is written with: its horizon, cycles, discount rate, population and draws."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, floor, log10
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.cycles import cycle_length
+from outlive.curves.normals import check_simulation
+from outlive.data.units import years_per
+from outlive.errors import OutliveError
+from outlive.selection import arms
+from outlive.selection.study import Study
+
+MOST_CYCLES, MOST_DRAWS = 20_000, 10_000
+SHORTEST, LONGEST = 1e-15, 1e15
+"""The range of a cycle length or a horizon."""
+LEAST_EXPECTED = 1e-300
+"""Expected survival is held here, where a spreadsheet can still take its logarithm."""
+_USUAL_CYCLES = range(24, 1501)
+_SPARE_FACTOR, _MOST_SPARE_ROWS, _MOST_SPARE_CELLS = 5, 2700, 150_000
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Times are in `unit`. An arm's sheet has `rows` cycles, of which `cycles` are needed as written.
+
+    The population is a floor on the hazard or, under `relative` survival, is added to it.
+    """
+
+    follow_up: float
+    horizon: float
+    horizon_given: bool
+    unit: str | None
+    cycle: float
+    discount: float
+    population: Cohort | None
+    relative: bool
+    draws: int
+    seed: int | None
+    spare: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        horizon: float | None,
+        unit: str | None,
+        cycle: float | str | None,
+        discount: float,
+        population: Cohort | None,
+        draws: int,
+        seed: int | None,
+    ) -> "Settings":
+        """With the defaults filled in. Refuse what needs a time unit without one, or is past a limit."""
+        samples = [ranking.sample for ranking in arms.fitted_rankings(study) if ranking.sample]
+        unit = agreed_unit(samples[0].time_unit, unit, population.unit if population else None)
+        if population or discount:
+            needed_unit("A life table" if population else "Discounting", unit)
+        check_simulation(draws, seed)
+        if draws > MOST_DRAWS:
+            raise OutliveError(f"A workbook holds at most {MOST_DRAWS:,} draws, not {draws:,}.")
+        end = arms.horizon(study, horizon)
+        length = _cycle(cycle, end, unit)
+        if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
+            raise OutliveError(f"The horizon and the cycle must lie between {SHORTEST:g} and {LONGEST:g}.")
+        relative, given = samples[0].background is not None, horizon is not None
+        made = cls(
+            arms.follow_up(study), end, given, unit, length, discount, population, relative, draws, seed
+        )
+        if made.cycles > MOST_CYCLES:
+            raise OutliveError(
+                f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, and a workbook holds "
+                f"at most {MOST_CYCLES:,}. Both are in the data's unit. Lengthen the cycle, or shorten the horizon."
+            )
+        return made
+
+    def with_room(self, columns: int) -> "Settings":
+        """With spare rows for a shorter cycle, as far as sheets with so many columns in all stay light."""
+        rows = min(_SPARE_FACTOR * self.cycles, _MOST_SPARE_ROWS, _MOST_SPARE_CELLS // columns)
+        return replace(self, spare=max(rows - self.cycles, 0))
+
+    @property
+    def cycles(self) -> int:
+        """The number of cycles that reach the horizon."""
+        return max(ceil(round(self.horizon / self.cycle, 9)), 1)
+
+    @property
+    def rows(self) -> int:
+        """The number of cycles on an arm's sheet."""
+        return self.cycles + self.spare
+
+    @property
+    def years_per_unit(self) -> float:
+        """The length of a unit in years, or 1 without a unit, so that means stay in the data's own."""
+        return years_per(self.unit) if self.unit else 1.0
+
+    @cached_property
+    def times(self) -> Floats:
+        """The end of each cycle, from cycle 0. None is past the horizon."""
+        return np.minimum(np.arange(self.rows + 1.0) * self.cycle, self.horizon)
+
+    @cached_property
+    def years(self) -> Floats:
+        """`times` in years."""
+        return self.times * self.years_per_unit
+
+    @cached_property
+    def discount_factors(self) -> Floats:
+        """At the middle of each cycle."""
+        return np.exp(-np.log1p(self.discount) * np.r_[0.0, self.years[:-1] + self.years[1:]] / 2)
+
+    @cached_property
+    def expected(self) -> Floats:
+        """The population's cumulative hazard at `times`."""
+        return self.expected_at(self.years)
+
+    def expected_at(self, years: Floats) -> Floats:
+        """The population's cumulative hazard."""
+        if self.population is None:
+            return np.zeros(len(years))
+        with np.errstate(all="ignore"):
+            cumhaz = self.population.paths("years").cumhaz(years[:, None])[:, 0]
+        capped: Floats = np.minimum(cumhaz, -np.log(LEAST_EXPECTED))
+        return capped
+
+    @property
+    def time_heading(self) -> str:
+        """The heading of a column or an axis of times."""
+        return f"Time ({self.unit})" if self.unit else "Time"
+
+    @property
+    def mean_heading(self) -> str:
+        """What the area under a curve is called."""
+        return "Life-years" if self.unit else "Time lived"
+
+    @property
+    def survival_heading(self) -> str:
+        """What the results' survival is called."""
+        return "Relative survival" if self.relative and not self.population else "Survival"
+
+    def adjustment(self, preposition: str) -> str:
+        """Words such as ", with the floor" if there is a population, or else none."""
+        what = "background mortality" if self.relative else "the floor"
+        return f", {preposition} {what}" if self.population else ""
+
+
+def round_down(value: float) -> float:
+    """The largest of ..., 0.5, 1, 2, 5, 10, ... that is no larger.
+
+    >>> round_down(0.37), round_down(730)
+    (0.2, 500.0)
+    """
+    power = floor(log10(value))
+    return max(each for digit in (0.5, 1, 2, 5) if (each := float(f"{digit}e{power}")) <= value)
+
+
+def _cycle(given: float | str | None, horizon: float, unit: str | None) -> float:
+    """By default a month, or failing that a length that gives a few hundred cycles."""
+    if given is not None:
+        return arms.positive_time(cycle_length(given, unit) if isinstance(given, str) else given, "cycle")
+    lengths = [cycle_length(name, unit) for name in ("month", "week", "day", "year")] if unit else []
+    usual = (length for length in lengths if round(horizon / length) in _USUAL_CYCLES)
+    return next(usual, round_down(max(horizon / 200, SHORTEST)))

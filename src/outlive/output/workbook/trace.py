@@ -1,0 +1,189 @@
+"""An arm's sheet: a row for each cycle, with the chosen model on the left and every model on the right."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from xlsxwriter.utility import xl_col_to_name
+
+from outlive.arrays import Floats
+from outlive.output.workbook.book import Formula, Sheet, area, cell
+from outlive.output.workbook.contents import LiveArm, LiveCurve
+from outlive.output.workbook.cycles import NEGLIGIBLE, Cycles
+from outlive.output.workbook.formulas import TIME, at_time
+from outlive.output.workbook.inputs import if_sound, show_status
+from outlive.output.workbook.settings import Settings
+
+_PLACES, _TOTALS, _HEADINGS, _TOP = 4, 5, 6, 7
+
+
+class Result(NamedTuple):
+    """A cell for other sheets to read, and its value."""
+
+    label: str
+    address: str
+    value: float
+
+
+class Trace(NamedTuple):
+    """The addresses on an arm's sheet. `totals` are the chosen model's, and `means` has one for every model."""
+
+    arm: LiveArm
+    names: str
+    places: str
+    line: tuple[str, str]
+    ending: Result
+    totals: list[Result]
+    means: list[Result]
+
+
+class _Column(NamedTuple):
+    """In `formula`, {key} is that column's cell in the same row, and {key_before} the cell above it."""
+
+    key: str
+    heading: str
+    formula: str
+    values: Floats
+    style: str = "six"
+    start: float | None = None
+    """What stands at cycle 0. A column that looks back has no formula there."""
+
+
+def widths(arm: LiveArm, settings: Settings) -> list[float]:
+    """The cycle, the chosen model's columns, and one for each model."""
+    own = 4 + 3 * bool(settings.unit) + 2 * bool(settings.population)
+    return [7, *[12] * own, *(min(max(len(curve.fit.name) + 1, 12), 24) for curve in arm.curves)]
+
+
+def write_trace(
+    sheet: Sheet, arm: LiveArm, settings: Settings, formulas: dict[LiveCurve, str], population: str | None
+) -> Trace:
+    """`population` is the formula of the population's cumulative hazard, if there is a floor."""
+    tables = [Cycles(curve, settings) for curve in arm.curves]
+    own = _own_columns(tables[0], population, f"arm{arm.number}_place")
+    models = [
+        _Column(f"model{j}", table.curve.fit.name, at_time(formulas[table.curve], "{time}"), table.fitted)
+        for j, table in enumerate(tables)
+    ]
+    place = {column.key: j for j, column in enumerate([*own, *models])}
+    letters = {key: xl_col_to_name(j) for key, j in place.items()}
+    letters["last"] = letters[models[-1].key]
+    for column in (*own, *models):
+        _write_column(sheet, place[column.key], column, letters)
+    _write_head(sheet, arm, settings, own, models)
+    _lay_out(sheet, settings, len(place))
+
+    def result(row: int, key: str, label: str, formula: str, value: float) -> Result:
+        sheet.put(row, place[key], if_sound(formula, value), "three bold")
+        return Result(label, sheet.ref(row, place[key]), float(value))
+
+    def span(key: str, skip: int = 0, rows: int = settings.rows) -> str:
+        return area(_TOP + skip, place[key], rows)
+
+    summed = [column for column in own if column.key in ("lived", "discounted")]
+    totals = [result(_TOTALS, c.key, c.heading, f"SUM({span(c.key, 1)})", c.values.sum()) for c in summed]
+    means = [
+        result(_TOTALS, column.key, column.heading, _trapezium(span, column.key, settings), table.fitted_mean)
+        for column, table in zip(models, tables, strict=True)
+    ]
+    shown = "adjusted" if population else "chosen"
+    times, survival = (sheet.ref(_TOP, place[key], settings.rows + 1) for key in ("time", shown))
+    names, places = (sheet.ref(row, len(own), 1, len(models)) for row in (_HEADINGS, _PLACES))
+    ending = Result("Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[0].survival[-1]))
+    return Trace(arm, names, places, (times, survival), ending, totals, means)
+
+
+def _trapezium(span: Callable[[str, int], str], key: str, settings: Settings) -> str:
+    total = f"SUMPRODUCT({span(key, 0)}+{span(key, 1)},{span('time', 1)}-{span('time', 0)})/2"
+    return f"{total}*years_per_unit" if settings.unit else total
+
+
+def _own_columns(table: Cycles, population: str | None, choice: str) -> list[_Column]:
+    settings = table.settings
+    alive = "adjusted" if population else "chosen"
+    now, before, clock = f"{{{alive}}}", f"{{{alive}_before}}", "years" if settings.unit else "time"
+    name = "Relative survival" if settings.relative else "Survival"
+    columns = [
+        _Column("cycle", "Cycle", "", np.arange(settings.rows + 1.0), "whole"),
+        _Column("time", settings.time_heading, "MIN({cycle}*cycle_length,horizon)", settings.times, "three"),
+        *[_Column("years", "Years", "{time}*years_per_unit", settings.years, "three")] * bool(settings.unit),
+        _Column(
+            "chosen",
+            name + " under the model" * bool(population),
+            f"INDEX({{model0}}:{{last}},{choice})",
+            table.fitted,
+        ),
+    ]
+    if population:
+        ratio = "MIN(IF({chosen_before}>0,{chosen}/{chosen_before},0),EXP({population_before}-{population}))"
+        adjusted = f'IF(population_floor="On",{{adjusted_before}}*{ratio},{{chosen}})'
+        adjusted = "{chosen}*EXP(-{population})" if settings.relative else adjusted
+        columns += [
+            _Column(
+                "population",
+                "Population's cumulative hazard",
+                population.replace(TIME, "{years}"),
+                settings.expected,
+            ),
+            _Column("adjusted", "Survival" + settings.adjustment("with"), adjusted, table.survival, start=1),
+        ]
+    exit_ = f"IF({{time}}={{time_before}},0,IF({before}<{NEGLIGIBLE:G},{{exit_before}},1-{now}/{before}))"
+    lived = f"({before}+{now})/2*({{{clock}}}-{{{clock}_before}})"
+    columns += [
+        _Column("exit", "Transition probability", exit_, table.transition, start=np.nan),
+        _Column("lived", settings.mean_heading, lived, table.lived, start=np.nan),
+    ]
+    if settings.unit:
+        factor = "EXP(-LN(1+discount_rate)*({years_before}+{years})/2)"
+        columns += [
+            _Column("factor", "Discount factor", factor, settings.discount_factors, start=np.nan),
+            _Column(
+                "discounted", "Discounted life-years", "{lived}*{factor}", table.discounted, start=np.nan
+            ),
+        ]
+    return columns
+
+
+def _write_column(sheet: Sheet, place: int, column: _Column, letters: dict[str, str]) -> None:
+    values = column.values.tolist()
+    if not column.formula:
+        sheet.down(_TOP, place, values, column.style)
+        return
+    rows = {"": "{0}", "_before": "{1}"}
+    template = column.formula.format_map(
+        {key + end: at + rows[end] for key, at in letters.items() for end in rows}
+    )
+    first = _TOP if column.start is None else _TOP + 1
+    cells = (
+        Formula(template.format(row + 1, row), values[row - _TOP]) for row in range(first, _TOP + len(values))
+    )
+    sheet.put(_TOP, place, column.start, column.style)
+    sheet.down(first, place, cells, column.style)
+
+
+def _write_head(
+    sheet: Sheet, arm: LiveArm, settings: Settings, own: list[_Column], models: list[_Column]
+) -> None:
+    note = (
+        "Survival is at the end of each cycle. The transition probability is the chance of the event in the cycle, "
+        f"for someone free of it at the start; it is held once survival is below {NEGLIGIBLE:.7f}."
+    )
+    sheet.title(arm.label, len(own) + 1, note)
+    show_status(sheet, 2, len(own) + 1)
+    sheet.across(_PLACES - 1, 0, [None] * len(sheet.widths), "section")
+    sheet.put(_PLACES - 1, 0, "The chosen model", "section")
+    sheet.put(_PLACES - 1, len(own), "Every model" + settings.adjustment("without"), "section")
+    sheet.across(_PLACES, len(own) - 1, ["Place in list", *range(1, len(models) + 1)], "note whole")
+    sheet.put(_TOTALS, 0, f"{settings.mean_heading} in all", "bold")
+    sheet.across(_HEADINGS, 0, [column.heading for column in (*own, *models)], "head right")
+
+
+def _lay_out(sheet: Sheet, settings: Settings, columns: int) -> None:
+    """Rows past the horizon are spare, for a shorter cycle. They are faint, and are not printed."""
+    spare = f"$A{_TOP + 1}>cycles"
+    sheet.highlight(
+        f"{cell(_TOP, 0)}:{cell(_TOP + settings.rows, columns - 1)}", spare, {"font_color": "#D9D9D9"}
+    )
+    sheet.raw.freeze_panes(_TOP, 2)
+    sheet.raw.repeat_rows(_HEADINGS)
+    sheet.raw.print_area(0, 0, _TOP + settings.cycles, columns - 1)
