@@ -33,29 +33,31 @@ class PosteriorViews:
 
     @property
     def looic(self) -> float | None:
-        """-2 × the log predictive density of each subject when left out, by Pareto-smoothed importance sampling."""
+        """-2 × the summed log predictive densities of the subjects, each left out in turn (PSIS-LOO)."""
         return self._criterion("looic")
 
     @property
     def priors(self) -> dict[str, str] | None:
         """Each estimated parameter's prior, in words."""
-        return self.estimate.posterior and dict(self.estimate.posterior.priors)
+        return None if self.estimate.posterior is None else dict(self.estimate.posterior.priors)
 
     @property
     def diagnostics(self) -> dict[str, float] | None:
         """The checks passed: `ess` with `k_hat` or, from NUTS, with `r_hat` and `divergences`."""
-        return self.estimate.posterior and dict(self.estimate.posterior.diagnostics)
+        return None if self.estimate.posterior is None else dict(self.estimate.posterior.diagnostics)
 
     @property
     def draws(self) -> pd.DataFrame | None:
-        """Equally weighted draws in random order, a column per estimated parameter, on the scale of the table.
+        """Equally weighted draws in random order, a column per estimated parameter, on the table's scale.
 
         >>> import outlive as ol
         >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull", method="bayes")
         >>> fit.draws.shape, float(fit.draws["shape"].mean().round(1))
         ((4000, 4), 1.4)
         """
-        return self.estimate.posterior and pd.DataFrame(self._natural(self.estimate.posterior))
+        return (
+            None if self.estimate.posterior is None else pd.DataFrame(self._natural(self.estimate.posterior))
+        )
 
     def to_arviz(self) -> Any:
         """The draws by chain, as the installed ArviZ holds them. Importance sampling gives one chain."""

@@ -10,8 +10,9 @@ from outlive.arrays import Floats, Ints
 class Posterior:
     """`draws` has an equally weighted draw of the coefficients in each row, in random order.
 
-    `criteria` holds "dic", "p_dic", "waic" and "looic", on the deviance scale. `description` is lines to print:
-    the priors, any outside evidence and the sampler's checks. `draws[chains]` is indexed by chain and step.
+    `criteria` holds "dic", "p_dic", "waic" and "looic", on the deviance scale. `description` is lines
+    to print: the priors, any outside evidence and the sampler's checks. `draws[chains]` is indexed by chain
+    and step.
     """
 
     draws: Floats

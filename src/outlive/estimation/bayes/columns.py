@@ -30,7 +30,7 @@ class Columns:
             self.covariance = np.atleast_2d(np.cov(design.columns, aweights=counts, ddof=0))
 
     def matching(self, other: "Columns") -> Floats:
-        """The matrix that takes another's block to this one's: its baseline, and the covariates they share."""
+        """The matrix that takes another's block to this one's: the baseline, and shared covariates."""
         return np.array([[a == b for b in (None, *other.names)] for a in (None, *self.names)], dtype=float)
 
     def centred(self, length: int) -> Floats:

@@ -82,7 +82,7 @@ class Coordinates:
         return basis
 
     def outward(self, points: Values) -> tuple[Values, Values]:
-        """The coefficients and the log prior density, up to a constant, of points in rows. They may be complex."""
+        """The coefficients and the log prior, up to a constant, of points in rows. They may be complex."""
         coordinates = np.zeros((self.model.size, len(points)), points.dtype)
         coordinates[self.free] = points.T
         coefficients, density = np.empty_like(coordinates), np.zeros(len(points), points.dtype)
@@ -110,7 +110,7 @@ class Coordinates:
         return coefficients.T, density - self.precisions @ coordinates**2 / 2
 
     def _impose(self, name: str, block: Values, coordinates: Values) -> None:
-        """Put in the fixed values, and those of narrow priors. The baseline needs the effects, so goes last."""
+        """Put in the fixed values, and those of narrow priors. The baseline goes after its effects."""
         first = self.spans[name].start
         for index in sorted((*self.model.held, *self.narrow), reverse=True):
             if 0 <= index - first < len(block):
@@ -119,7 +119,7 @@ class Coordinates:
                 block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
 
     def _lift(self, wall: Wall, known: dict[str, Values], coordinates: Values, stretch: float) -> Values:
-        """Replace the least slope by its softplus, so that every point is a valid curve. Give the log Jacobian."""
+        """Replace the least slope by its softplus, which makes any curve valid. Give the log Jacobian."""
         index, least = self.spans[wall.parameter].start, wall.least(known)
         if index in self.model.held or index in self.narrow:
             return np.where(least.real > 0, 0.0, -np.inf)

@@ -52,7 +52,7 @@ def _dic(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
 
 
 def _patients(model: Model, coefficients: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Blocks of log-likelihoods, a row per draw and a column per subject or record, with the columns' counts."""
+    """Blocks of log-likelihoods, a row per draw and a column per subject or record, with their counts."""
     sample = model.sample
     subject = np.arange(len(sample)) if sample.subject is None else sample.subject
     order = np.argsort(subject, kind="stable")

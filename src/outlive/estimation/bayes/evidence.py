@@ -7,9 +7,9 @@ from functools import cached_property
 from math import log
 
 import numpy as np
+from pandas.api.types import is_list_like
 from scipy import special
 
-from outlive.arrays import Floats
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.errors import OutliveError, listing
 from outlive.estimation.bayes.priors import is_number
@@ -66,7 +66,7 @@ class Evidence(ABC):
             )
         profile = dict(self.profile or {})
         needed = [name for d in (sample.design, *sample.ancillary.values()) for name in d.variables]
-        if set(profile) != set(needed) or any(np.ndim(value) for value in profile.values()):  # type: ignore[arg-type]
+        if set(profile) != set(needed) or any(map(is_list_like, profile.values())):
             wanted = f"one value each for {listing(dict.fromkeys(needed))}" if needed else "left out"
             raise OutliveError(
                 f"The profile of outside evidence names the model's covariates, so here it must be {wanted}."
@@ -116,8 +116,8 @@ class Belief(Evidence):
     def counts(self) -> tuple[float, float]:
         from scipy.optimize import brentq
 
-        def dead(alive: float) -> Floats:
-            return special.btdtrib(alive, 0.025, self.lower)
+        def dead(alive: float) -> float:
+            return float(special.btdtrib(alive, 0.025, self.lower))
 
         def excess(log_alive: float) -> float:
             return float(special.betainc(np.exp(log_alive), dead(np.exp(log_alive)), self.upper)) - 0.975
@@ -128,7 +128,7 @@ class Belief(Evidence):
             raise OutliveError(
                 f"No beta distribution fits the belief that {self}. Move its limits."
             ) from None
-        return alive, float(dead(alive))
+        return alive, dead(alive)
 
     @property
     def claim(self) -> str:

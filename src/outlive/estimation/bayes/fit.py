@@ -1,10 +1,12 @@
 """From a maximum-likelihood estimate to a posterior."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
 from zlib import crc32
 
 import numpy as np
+from scipy import special
 
 from outlive.errors import OutliveError, listing
 from outlive.estimation.bayes import nuts
@@ -44,20 +46,31 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     places = (np.argsort(order) if drawn.chains > 1 else np.arange(len(order))).reshape(drawn.chains, -1)
     for array in (draws, places):
         array.flags.writeable = False
-    if estimate.status == "boundary":
-        notes.insert(0, PRIOR_DECIDES)
-    if unused := [name for name in sampling.priors if name not in priors]:
-        notes.append(f"The prior for {listing(unused)} does not apply to this model.")
     # About one draw, so that a fixed value stays exact.
     moves = draws - draws[0]
     return replace(
         estimate,
         coefficients=draws[0] + moves.mean(axis=0),
         covariance=np.atleast_2d(np.cov(moves.T)),
-        notes=(*estimate.notes, *notes, *doubts),
+        notes=(*estimate.notes, *_prior_notes(estimate, sampling, drawn), *notes, *doubts),
         seconds=estimate.seconds + perf_counter() - began,
         posterior=Posterior(draws, values, description, priors, drawn.diagnostics, places),
     )
+
+
+def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: Drawn) -> Iterator[str]:
+    """Where the priors decide the result, disagree with the data, or have no parameter."""
+    excess = 2 * (estimate.loglik - drawn.logliks.mean())
+    if estimate.status == "boundary":
+        yield PRIOR_DECIDES
+    elif excess > special.chdtri(estimate.model.k, 0.001):
+        yield (
+            f"The priors{' or the outside evidence' if sampling.outside else ''} conflict with the data under"
+            f" this model: the mean deviance is {excess:.1f} above its minimum, where about"
+            f" {estimate.model.k} is usual."
+        )
+    if unused := [name for name in sampling.priors if name not in estimate.model.names]:
+        yield f"The prior for {listing(unused)} does not apply to this model."
 
 
 def _streams(model: Model, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
@@ -74,7 +87,8 @@ def _streams(model: Model, seed: int) -> tuple[np.random.Generator, np.random.Ge
 
 def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> tuple[Drawn, list[str]]:
     """Importance sampling if it was asked for and passes, or else NUTS, or else a refusal."""
-    name, notes = target.model.family.name, []
+    name = target.model.family.name
+    notes: list[str] = []
     if sampling.method == "hmc" and not nuts.available():
         raise OutliveError(f'method="hmc" needs nutpie. {nuts.INSTALL}')
     importance = Importance(target, random)
@@ -92,6 +106,6 @@ def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> 
     if isinstance(result := nuts.sample(target, importance.pooled(), sampling.draws, random), Drawn):
         return result, notes
     raise OutliveError(
-        f"NUTS failed its checks twice for {name} ({result}), so there is no posterior to report. Give tighter"
-        " priors, ask for more draws, or choose a simpler model."
+        f"NUTS failed its checks twice for {name} ({result}), so there is no posterior to report. Give"
+        " tighter priors, ask for more draws, or choose a simpler model."
     )

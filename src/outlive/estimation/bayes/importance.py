@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from math import ceil, log, log10
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -30,13 +32,16 @@ class Drawn:
     description: str
 
 
+def arviz_stats() -> Any:
+    """Its functions of plain arrays. It is slow to import, so waits until it is needed."""
+    return import_module("arviz_stats.base").array_stats
+
+
 def smoothed(log_ratios: Floats) -> tuple[Floats, float]:
     """Pareto-smoothed weights that sum to 1, and k-hat: infinite if the tail cannot be fitted."""
-    from arviz_stats.base import array_stats
-
     try:
         # It takes log-likelihoods, whose negatives are the ratios of leaving a row out.
-        log_weights, k_hat = array_stats.psislw(-log_ratios)
+        log_weights, k_hat = arviz_stats().psislw(-log_ratios)
     except ValueError:
         k_hat = np.nan
     return (
@@ -52,7 +57,8 @@ def largest_k_hat(count: int) -> float:
 def resampled(weights: Floats, count: int, random: np.random.Generator) -> Ints:
     """Systematic resampling, which takes each point within one of its expected number of times."""
     ends = weights.cumsum()
-    return np.searchsorted(ends, (np.arange(count) + random.random()) / count * ends[-1])
+    rows: Ints = np.searchsorted(ends, (np.arange(count) + random.random()) / count * ends[-1])
+    return rows
 
 
 def _effective(weights: Floats) -> float:
@@ -74,7 +80,7 @@ class _Batch:
 
 
 class Importance:
-    """Starts from the modes. Each refit of the proposal uses every draw so far, but the result only fresh ones."""
+    """Starts from the modes. Each refit of the proposal uses every draw so far; the result, only new ones."""
 
     def __init__(self, target: Target, random: np.random.Generator) -> None:
         self.target, self.random = target, random
@@ -83,9 +89,11 @@ class Importance:
 
     def sample(self, draws: int) -> Drawn | str:
         """Draws that pass their checks, or else what was wrong with the last attempt."""
-        first = self._run([*self.modes, *(mode.widened(0.06, 1.5) for mode in self.modes)], draws)
-        if first.efficiency >= _NEARLY_NORMAL and isinstance(result := self._judged(first, draws), Drawn):
-            return result
+        # Where there may be a far ridge, a first proposal could miss it and still pass.
+        if not self.target.model.family.multimodal:
+            first = self._run([*self.modes, *(mode.widened(0.06, 1.5) for mode in self.modes)], draws)
+            if first.efficiency >= _NEARLY_NORMAL and isinstance(result := self._judged(first, draws), Drawn):
+                return result
         for attempt in range(_ATTEMPTS):
             self.adapt()
             wanted = draws * 2**attempt / max(self.batches[-1].efficiency, 1 / _MOST_PER_DRAW)
@@ -111,7 +119,7 @@ class Importance:
         return self.batches[-1]
 
     def pooled(self) -> tuple[Floats, Floats]:
-        """Points that stand for all the draws so far, and their weights, flattened if a few would dominate."""
+        """Points that stand for all the draws so far, and weights, flattened if a few would dominate."""
         kept = slice(20 * _ROUND_DRAWS)
         points = np.vstack([batch.points[kept] for batch in self.batches])
         proposed = [b.proposal.log_density(points) + log(len(b.points[kept])) for b in self.batches]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Floats
+from outlive.estimation.bayes.importance import arviz_stats
 
 
 class Marginal(NamedTuple):
@@ -19,10 +20,8 @@ class Marginal(NamedTuple):
 
 def marginal(draws: Floats) -> Marginal:
     """A kernel estimate over all but the outermost draws, which would squash the rest of a long tail."""
-    from arviz_stats.base import array_stats
-
     least, lower, upper, most = np.quantile(draws, [0.002, 0.025, 0.975, 0.998])
     inside = draws[(draws >= least) & (draws <= most)]
-    grid, density, _ = array_stats.kde((inside - least) / (most - least), bw="silverman", bw_fct=1.3)
+    grid, density, _ = arviz_stats().kde((inside - least) / (most - least), bw="silverman", bw_fct=1.3)
     share = len(inside) / len(draws) / (most - least)
     return Marginal(least + grid * (most - least), density * share, float(draws.mean()), lower, upper)

@@ -19,7 +19,7 @@ _WIDEST = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """centre + root @ t, for a standard t with `freedom` degrees of freedom. `share` is its relative weight."""
+    """centre + root @ t, for a standard t with `freedom` degrees of freedom. `share` is its weight."""
 
     share: float
     centre: Floats
@@ -30,7 +30,7 @@ class Component:
     def _inverse(self) -> tuple[Floats, float]:
         k, freedom = len(self.centre), self.freedom
         constant = lgamma((freedom + k) / 2) - lgamma(freedom / 2) - k / 2 * log(freedom * pi)
-        return np.linalg.inv(self.root).T, constant - np.linalg.slogdet(self.root)[1]
+        return np.linalg.inv(self.root).T.astype(float), constant - np.linalg.slogdet(self.root)[1]
 
     def log_density(self, points: Floats) -> Floats:
         """At points in rows."""
@@ -53,18 +53,20 @@ class Mixture:
     @cached_property
     def shares(self) -> Floats:
         """They sum to 1."""
-        shares = np.array([each.share for each in self.components])
+        shares: Floats = np.array([each.share for each in self.components])
         return shares / float(shares.sum())
 
     def parts(self, points: Floats) -> Floats:
         """A row for each component: the log of its share times its density."""
-        return np.array([each.log_density(points) for each in self.components]) + np.log(self.shares)[:, None]
+        pairs = zip(self.components, self.shares, strict=True)
+        return np.array([each.log_density(points) + log(share) for each, share in pairs])
 
     def log_density(self, points: Floats) -> Floats:
         """At points in rows."""
         parts = self.parts(points)
-        top: Floats = parts.max(axis=0)
-        return top + np.log(np.exp(parts - top).sum(axis=0))
+        top = parts.max(axis=0)
+        density: Floats = top + np.log(np.exp(parts - top).sum(axis=0))
+        return density
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         """From a scrambled Sobol sequence, which covers the distribution more evenly than chance does."""
@@ -103,7 +105,7 @@ def fitted(points: Floats, weights: Floats, count: int, random: np.random.Genera
     """Up to `count` components for weighted points, by expectation–maximisation."""
     k, effective = points.shape[1], 1 / (weights @ weights)
     overall = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
-    root, freedom = np.linalg.cholesky(overall), 8.0 + k
+    root, freedom = np.linalg.cholesky(overall).astype(float), 8.0 + k
     seeds = points[random.choice(len(points), count, replace=False, p=weights)]
     components = [Component(1.0, seed, root, freedom) for seed in seeds]
     for _ in range(_EM_STEPS if count > 1 else 1):

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from outlive.arrays import Bools, Floats
-from outlive.estimation.bayes.importance import Drawn
+from outlive.estimation.bayes.importance import Drawn, arviz_stats
 from outlive.estimation.bayes.mixture import fitted
 from outlive.estimation.bayes.target import Target
 
@@ -15,7 +15,7 @@ INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` 
 
 _CHAINS = 4
 _LARGEST_R_HAT, _FEWEST_EFFECTIVE, _MOST_DIVERGENT = 1.01, 400, 0.001
-_ATTEMPTS = ((0.85, 300, 1), (0.98, 600, 3))
+_ATTEMPTS = ((0.85, 300, 1), (0.99, 400, 2))
 """The target acceptance rate, the tuning steps, and the steps for each draw that is kept."""
 
 
@@ -31,16 +31,15 @@ def sample(
 
     `rough` is weighted points near the posterior. They whiten it, and the chains start from some of them.
     """
-    from arviz_stats.base import array_stats
-
+    stats = arviz_stats()
     for acceptance, tune, thinning in _ATTEMPTS:
         chains, divergent = _run(target, rough, thinning * ceil(draws / _CHAINS), acceptance, tune, random)
         chains = chains[:, ::thinning]
         points = chains.reshape(-1, chains.shape[-1])
         logliks = target.values(points)[1]
         watched = np.vstack([points.T, logliks]).reshape(-1, *chains.shape[:2])
-        r_hat, bulk = array_stats.rhat(watched).max(), array_stats.ess(watched).min()
-        ess = float(np.minimum(bulk, array_stats.ess(watched, method="tail", prob=(0.05, 0.95)).min()))
+        r_hat, bulk = stats.rhat(watched).max(), stats.ess(watched).min()
+        ess = float(np.minimum(bulk, stats.ess(watched, method="tail", prob=(0.05, 0.95)).min()))
         checks = f"R-hat {r_hat:.3f}, effective sample size {ess:,.0f}, divergences {divergent.sum():,}"
         if r_hat <= _LARGEST_R_HAT and ess >= _FEWEST_EFFECTIVE and divergent.mean() <= _MOST_DIVERGENT:
             diagnostics = {"r_hat": float(r_hat), "ess": ess, "divergences": int(divergent.sum())}

@@ -35,8 +35,9 @@ LOG_TIME_SD, LEVEL_SD, SHAPE_SD, EFFECT_SD, ANCILLARY_SD = 10.0, 5.0, 2.0, 2.5, 
 class Rule(NamedTuple):
     """A parameter's block is stretch × coordinates + shift, and the first coordinate is Normal(0, sd).
 
-    `place` gives the stretch and the shift. A shift with one row moves the baseline alone. With `spread`, the
-    prior is on the coordinates times that: in log time, where a flat prior gives small samples honest intervals.
+    `place` gives the stretch and the shift. A shift with one row moves the baseline alone. With `spread`,
+    the prior is on the coordinates times that. They are then in log time, where a nearly flat prior gives
+    small samples honest intervals.
     """
 
     name: str
@@ -65,7 +66,7 @@ class Setting(NamedTuple):
         return Rule(name, meaning, LOG_TIME_SD, EFFECT_SD, place, spread)
 
     def carried(self, name: str, factors: Mapping[str, float], stretch: float, origin: float = 0.0) -> Values:
-        """The `place` of a parameter whose coordinate includes multiples of others, covariate by covariate."""
+        """The `place` of a coordinate that includes multiples of other parameters, and of their effects."""
         own = self.columns[name]
         matrices = {other: -factor * own.matching(self.columns[other]) for other, factor in factors.items()}
         constant = origin * np.eye(own.size, 1)
@@ -95,8 +96,9 @@ def _location_scale(family: LocationScale, setting: Setting) -> Iterator[Rule]:
 
     def place(known: Known) -> tuple[Values, Values]:
         sigma = np.exp(sign * known[spread][0])
-        skew = sigma * known["Q"][0] / 2 if shapes else 0.0
-        return -sigma * widening(known), setting.landmarks.centre + skew
+        # A large Q puts mu after most events, but a negative one leaves it at the first of them.
+        skew = 0.35 * (known["Q"][0] + np.sqrt(1 + known["Q"][0] ** 2)) if shapes else 0.0
+        return -sigma * np.sqrt(widening(known)), setting.landmarks.centre + sigma * skew
 
     yield from [Rule("Q", "Q", SHAPE_SD), Rule("P", "log P", 1.5)][: len(shapes)]
     meaning = f"log {spread}{['', ' √(1 + Q²)', ' √(1 + Q² + P)'][len(shapes)]}"
@@ -160,7 +162,7 @@ def _piecewise(family: Piecewise, setting: Setting) -> Iterator[Rule]:
 
 
 def _custom(family: Family, setting: Setting) -> Iterator[Rule]:
-    """Nothing says how a user's parameters depend on the time unit, so their priors are centred on the fit."""
+    """Nothing says how a user's parameters depend on the time unit, so priors are centred on the fit."""
     anchors = np.array([setting.anchors[name] for name in family.parameter_names])
     for j, parameter in enumerate(family.parameters):
         name, link = parameter.name, parameter.link

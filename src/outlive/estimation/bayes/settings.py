@@ -1,6 +1,6 @@
 """How a posterior is to be sampled."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TypedDict
@@ -56,15 +56,13 @@ class Sampling:
         """Each piece of outside evidence."""
         return self.evidence if isinstance(self.evidence, Sequence) else [self.evidence]
 
-    def check(self, models: Iterable[Model]) -> None:
+    def check(self, models: Sequence[Model]) -> None:
         """Refuse what suits none of the models of one sample, before any is fitted."""
-        names: dict[str, None] = {}
-        for model in models:
-            names |= dict.fromkeys(model.names[index] for index in model.shown)
+        names = dict.fromkeys(model.names[index] for model in models for index in model.shown)
         for name in self.priors:
             if name not in names:
                 raise unknown("parameter", name, names)
-        self.records(model.sample)
+        self.records(models[0].sample)
 
     def records(self, sample: Sample) -> list[Sample]:
         """The outside evidence as records, for a sample that can have a posterior."""

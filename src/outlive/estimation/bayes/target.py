@@ -61,7 +61,7 @@ class Target:
         return value if self._valid(coefficients) else -np.inf, gradient, hessian
 
     def slope(self, point: Floats) -> tuple[float, Floats]:
-        """The log density and its gradient. The coordinates and the prior are differentiated by a complex step."""
+        """The log density and its gradient. Coordinates and prior are differentiated by a complex step."""
         coefficients, prior = self.coordinates.outward(point + self._steps)
         value, gradient, _ = self._loglik(coefficients[0].real)
         return value + prior[0].real, (coefficients.imag @ gradient + prior.imag) / _TINY
@@ -102,8 +102,8 @@ class Target:
                 break
         if not found:
             raise OutliveError(
-                f"No starting value gave {self.model.family.name} a posterior density above zero. Check that any"
-                " priors, fixed values and outside evidence suit the time unit and allow a valid curve."
+                f"No starting value gave {self.model.family.name} a posterior density above zero. Check"
+                " that any priors, fixed values and outside evidence suit the time unit and allow a valid curve."
             )
         found.sort(key=lambda mode: -mode.value)
         return [mode for mode in found if mode.value > found[0].value - _NEGLIGIBLE]

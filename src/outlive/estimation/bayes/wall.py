@@ -15,7 +15,7 @@ _MOST_HULL_DIMENSIONS = 5
 
 
 class Wall:
-    """The least slope rises one for one with gamma1, which can therefore lift any curve into the valid ones."""
+    """The least slope rises one for one with gamma1, which can therefore make any curve valid."""
 
     parameter = "gamma1"
 
