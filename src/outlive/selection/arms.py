@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
+import pandas as pd
 
 from outlive.arrays import Ints
 from outlive.data.labels import Labels
@@ -50,6 +51,18 @@ class Arm:
         """The arm's categories, with other covariates at their mean in the whole group."""
         return self._profile(self.source)
 
+    @cached_property
+    def start(self) -> float:
+        """The earliest entry."""
+        entry = self.sample.outcome.entry
+        return 0.0 if entry is None else float(entry.min())
+
+    @cached_property
+    def stop(self) -> float:
+        """The latest time at which an event could have been sampled."""
+        truncation = self.sample.outcome.truncation
+        return inf if truncation is None else float(truncation.max())
+
     @property
     def candidates(self) -> list[Candidate]:
         """The candidates that have a curve, best first and boundary fits last."""
@@ -61,7 +74,7 @@ class Arm:
         return self.sample if whole is self.source else self._within(whole)
 
     def profile_of(self, candidate: Candidate) -> Profiles:
-        """`profile` in a candidate's own covariates. A category that the arms ignore takes its commonest value."""
+        """`profile` in a candidate's own covariates. A category that arms ignore is at its commonest."""
         whole = estimate_of(candidate).model.sample
         return self.profile if whole is self.source else self._profile(whole)
 
@@ -78,7 +91,8 @@ def arms(study: Study) -> list[Arm]:
     """Each fitted group's arms, in order. A group that failed has none.
 
     >>> import outlive as ol
-    >>> [arm.label for arm in arms(ol.compare("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exp").study)]
+    >>> study = ol.compare("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull").study
+    >>> [arm.label for arm in arms(study)]
     ['Good', 'Medium', 'Poor']
     """
     return [arm for ranking in fitted_rankings(study) for arm in arms_of(ranking)]
@@ -160,3 +174,18 @@ def positive_time(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
         raise OutliveError(f"{name} must be a positive, finite time in the data's unit, not {value!r}.")
     return float(value)
+
+
+def whole_number(value: object, name: str, least: int) -> int:
+    """Refuse anything but a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OutliveError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    return int(value)
+
+
+def keyed_table(
+    study: Study, columns: Sequence[str], rows: Sequence[tuple[Ranking, Sequence[object]]]
+) -> pd.DataFrame:
+    """Rows of values, each after its group's `by` columns."""
+    by = [f"{name} (by)" if name in columns else name for name in study.by]
+    return pd.DataFrame([[*ranking.key, *row] for ranking, row in rows], columns=[*by, *columns])

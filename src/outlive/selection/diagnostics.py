@@ -1,0 +1,114 @@
+"""The numbers behind each arm's diagnostic plots: straight lines, and Cox–Snell residuals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from outlive.arrays import Floats
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.turnbull import empirical
+from outlive.selection.arms import Arm, estimate_of
+from outlive.selection.overlay import Overlay
+from outlive.selection.ranking import Candidate
+from outlive.selection.residuals import residuals
+
+MOST_POINTS = 400
+_LINE_POINTS = 60
+
+
+class Points(NamedTuple):
+    """Finite coordinates, at most 400 of them, in order of x."""
+
+    x: Floats
+    y: Floats
+
+
+class Scale(NamedTuple):
+    """The axes on which a family's curve is straight. Without `of_survival`, y is the log hazard."""
+
+    label: str
+    y_label: str
+    log_time: bool
+    of_survival: Callable[[Floats], Floats] | None
+
+
+SCALES = {
+    "exponential": Scale("Exponential", "Cumulative hazard", False, lambda s: -np.log(s)),
+    "weibull": Scale("Weibull", "log(−log S)", True, lambda s: np.log(-np.log(s))),
+    "gompertz": Scale("Gompertz", "Log hazard", False, None),
+    "lognormal": Scale("Lognormal", "Normal quantile of 1 − S", True, lambda s: -ndtri(s)),
+    "loglogistic": Scale("Log-logistic", "Log odds of an event", True, lambda s: np.log1p(-s) - np.log(s)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class StraightLine:
+    """x is time itself, for a logarithmic axis if `scale.log_time`.
+
+    `fitted` is the curve of the candidate named `model`. Both are None if the comparison lacks that family.
+    """
+
+    scale: Scale
+    observed: Points
+    fitted: Points | None
+    model: str | None
+
+
+def straight_line(arm: Arm, family: str) -> StraightLine:
+    """An arm's Kaplan–Meier curve on the axes of one of `SCALES`. "weibull" is the log cumulative hazard."""
+    if family not in SCALES:
+        raise unknown("straight-line plot", family, SCALES)
+    scale, curve = SCALES[family], arm.empirical
+    with np.errstate(all="ignore"):
+        transform = scale.of_survival
+        observed = _log_hazard(arm) if transform is None else points(curve.times, transform(curve.values))
+        same = (c for c in arm.candidates if estimate_of(c).model.family.name.removesuffix("_ph") == family)
+        if (candidate := next(same, None)) is None or not len(observed.x):
+            return StraightLine(scale, observed, None, None)
+        fit = Overlay(arm, candidate)
+        times = (np.geomspace if scale.log_time else np.linspace)(observed.x[0], observed.x[-1], _LINE_POINTS)
+        line = np.log(fit.hazard(times)) if transform is None else transform(fit.survival(times))
+    return StraightLine(scale, observed, points(times, line), candidate.model)
+
+
+def _log_hazard(arm: Arm) -> Points:
+    """The slope of -log S over spans with about equal numbers of steps, at the middle of each."""
+    curve = arm.empirical
+    times, values = curve.times[curve.values > 0], curve.values[curve.values > 0]
+    if not len(times):
+        return Points(times, times)
+    spans = int(np.clip(np.sqrt(arm.sample.outcome.events), 1, 20))
+    steps = np.unique(np.ceil(np.linspace(0, len(times), spans + 1)[1:]).astype(int) - 1)
+    edges = np.append(arm.start, times[steps])
+    hazard = np.diff(-np.log(values[steps]), prepend=0.0) / np.diff(edges)
+    return points((edges[1:] + edges[:-1]) / 2, np.log(hazard))
+
+
+def cox_snell(arm: Arm, candidate: Candidate) -> Points:
+    """The residuals' cumulative hazard against the residuals, which follows y = x if the model is right.
+
+    Under late entry a subject is at risk from the residual of their entry, and y starts from the least.
+    """
+    estimate, sample = estimate_of(candidate), arm.sample_of(candidate)
+    if sample.background is not None and sample.background.table is None:
+        raise OutliveError("Cox–Snell residuals need the cumulative background hazard. Give a life table.")
+    residual = residuals(replace(estimate.model, sample=sample), estimate.coefficients)
+    if not np.isfinite(residual.lower).all():
+        return Points(np.zeros(0), np.zeros(0))
+    curve = empirical(residual)
+    start = 0.0 if residual.entry is None else residual.entry.min()
+    # Under right truncation the estimate describes only those who fail by the latest bound.
+    beyond = 0.0 if residual.truncation is None else np.exp(start - residual.truncation.max())
+    with np.errstate(divide="ignore"):
+        return points(curve.times, start - np.log(beyond + (1 - beyond) * curve.values))
+
+
+def points(x: Floats, y: Floats) -> Points:
+    """The finite pairs, thinned evenly if there are many."""
+    kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if len(kept) > MOST_POINTS:
+        kept = kept[np.linspace(0, len(kept) - 1, MOST_POINTS).round().astype(int)]
+    return Points(x[kept], y[kept])

@@ -1,0 +1,178 @@
+"""What the checks found for each candidate, and how to say it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from math import isnan, nan
+
+from outlive.curves.cohort import Cohort
+from outlive.errors import listing
+from outlive.selection.fit_test import untestable
+from outlive.selection.plausibility import Outlook
+from outlive.selection.ranking import Candidate, Ranking
+
+LEVEL = 0.05
+MOSTLY_BEYOND = 0.5
+MOST_GROUPS = 12
+CAUTION = "A model that is not rejected may still be wrong, and no test can vouch for its extrapolation."
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One candidate in one group. Its flags are the worst over the `outlooks` of the group's arms."""
+
+    ranking: Ranking
+    candidate: Candidate
+    p_value: float
+    win_share: float
+    outlooks: tuple[Outlook, ...]
+    arms_cross_at: float
+
+    @property
+    def model(self) -> str:
+        """The candidate's name."""
+        return self.candidate.model
+
+    @property
+    def status(self) -> str:
+        """That of its fit."""
+        return self.candidate.status
+
+    @property
+    def rejected(self) -> bool:
+        """Whether the test of fit rejects it at the 5% level."""
+        return self.p_value <= LEVEL
+
+    @property
+    def hazard_shape(self) -> str:
+        """In words, naming the arms if they differ."""
+        arms = {each.hazard_shape: list[str]() for each in self.outlooks}
+        for each in self.outlooks:
+            arms[each.hazard_shape].append(each.arm)
+        return "; ".join(
+            shape if len(arms) == 1 else f"{shape} ({listing(arms[shape], 3)})" for shape in arms
+        )
+
+    @property
+    def infinite_mean(self) -> bool:
+        """Whether mean survival is infinite."""
+        return any(each.infinite_mean for each in self.outlooks)
+
+    @property
+    def plateau(self) -> bool:
+        """Whether survival levels off above 0."""
+        return self.plateau_level > 0
+
+    @property
+    def plateau_level(self) -> float:
+        """The share that never has the event."""
+        return max((each.plateau for each in self.outlooks), default=nan)
+
+    @property
+    def below_population(self) -> bool:
+        """Whether the hazard falls below the population's before the horizon."""
+        return not isnan(self.below_population_from)
+
+    @property
+    def below_population_from(self) -> float:
+        """When it first does."""
+        times = (each.below_population_from for each in self.outlooks)
+        return min((time for time in times if not isnan(time)), default=nan)
+
+    @property
+    def arms_cross(self) -> bool:
+        """Whether its curve crosses that of the same model in another arm before the horizon."""
+        return not isnan(self.arms_cross_at)
+
+    @property
+    def beyond_data(self) -> float:
+        """The share of mean survival that lies after follow-up: 1 if the mean is infinite."""
+        return max((each.beyond_data for each in self.outlooks), default=nan)
+
+    @property
+    def flags(self) -> list[str]:
+        """Each reason for distrust, in a few words."""
+        applies = {
+            "infinite mean": self.infinite_mean,
+            f"plateau at {_percent(self.plateau_level)}": self.plateau,
+            f"hazard below population from {_time(self.below_population_from)}": self.below_population,
+            f"arms cross at {_time(self.arms_cross_at)}": self.arms_cross,
+        }
+        return [words for words, holds in applies.items() if holds]
+
+    @property
+    def note(self) -> str:
+        """Why there is no p-value, if there cannot be one."""
+        if self.candidate.estimate is None:
+            return " ".join(self.candidate.notes)
+        reason = untestable(self.candidate.estimate.model.sample)
+        reason = reason or (None if self.candidate.ranked else "the fit has no regular maximum")
+        return f"There is no test of fit, because {reason}." if reason else ""
+
+
+def all_rejected(findings: Sequence[Finding]) -> bool:
+    """Whether the test rejects every one of a group's ranked candidates."""
+    ranked = [each for each in findings if each.candidate.ranked]
+    return bool(ranked) and all(each.rejected for each in ranked)
+
+
+def by_group(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Each group's findings."""
+    return [list(own) for _, own in groupby(findings, lambda each: each.ranking)]
+
+
+def check_notes(
+    findings: Sequence[Finding], resamples: int, horizon: float, population: Cohort | None
+) -> tuple[str, ...]:
+    """Total rejections first, then each group's findings if groups are few, and last the method."""
+    groups = by_group(findings)
+    notes = [rejection_note(findings)]
+    for group in groups if len(groups) <= MOST_GROUPS else ():
+        prefix = f"{group[0].ranking.label}: " if len(groups) > 1 else ""
+        notes += [prefix + sentence for sentence in _sentences(group)]
+    notes += dict.fromkeys(each.note for each in findings if each.candidate.ranked)
+    if resamples and 1 / (1 + resamples) > LEVEL:
+        notes.append(f"With only {resamples} resamples, no model can be rejected at the 5% level.")
+    if resamples and any(each.ranking.criterion == "dic" for each in findings):
+        notes.append(
+            "The test of fit and the share of wins are those of the maximum-likelihood fits, by AIC."
+        )
+    method = f"Each bootstrap has {resamples:,} resamples" if resamples else "No bootstrap was run"
+    against = f"against {population}" if population else "with no population to compare hazards with"
+    notes.append(f"{method}. Curves were examined up to time {_time(horizon)}, {against}.")
+    return (*filter(None, notes), CAUTION)
+
+
+def rejection_note(findings: Sequence[Finding]) -> str:
+    """A sentence on the groups in which every candidate is rejected, or else nothing."""
+    groups = by_group(findings)
+    labels = [group[0].ranking.label for group in groups if all_rejected(group)]
+    where = f" in {listing(labels)}" if len(groups) > 1 else ""
+    return bool(labels) * (
+        f"Every candidate is rejected by the test of fit (p ≤ 0.05){where}: the one ranked first is"
+        " only the least poor. Try splines, cure models or other covariates."
+    )
+
+
+def _sentences(group: Sequence[Finding]) -> Iterator[str]:
+    def names(holds: Callable[[Finding], bool]) -> str:
+        return listing((each.model for each in group if holds(each)), most=20)
+
+    if (kept := names(lambda each: each.p_value > LEVEL)) and (rejected := names(lambda each: each.rejected)):
+        yield f"The test of fit rejects {rejected} at the 5% level, but not {kept}."
+    elif kept:
+        yield "The test of fit rejects no candidate at the 5% level."
+    if len(group) > 1 and group[0].candidate.ranked and not isnan(group[0].win_share):
+        yield f"{group[0].model} ranks first in {group[0].win_share:.0%} of resamples."
+    if mostly := names(lambda each: each.beyond_data > MOSTLY_BEYOND):
+        yield f"More than half of mean survival lies beyond the data under {mostly}."
+    if group[0].ranking.reason:
+        yield f"Not fitted. {group[0].ranking.reason}"
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.005 else f"{share:.0%}"
+
+
+def _time(time: float) -> str:
+    return f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
