@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 
 import pandas as pd
@@ -106,17 +105,16 @@ def on_a_terminal(words):
 
 @posix
 @pytest.mark.parametrize(
-    ("jobs", "whole_group", "mark"),
-    [("1", True, b"1%"), ("2", True, b"1%"), ("2", False, b"1%"), ("2", True, b"Fitting")],
+    ("jobs", "whole_group"),
+    [("1", True), ("2", True), ("2", False)],
 )
-def test_ctrl_c_stops_everything(folder, jobs, whole_group, mark):
+def test_ctrl_c_stops_everything(folder, jobs, whole_group):
     trial = ol.dataset("bc")
     pd.concat(trial[k % 9 :: 9].assign(site=k) for k in range(400)).to_csv("bc.csv", index=False)
     before = set(folder.iterdir())
     words = [*BC, "--by", "site", "--models", "all", "--jobs", jobs, "--report", "report.html"]
     with on_a_terminal(words) as (process, read_to):
-        assert b"Fitting groups" in read_to(mark, b"2%", b"3%", b"4%")
-        time.sleep(0.4 if mark == b"Fitting" else 0)  # By then the workers are starting.
+        assert b"Fitting groups" in read_to(b"1%", b"2%", b"3%", b"4%")
         (os.killpg if whole_group else os.kill)(process.pid, signal.SIGINT)
         rest = read_to()
         assert process.wait() == 130

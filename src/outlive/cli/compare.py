@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import replace
+from math import isnan
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from outlive.api.compare import compare
 from outlive.api.comparison import Comparison
 from outlive.api.fit import Fit
+from outlive.api.population import Population
 from outlive.cli import mortality, request, values
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
@@ -19,6 +21,7 @@ from outlive.cli.streams import emit, progress_bar, remark
 from outlive.cli.wording import flag, for_columns
 from outlive.data.expression import quote
 from outlive.data.files.read import read
+from outlive.data.values import number
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
@@ -37,20 +40,23 @@ def run(options: CompareOptions) -> None:
     check_outputs([*reports, *filter(None, [workbook])], inputs)
     families = request.families(options)
     shown = [_model_name(name, families) for name in values.names(options.show, "--show")]
-    evidence = _report_inputs(options)
+    landmarks = _landmarks(options)
+    floor = mortality.read_life_table(options.population, options) if options.population else None
     data = read(options.file, options.sheet, decimal=options.decimal, keep_labels=options.keep_labels)
-    background, population = mortality.background(options, data), mortality.population(options, data)
-    comparison = _compare(options, data, families, background)
+    comparison = _compare(options, data, families)
+    population = None if floor is None else mortality.population(floor, options, data, comparison.study)
     _print(comparison, options)
     for name in shown:
         _say(_coefficients(comparison, name), options)
     _print_evidence(comparison, options, population)
     if workbook:
         settings = _typed(options, "horizon", "cycle", "discount", "seed")
+        if options.cycle and not isnan(length := number(options.cycle)):
+            settings["cycle"] = length
         remark(f"Wrote {comparison.workbook(workbook, population=population, **settings)}")
     if reports:
-        with progress_bar("Bootstrapping") as progress:
-            settings = _typed(options, "horizon", "resamples", "seed", "title") | evidence
+        settings = _typed(options, "horizon", "resamples", "seed", "title") | landmarks
+        with progress_bar("Writing the report") as progress:
             comparison.report(
                 reports, population=population, n_jobs=options.jobs, progress=progress, **settings
             )
@@ -76,7 +82,7 @@ def _typed(options: CompareOptions, *names: str) -> dict[str, Any]:
     return {name: value for name, value in given(options).items() if name in names}
 
 
-def _report_inputs(options: CompareOptions) -> dict[str, Any]:
+def _landmarks(options: CompareOptions) -> dict[str, Any]:
     return {
         "times": values.numbers(options.times, "--times") if options.times else None,
         "external": read(options.external) if options.external else None,
@@ -93,15 +99,15 @@ def _model_name(name: str, families: list[Family]) -> str | None:
     return name
 
 
-def _compare(
-    options: CompareOptions, data: pd.DataFrame, families: list[Family], background: dict[str, Any]
-) -> Comparison[Fit]:
+def _compare(options: CompareOptions, data: pd.DataFrame, families: list[Family]) -> Comparison[Fit]:
     by = values.names(options.by, "--by", data.columns)
-    keywords: dict[str, Any] = {**request.fit_options(options, data), **background}
+    keywords: dict[str, Any] = {**request.fit_options(options, data), **mortality.background(options, data)}
     try:
         with progress_bar("Fitting groups", wanted=bool(by)) as progress:
             formula = request.formula(options, data)
-            result = compare(formula, data, families, by, n_jobs=options.jobs, progress=progress, **keywords)
+            result = compare(
+                formula, models=families, by=by, n_jobs=options.jobs, progress=progress, **keywords
+            )
     except OutliveError as refusal:
         if options.formula is not None:
             raise
@@ -140,7 +146,9 @@ def _coefficients(comparison: Comparison[Fit], name: str | None) -> Summary:
     return Summary("", sections=sections)
 
 
-def _print_evidence(comparison: Comparison[Fit], options: CompareOptions, population: object) -> None:
+def _print_evidence(
+    comparison: Comparison[Fit], options: CompareOptions, population: Population | None
+) -> None:
     if options.check:
         with progress_bar("Bootstrapping") as progress:
             settings = _typed(options, "horizon", "resamples", "seed")

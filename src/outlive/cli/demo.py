@@ -21,7 +21,7 @@ def run() -> None:
     result = compare("Surv(time, event)", dataset("colon"), by="arm", time_unit="days", output_unit="years")
     result = replace(result, study=replace(result.study, call="outlive demo"))
     emit(f"{render(result.summary())}\n\n")
-    with progress_bar("Bootstrapping") as progress:
+    with progress_bar("Writing the report") as progress:
         result.report(target, horizon=40, resamples=_RESAMPLES, title=_TITLE, progress=progress)
     emit(f"Wrote the report to {target.absolute()}\nFor your own data, see: outlive compare --help\n")
 

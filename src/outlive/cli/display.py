@@ -47,7 +47,7 @@ def _table(table: Table, width: int) -> str:
     while _width(columns, 1) > width and len(columns) > 1 and not columns[-1][1]:
         words.insert(0, columns.pop()[0])
     (heading, *rows), *others = (_lines(block, width) for block in _blocks(columns, width))
-    lines = [_prose([table.caption], width), heading]
+    lines = [_prose([for_command(table.caption)], width), heading]
     for index, row in enumerate(rows, 1):
         said = [f"{cells[0]}: {cells[index]}" for cells in words if cells[index] not in ("", "converged")]
         lines += [row, _prose(said, width, indent=" " * 6)]

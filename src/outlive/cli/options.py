@@ -108,6 +108,7 @@ class CompareOptions:
         None
     )
     sex: Annotated[Text, _mortality("COL", "Sex. For --population, male or female will do.")] = None
+    male_value: Annotated[Text, _mortality("CODE", "The code for men, if --sex holds codes.")] = None
     female: Annotated[Number, _mortality("SHARE", "The population's share of women, 0 to 1.")] = None
     smr: Annotated[Number, _mortality("X", "Its standardised mortality ratio.")] = None
     life_table_year: Annotated[Text, _mortality("YEAR", "The life table's calendar year.")] = None
@@ -126,7 +127,7 @@ class CompareOptions:
     horizon: Annotated[Number, _written("T", "Extrapolate to T. By default, five times the follow-up.")] = (
         None
     )
-    cycle: Annotated[Number, _written("T", "The workbook's cycle length.")] = None
+    cycle: Annotated[Text, _written("T", "The workbook's cycle: a time, or '3 weeks'.")] = None
     discount: Annotated[Number, _written("RATE", "Its yearly discount rate, such as 0.035.")] = None
     times: Annotated[Text, _written("T,T", "The report's landmark times.")] = None
     external: Annotated[Text, _written("FILE", "Outside estimates of survival to set beside them.")] = None

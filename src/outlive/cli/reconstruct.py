@@ -13,11 +13,6 @@ from outlive.errors import OutliveError, listing
 from outlive.estimation.reconstruct_input import Tabular, as_frame
 from outlive.output.writing import destination, write_whole
 
-_PHRASES = {
-    "give the points as a dict by arm": "name the arm's column with --arms",
-    "Give a dict by arm, or a table": "Name the arms with --arms, and give --at-risk for each, or one table",
-}
-
 
 def run(options: ReconstructOptions) -> None:
     """Print or write the rows. What was found and assumed goes to standard error."""
@@ -26,13 +21,7 @@ def run(options: ReconstructOptions) -> None:
     output = None if options.output is None else destination(options.output, (".csv", ".json"))
     plot = None if options.plot is None else destination(options.plot, (".png", ".svg", ".pdf"))
     check_outputs([path for path in (output, plot) if path], [*options.points, *options.at_risk])
-    try:
-        rebuilt = _rebuild(options)
-    except OutliveError as refusal:
-        message = str(refusal)
-        for phrase, typed in _PHRASES.items():
-            message = message.replace(phrase, typed)
-        raise OutliveError(message) from None
+    rebuilt = _rebuild(options)
     remark(render(rebuilt.summary()))
     if output:
         write_whole(output, export(rebuilt.data, Format(_kind(output))).encode())

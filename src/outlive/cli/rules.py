@@ -22,6 +22,7 @@ _NEEDS = {
     "reference": "covariates factors ancillary formula",
     "boundary_knots spline_scale": "knots",
     "age sex life_table_year life_table_measure life_table_sheet life_table_decimal": "background population",
+    "male_value": "sex",
     "female smr": "population",
     "population": "age",
     "horizon population": "report workbook check",
@@ -32,7 +33,7 @@ _NEEDS = {
     "prior draws": "method",
     "full": "by",
 }
-_POSITIVE = ("zero_time", "smr", "backtest", "horizon", "cycle")
+_POSITIVE = ("zero_time", "smr", "backtest", "horizon")
 
 
 def given(options: CompareOptions) -> dict[str, object]:

@@ -28,6 +28,15 @@ _OPTIONS = {field.name: flag(field.name) for field in fields(CompareOptions)} | 
     "priors": "--prior",
 }
 _LIFE_TABLE = {name: flag(f"life_table_{name}") for name in ("year", "measure", "sheet", "decimal")}
+_PHRASES = {
+    "use .table or ": "use ",
+    "use .table.": "pick a few groups at a time with --where.",
+    "give the points as a dict by arm": "name the arm's column with --arms",
+    "Give a dict by arm, or a table": "Name the arms with --arms, and give --at-risk for each, or one table",
+    'or a mix such as {"male": 0.6, "female": 0.4}': "or a mix such as --female 0.4",
+    "Recode the column, for example with data['sex'].map({1: 'male', 2: 'female'})": "Give --male-value 1",
+    " here or to the fit.": " for the file's times.",
+}
 
 
 def for_command(message: str, options: Mapping[str, str] = _OPTIONS) -> str:
@@ -43,6 +52,8 @@ def for_command(message: str, options: Mapping[str, str] = _OPTIONS) -> str:
             return match[0]
         return f"{options[name]} {_as_typed(value or '')}".rstrip()
 
+    for phrase, typed in _PHRASES.items():
+        message = message.replace(phrase, typed)
     return _KEYWORD.sub(reword, message)
 
 
