@@ -1,6 +1,7 @@
 """The public names."""
 
 from outlive.api.averaging import average
+from outlive.api.bootstrap import bootstrap
 from outlive.api.compare import compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
@@ -46,6 +47,7 @@ __all__ = [
     "Spline",
     "Uniform",
     "average",
+    "bootstrap",
     "compare",
     "cox",
     "dataset",

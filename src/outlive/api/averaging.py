@@ -60,7 +60,7 @@ class Average(Modelled, Adjusting, Printable):
     >>> cmp = ol.compare("Surv(futime, fustat) ~ 1", ol.dataset("ovarian"), ["exponential", "lognormal"])
     >>> cmp.average().survival([1000], level=None).round(3)
          time  estimate
-    0  1000.0     0.455
+    0  1000.0      0.46
     """
 
     _ranking: Ranking

@@ -42,7 +42,8 @@ def hazard_ratio(first: HasCurve, second: HasCurve) -> "HazardRatio":
 
     >>> import outlive as ol
     >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exponential")
-    >>> ol.hazard_ratio(fit.curve({"group": "Poor"}), fit.curve({"group": "Good"})).at([1], level=None).round(2)
+    >>> poor, good = fit.curve({"group": "Poor"}), fit.curve({"group": "Good"})
+    >>> ol.hazard_ratio(poor, good).at([1], level=None).round(2)
        time  estimate
     0   1.0      4.65
     """

@@ -100,14 +100,14 @@ class Adjusting(HasCurve):
     def cure(
         self, time: float, population: Population | LifeTable | None = None, **people: Unpack[People]
     ) -> "Curve":
-        """Assume that whoever reaches a time is cured, leaving the hazard of a population or a floor, or none."""
+        """Take survivors at a time as cured, leaving the hazard of a population or a floor, or none."""
         if population is None and people:
             raise OutliveError(f"Give a life table to go with {listing(people)}.")
         curve, cohort = self.curve(), None if population is None else as_cohort(population, people)
         return curve.holding(curve.arrays.cure(one_number(time, "time"), cohort))
 
     def cap(self, by: HasCurve) -> "Curve":
-        """Keep survival at or below another curve's, as progression-free survival is below overall survival."""
+        """Keep survival at or below another curve's: progression-free below overall survival, say."""
         curve, other = self.curve(), as_curve(by, "The cap")
         return curve.holding(curve.arrays.cap(other.arrays, other.name))
 
@@ -129,14 +129,8 @@ class Adjusting(HasCurve):
         if population is not None:
             cohort = as_cohort(population, people)
         elif own is None:
-            known = (
-                "a life table"
-                if curve.arrays.relative
-                else "background mortality, so it is all-cause already"
-            )
-            raise OutliveError(
-                f"This curve was fitted without {known}. Give a population to add or to floor."
-            )
+            curve.arrays.need_relative()
+            raise OutliveError("The fit had no life table, so give the population whose mortality to add.")
         elif people:
             cohort = as_cohort(own.table, people)
         else:
@@ -166,7 +160,7 @@ class Adjusting(HasCurve):
         columns = cycle_columns(
             arrays, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
         )
-        return labelled(curve.profile, np.zeros(len(columns["cycle"]), np.intp), columns)
+        return labelled(curve.profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
 
     def plot(
         self,
@@ -177,7 +171,7 @@ class Adjusting(HasCurve):
         level: float | None = 0.95,
         label: str | None = None,
     ) -> "Axes":
-        """Draw "survival", "hazard" or "cumhaz" with its band, to five times the follow-up or to `horizon`."""
+        """Draw "survival", "hazard" or "cumhaz" with its band, to `horizon` or five times the follow-up."""
         from outlive.output.plots.curve import plot_curve
 
         curve = self.curve()
@@ -194,7 +188,7 @@ class Curve(Predicting, Adjusting, Printable):
     >>> good, poor = fit.curve({"group": "Good"}), fit.curve({"group": "Poor"})
     >>> good.wane(towards=poor, start=3, end=5).rmst([40], level=None, discount=0.035).round(2)
       group  time  estimate
-    0  Good  40.0      5.04
+    0  Good  40.0      4.68
     """
 
     arrays: Arrays

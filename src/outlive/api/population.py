@@ -41,8 +41,8 @@ class Population(Printable):
 
     `age` is in years at time 0: one number, or one for each patient. `sex` is "male" or "female", a word for
     each patient, or a mix such as {"male": 0.6, "female": 0.4}, which `female=0.4` also gives. With `data`,
-    `age`, `sex` and `weights` may name its columns. `ratio` is a standardised mortality ratio, and `time_unit`
-    is the unit of the curves that the population goes with.
+    `age`, `sex` and `weights` may name its columns. `ratio` is a standardised mortality ratio, and
+    `time_unit` is the unit of the curves that the population goes with.
 
     >>> import outlive as ol
     >>> table = ol.LifeTable([60, 70], [[0.01, 0.03]], ("both",))

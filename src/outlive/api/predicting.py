@@ -84,7 +84,7 @@ class Predicting(ABC):
         discount: float | None = None,
         **options: Unpack[Options],
     ) -> pd.DataFrame:
-        """The restricted mean: ∫ S(u) (1 + discount)^-years du from 0 to each time, in the unit of the times."""
+        """The restricted mean, ∫ S(u) (1 + discount)^-years du from 0 to each time, in the times' unit."""
         at, rate = checked(times, "times"), yearly_rate(discount)
         return self._frame(lambda curve: curve.rmst(at, level, rate), {"time": at}, newdata, level, options)
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,8 @@ from numpy.typing import ArrayLike
 from outlive.api.curve import Curve, HasCurve
 from outlive.api.long_frames import checked
 from outlive.api.predicting import Ask, Options, Predicting
-from outlive.arrays import Floats
+from outlive.arrays import Floats, Ints
+from outlive.curves.crowd import TooRoughError, crowd_curve
 from outlive.curves.curve import Curve as Arrays
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
@@ -65,13 +67,22 @@ class Modelled(Predicting, HasCurve):
         shown, *coded = self._profiles(newdata)
         draws = self._draws(options.get("draws"), options.get("seed"))
         firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
-        answers = []
-        for run in spans(len(firsts), 8 if level is None else draws[0].count):
-            taken = {each: each.take(firsts[run]) for each in dict.fromkeys(coded)}
-            curve = self._pooled([fitted_curve(d, taken[each]) for d, each in zip(draws, coded, strict=True)])
-            answers.append(ask(curve))
-        columns = np.concatenate(answers, axis=1).reshape(3, len(firsts), -1)[:, which]
-        return shown.frame, Band(*columns.reshape(3, -1)), curve
+
+        def curve_of(rows: Ints) -> Arrays:
+            taken = {each: each.take(rows) for each in dict.fromkeys(coded)}
+            return self._pooled([fitted_curve(d, taken[each]) for d, each in zip(draws, coded, strict=True)])
+
+        def answers(rows: Ints) -> list[Band]:
+            if level is not None and len(draws) == 1:
+                with suppress(TooRoughError):
+                    return [ask(crowd_curve(draws[0], coded[0].take(rows)))]
+            return [
+                ask(curve_of(rows[run])) for run in spans(len(rows), 8 if level is None else draws[0].count)
+            ]
+
+        bands = [band for run in spans(len(firsts), draws[0].count, 1 << 21) for band in answers(firsts[run])]
+        columns = np.concatenate(bands, axis=1).reshape(3, len(firsts), -1)[:, which]
+        return shown.frame, Band(*columns.reshape(3, -1)), curve_of(firsts[:1])
 
     def curve(
         self,
@@ -127,15 +138,14 @@ class Modelled(Predicting, HasCurve):
 def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd.DataFrame:
     """The covariates of each member of a population."""
     own = sample.own_profiles().frame
-    if not (at is None or (isinstance(at, Mapping) and not any(map(np.ndim, at.values())))):
+    if not (at is None or (isinstance(at, Mapping) and not any(map(pd.api.types.is_list_like, at.values())))):
         raise OutliveError('at must give one value for each of some covariates, such as {"arm": "A"}.')
-    for name in (at or {}).keys() - set(own):
-        raise unknown("covariate", name, own)
-    if over is None:
-        return own.assign(**(at or {}))
-    table = Table(over, "column of over", merge_case=False)
-    columns = {name: as_array(table.column(name)) for name in own if name not in (at or {})}
-    return pd.DataFrame({**columns, **(at or {})}, index=pd.RangeIndex(len(table)))
+    names, same = list(map(str, own)), dict(at or {})
+    for name in same.keys() - names:
+        raise unknown("covariate", name, names)
+    table = Table(own if over is None else over, "column of over", merge_case=False)
+    columns = {name: same[name] if name in same else as_array(table.column(name)) for name in names}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(own) if over is None else len(table)))
 
 
 def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats | None) -> Floats | None:

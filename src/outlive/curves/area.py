@@ -71,14 +71,14 @@ def _up_to(
 
     def allowed(panels: Panels) -> Floats:
         before = negligible[edges.searchsorted(panels.left, "right") - 1]
-        return np.maximum(before, tolerance * panels.values.max(axis=1))
+        return np.asarray(np.maximum(before, tolerance * panels.values.max(axis=1)))
 
     steps, partial = np.zeros((len(ends) + 1, paths.width)), np.zeros((len(ends), paths.width))
     steps[0] = (np.exp(edges[start]) + heights[start]) / 2
     for panels in resolve(height, edges[start:stop], paths.width, allowed):
         since, until = ends.searchsorted(panels.left, "right"), ends.searchsorted(panels.right)
         np.add.at(steps, until, panels.totals())
-        for index in np.flatnonzero(until > since):
+        for index in np.flatnonzero(until > since).tolist():
             rows = slice(since[index], until[index])
             partial[rows] = panels.partial(index, ends[rows])
     return np.asarray(steps[:-1].cumsum(axis=0) + partial)

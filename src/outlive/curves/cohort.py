@@ -74,11 +74,11 @@ class Expected(Paths):
 
     def cumhaz(self, times: Floats) -> Floats:
         distinct, order = np.unique(times, return_inverse=True)
-        return self.mixture.cumhaz(distinct[:, None])[order.reshape(times.shape), 0]
+        return self.mixture.cumhaz(distinct[:, None]).take(order).reshape(times.shape)
 
     def hazard(self, times: Floats) -> Floats:
         distinct, order = np.unique(times, return_inverse=True)
-        return self.mixture.hazard(distinct[:, None])[order.reshape(times.shape), 0]
+        return self.mixture.hazard(distinct[:, None]).take(order).reshape(times.shape)
 
     def tail_index(self) -> Floats:
         return self.mixture.tail_index()
@@ -105,7 +105,7 @@ class Cohort:
         if len(np.unique(ages)) > _MOST_PEOPLE:
             ages = np.maximum(np.round(ages * 52) / 52, self.table.ages[0])
         people, who = np.unique(ages + 1j * self.sexes, return_inverse=True)
-        weights = np.bincount(who, self.weights)
+        weights = np.bincount(who, self.weights).astype(float)
         people = people[weights > 0]
         lives = Lives(
             self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit), self.ratio
@@ -144,6 +144,7 @@ def needed_unit(purpose: str, *units: str | None) -> str:
     unit = agreed_unit(*units)
     if unit is None:
         raise OutliveError(
-            f'{purpose} needs the unit of the times. Pass time_unit, such as "days" or "years", here or to the fit.'
+            f'{purpose} needs the unit of the times. Pass time_unit, such as "days" or "years",'
+            " here or to the fit."
         )
     return unit

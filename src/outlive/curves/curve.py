@@ -84,7 +84,7 @@ class Curve:
     def simulate(self, quantity: Quantity, points: ArrayLike) -> Floats:
         """Any quantity in each draw, with a row for each point."""
         if not self.has_draws:
-            raise OutliveError(self.notes[-1])
+            raise OutliveError(" ".join(self.notes))
         with np.errstate(all="ignore"):
             return quantity(self.draws, as_times(points))
 
@@ -136,8 +136,7 @@ class Curve:
 
     def all_cause(self, cohort: Cohort) -> "Curve":
         """Relative survival times the cohort's expected survival."""
-        if not self.relative:
-            raise OutliveError("This curve is all-cause survival already. To bound its hazard, use floor().")
+        self.need_relative()
         curve, expected = replace(self, relative=False)._beside(cohort)
         return curve._each(f"Background mortality of {cohort} added", lambda paths: Added(paths, expected))
 
@@ -216,6 +215,11 @@ class Curve:
         unit = needed_unit("A life table", self.unit, cohort.unit)
         return replace(self, unit=unit, remarks=(*self.remarks, cohort.note)), cohort.paths(unit)
 
+    def need_relative(self) -> None:
+        """Refuse to add background mortality twice."""
+        if not self.relative:
+            raise OutliveError("This curve is all-cause survival already. To bound its hazard, use floor().")
+
     def _need_all_cause(self, what: str) -> None:
         if self.relative:
             raise OutliveError(f"{what} goes with all-cause survival, not relative. Call all_cause() first.")
@@ -228,7 +232,8 @@ class Curve:
             )
         if self.draws.width != other.draws.width:
             raise OutliveError(
-                f"The curves have {self.draws.width:,} and {other.draws.width:,} draws. Give both the same draws=."
+                f"The curves have {self.draws.width:,} and {other.draws.width:,} draws."
+                " Give both the same draws=."
             )
         other = other._swapped() if self._clashes_with(other) else other
         sources, remarks = {**other.sources, **self.sources}, (*self.remarks, *other.remarks)

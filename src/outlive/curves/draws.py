@@ -27,8 +27,8 @@ class Resampled(Estimate):
 class NormalDraws(NamedTuple):
     """coefficients = estimate + normals @ cholesky.T, in the model's layout.
 
-    `cholesky` is the covariance's lower factor. Its rows and columns for held coefficients are 0, as are their
-    `normals`. `redrawn` is the share of tries that were no valid curve.
+    `cholesky` is the covariance's lower factor. Its rows and columns for held coefficients are 0, as are
+    their `normals`. `redrawn` is the share of tries that were no valid curve.
     """
 
     normals: Floats
@@ -83,7 +83,7 @@ def _lower_factor(covariance: Floats) -> Floats:
         # A sandwich from few clusters is singular, but still has a triangular root.
         errors = np.sqrt(covariance.diagonal()).clip(min=1e-150)
         variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
-        upper = np.linalg.qr((axes * np.sqrt(variances.clip(min=0.0))).T, mode="r")
+        upper = np.linalg.qr((axes * np.sqrt(variances.clip(min=0.0))).T).R
         return np.asarray(errors[:, None] * upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0))
 
 

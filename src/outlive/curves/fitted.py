@@ -35,6 +35,8 @@ class Parametric(Paths):
     profiles: Profiles | Sample
     draws: Draws | None = None
     chosen: Ints | None = None
+    location: Floats | None = None
+    """Values to use in place of those of the parameter that takes the covariates."""
 
     @cached_property
     def _count(self) -> int:
@@ -58,6 +60,8 @@ class Parametric(Paths):
         coefficients = self.estimate.coefficients[None] if drawn is None else drawn
         model = self.estimate.model
         values = [np.ascontiguousarray(x.T) for x in model.distribution(coefficients, self.profiles).values]
+        if self.location is not None:
+            values[model.family.location] = self.location
         if self._stand_ins is not None:
             values = [np.take_along_axis(x, self._stand_ins, axis=1) for x in values]
         return Distribution(
@@ -66,7 +70,7 @@ class Parametric(Paths):
 
     @cached_property
     def _stand_ins(self) -> Ints | None:
-        """Beyond the data a time-varying effect can spoil a draw. Another then stands in, for that profile."""
+        """Beyond the data a time-varying effect can spoil a draw. For that profile, another stands in."""
         model = self.estimate.model
         if self.draws is None or self.draws.coefficients is None or not model.sample.ancillary:
             return None
@@ -95,9 +99,7 @@ class Parametric(Paths):
         return self._at(lambda each, _: each.tail_index, np.zeros((1, 1))).ravel()
 
     def take(self, columns: Ints) -> Paths:
-        if len(self.profiles) > 1 or self.chosen is not None:
-            return super().take(columns)
-        return replace(self, chosen=columns)
+        return replace(self, chosen=columns if self.chosen is None else self.chosen[columns])
 
 
 def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
@@ -110,11 +112,12 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
         raise OutliveError(
-            "For some of these covariates the model's hazard is negative. Keep them within the range of the data."
+            "At some of these covariates the hazard is negative. Keep them within the range of the data."
         )
-    # The running time survives copying, and so tells a copy of one fit from a second fit to identical records.
-    identity = (estimate.seconds, estimate.loglik, isinstance(estimate, Resampled))
-    look = id(draws) if identity[2] else stream_of(draws.stream, covariate_rows(profiles))
+    # The running time survives copying, so it tells a copy of a fit from a second fit to identical records.
+    resampled = isinstance(estimate, Resampled)
+    identity = (estimate.seconds, estimate.loglik, resampled)
+    look = stream_of(identity) if resampled else stream_of(draws.stream, covariate_rows(profiles))
     relative = sample.background is not None
     return Curve(
         Parametric(estimate, profiles),

@@ -71,10 +71,11 @@ class Floored(Pair):
 
     def _crossings(self, low: Floats, high: Floats, wanted: Bools) -> Floats:
         """By the Illinois method, until the area between the hazards inside each bracket is negligible."""
-        near, far = np.where(wanted, low, self.scale), np.where(wanted, high, self.scale)
+        near, far = np.where(wanted, high, self.scale), np.where(wanted, low, self.scale)
         lead_near, lead_far = self._lead(near), self._lead(far)
         for _ in range(60):
-            open_ = np.abs((far - near) * lead_near) > 1e-13
+            bracket = np.abs(far - near)
+            open_ = (bracket * np.abs(lead_near) > 1e-13) & (bracket > 3 * _BESIDE * near)
             rows = np.flatnonzero(open_.any(axis=1))
             if not len(rows):
                 break

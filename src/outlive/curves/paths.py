@@ -66,7 +66,7 @@ class Paths(ABC):
         return found * unit
 
     def take(self, columns: Ints) -> "Paths":
-        """Some of the curves, none of them twice."""
+        """Some of the draws, none of them twice."""
         return Columns(self, columns)
 
     def cumhaz_at(self, time: float) -> Floats:

@@ -27,7 +27,7 @@ class Panels(NamedTuple):
 
     def totals(self) -> Floats:
         """The integral over each panel."""
-        return (_TO_PRIMITIVE.sum(axis=0) @ self.values) * ((self.right - self.left) / 2)[:, None]
+        return np.asarray(_TO_PRIMITIVE.sum(axis=0) @ self.values * (self.right - self.left)[:, None] / 2)
 
     def partial(self, index: int, points: Floats) -> Floats:
         """The integral from the start of one panel to each point inside it."""

@@ -1,4 +1,4 @@
-"""What can be predicted. Each takes paths and a vector of T points, and gives an array of shape (T, width)."""
+"""What can be predicted. Each takes paths and T points, and gives an array of shape (T, width)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class Area:
 
 @dataclass(frozen=True)
 class Transition:
-    """1 - S(t + cycle) / S(t): the chance of the event in the cycle that starts at t. It is 1 if none is left."""
+    """1 - S(t + cycle) / S(t): the chance of the event in the cycle from t, or 1 if nobody is left."""
 
     cycle: float
 
@@ -80,16 +80,16 @@ def band(estimate: Floats, draws: Callable[[slice], Floats] | None, width: int, 
     share = None if level is None else tail_share(level)
     if draws is not None and share is not None:
         for rows in spans(len(estimate), width, _MOST_VALUES):
-            limits[:, rows] = _percentiles(draws(rows).reshape(*estimate[rows].shape, -1), share)
+            limits[:, rows] = percentiles(draws(rows).reshape(*estimate[rows].shape, -1), share)
     limits[:, np.isnan(estimate)] = np.nan
     return Band(estimate.T.ravel(), limits[0].T.ravel(), limits[1].T.ravel())
 
 
-def _percentiles(values: Floats, share: float) -> list[Floats]:
+def percentiles(values: Floats, share: float) -> list[Floats]:
     """Hazen's, along the last axis. A draw that is undefined counts against both limits."""
     undefined = np.isnan(values)
     if undefined.any():
-        low, high = (_percentiles(np.where(undefined, side, values), share) for side in (-np.inf, np.inf))
+        low, high = (percentiles(np.where(undefined, side, values), share) for side in (-np.inf, np.inf))
         return [np.where(low[0] == -np.inf, np.nan, low[0]), high[1]]
     values.sort(axis=-1)
     count = values.shape[-1]

@@ -53,8 +53,8 @@ class Steps(Paths):
         # Greenwood's variance of a step is that of a beta law with n in all, to within n / (n + 1).
         total = (1 - surviving) / (surviving * spread)
         random = (total > 0) & (total < np.inf)
-        shapes = (np.where(random, share * total, 1.0) for share in (surviving, 1 - surviving))
-        drawn = np.random.default_rng(self.stream).beta(*shapes, (len(total), self.count))
+        lived, died = (np.where(random, share * total, 1.0) for share in (surviving, 1 - surviving))
+        drawn = np.random.default_rng(self.stream).beta(lived, died, (len(total), self.count))
         return np.vstack([np.zeros(self.count), -np.log(np.where(random, drawn, surviving)).cumsum(axis=0)])
 
     def cumhaz(self, times: Floats) -> Floats:

@@ -60,12 +60,10 @@ def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
     order = np.random.default_rng(stream_of(streams)).permutation(count)
     total = np.cumsum([weight for _, weight in kept])
     runs = np.split(order, np.rint(count * total[:-1] / total[-1]).astype(int))
-    places = [np.add.outer(count * np.arange(profiles), run).ravel() for run in runs]
-    parts = [
-        (m.draws.take(columns), columns) for m, columns in zip(members, places, strict=True) if len(columns)
-    ]
+    parts = [member.draws.take(run) for member, run in zip(members, runs, strict=True) if len(run)]
+    places = [np.add.outer(count * np.arange(profiles), run).ravel() for run in runs if len(run)]
     return replace(
         joint,
         estimate=Mixture([member.estimate for member in members], [np.array([weight]) for _, weight in kept]),
-        draws=Interleaved([part for part, _ in parts], [columns for _, columns in parts]),
+        draws=Interleaved(parts, places),
     )

@@ -39,8 +39,8 @@ def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, a
     ax.plot(times, band.estimate, label=plain(label), gid=_MARK, linewidth=1.8, **style)
     if not earlier and curve.follow_up < times[-1]:
         ax.axvline(curve.follow_up, color=RULE, linewidth=1, zorder=0)
-        place = {"xy": (curve.follow_up, 1), "xycoords": ("data", "axes fraction")}
-        ax.annotate("end of follow-up", **place, ha="center", va="bottom", color=MUTED, size=FONT_SIZE - 1)
+        text = ax.text(curve.follow_up, 1.01, "end of follow-up", transform=ax.get_xaxis_transform())
+        text.set(ha="center", va="bottom", color=MUTED, size=FONT_SIZE - 1)
     ax.set(xlim=(0, max(times[-1], ax.get_xlim()[1] if earlier else 0)), xlabel=time_label(curve.unit))
     ax.set_ylabel(title)
     add_legend(ax)

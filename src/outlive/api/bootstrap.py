@@ -1,0 +1,53 @@
+"""`ol.bootstrap`: fits whose draws stay correlated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from outlive.api.fit import Fit
+from outlive.curves.normals import DRAWS
+from outlive.errors import OutliveError
+from outlive.selection.bootstrap import resampled
+from outlive.selection.parallel import Progress
+from outlive.selection.patients import match_patients
+
+Fits = TypeVar("Fits", Fit, Sequence[Fit], Mapping[str, Fit])
+
+
+def bootstrap(
+    fits: Fits,
+    data: object = None,
+    *,
+    id: str | None = None,
+    strata: str | None = None,
+    resamples: int = DRAWS,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Fits:
+    """Resample the patients once for a list or dict of fits, and give the fits back with those draws.
+
+    Fits to the same rows need nothing more. Otherwise give their `data` (or a list with each fit's) and the
+    column `id`. Resampling keeps the size of each stratum: by default the arms, whether they are a formula's
+    only factor or were fitted apart, or else the values of the column `strata`.
+
+    >>> import outlive as ol
+    >>> fit = ol.fit("Surv(futime, fustat) ~ 1", ol.dataset("ovarian"), "exponential")
+    >>> ol.bootstrap(fit, resamples=50).curve().samples([365, 730]).shape
+    (50, 2)
+    """
+    members = list(
+        fits.values() if isinstance(fits, Mapping) else fits if isinstance(fits, Sequence) else [fits]
+    )
+    if not members or not all(isinstance(member, Fit) for member in members):
+        raise OutliveError("Give a fit from ol.fit, or a list or dict of them.")
+    frames = None if data is None else data if isinstance(data, list | tuple) else [data] * len(members)
+    if frames is not None and len(frames) != len(members):
+        raise OutliveError(f"Give one frame, or one for each of the {len(members)} fits.")
+    estimates = [member.estimate for member in members]
+    patients = match_patients([each.model.sample for each in estimates], frames, id, strata)
+    done = resampled(estimates, patients, resamples, seed, n_jobs, progress)
+    again = [replace(member, estimate=estimate) for member, estimate in zip(members, done, strict=True)]
+    if isinstance(fits, Mapping):
+        return dict(zip(fits, again, strict=True))
+    return again if isinstance(fits, Sequence) else again[0]

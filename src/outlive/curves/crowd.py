@@ -1,0 +1,75 @@
+"""Intervals for thousands of profiles, from the draws of a few.
+
+Where covariates act on one parameter, a draw's prediction is a smooth function of that parameter. So it is
+computed at a few values that span the profiles', and interpolated to each of them.
+"""
+
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.typing import ArrayLike
+
+from outlive.arrays import Floats
+from outlive.curves.curve import Curve
+from outlive.curves.draws import Draws
+from outlive.curves.fitted import Parametric, fitted_curve
+from outlive.curves.paths import spans
+from outlive.curves.quantities import Quantity, percentiles
+from outlive.data.profiles import Profiles
+from outlive.estimation.step_estimate import Band, as_times
+from outlive.estimation.wald import tail_share
+
+_NODES = chebyshev.chebpts2(33)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
+_TOLERANCE = 1e-8
+
+
+class TooRoughError(ArithmeticError):
+    """The interpolation would lose digits, so each profile must be computed in full."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd(Curve):
+    """`draws` are at the nodes. `places` has each profile's place among them, from -1 to 1, for each draw."""
+
+    places: Floats = field(kw_only=True)
+
+    def predict(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
+        at, (count, profiles) = as_times(points), self.places.shape
+        share = tail_share(0.95 if level is None else level)
+        limits = np.full((2, profiles, len(at)), np.nan)
+        with np.errstate(all="ignore"):
+            for rows in spans(len(at), self.draws.width, 1 << 21):
+                logs = np.log(quantity(self.draws, at[rows])).reshape(-1, len(_NODES), count)
+                series = _series(logs.transpose(2, 0, 1))
+                for run in spans(profiles, count * (series.shape[1] + series.shape[2]), 1 << 19):
+                    terms = chebyshev.chebvander(self.places[:, run], series.shape[2] - 1)
+                    values = np.exp((terms @ series.swapaxes(1, 2)).transpose(1, 2, 0), order="C")
+                    limits[:, run, rows] = percentiles(values, share)
+            return Band(quantity(self.estimate, at).T.ravel(), limits[0].ravel(), limits[1].ravel())
+
+
+def _series(logs: Floats) -> Floats:
+    """Chebyshev coefficients along the last axis, as few as will do. A value of 0 or infinity is constant."""
+    constant = (logs == logs[..., :1]).all(axis=-1, keepdims=True)
+    series = np.where(constant, 0.0, logs) @ _TO_SERIES.T
+    needed = np.flatnonzero(~(np.abs(series).max(axis=(0, 1)) < _TOLERANCE)).max(initial=0) + 1
+    if needed > len(_NODES) - 3:
+        raise TooRoughError
+    series[..., :1] += np.where(constant, logs[..., :1], 0.0)
+    return np.asarray(series[..., :needed])
+
+
+def crowd_curve(draws: Draws, profiles: Profiles) -> Curve:
+    """A fit's curves for many profiles. If interpolation would not help, it raises TooRoughError."""
+    model = draws.estimate.model
+    if draws.coefficients is None or model.sample.ancillary or len(profiles) < 2 * len(_NODES):
+        raise TooRoughError
+    values = model.distribution(draws.coefficients, profiles).values[model.family.location]
+    low, half = values.min(axis=1), np.ptp(values, axis=1).clip(min=1e-9) / 2
+    nodes = profiles.take(slice(len(_NODES)))
+    paths = Parametric(draws.estimate, nodes, draws, location=low + np.outer(_NODES + 1, half))
+    curve = replace(fitted_curve(draws, profiles), draws=paths)
+    places = (values - low[:, None]) / half[:, None] - 1
+    return Crowd(**{each.name: getattr(curve, each.name) for each in fields(curve)}, places=places)

@@ -1,0 +1,131 @@
+"""Which rows of several samples belong to the same patient, and resamples of those patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Floats, Ints
+from outlive.data.labels import label_rows
+from outlive.data.sample import Sample
+from outlive.data.table import Table
+from outlive.data.values import as_array, as_factor, is_missing
+from outlive.errors import OutliveError
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """`owners` gives, for each sample, the patient of each row. `strata` lists the patients of each stratum.
+
+    Where rows have counts and no ids, a "patient" is a row, and stands for as many people as its `size`.
+    """
+
+    owners: Sequence[Ints]
+    strata: Sequence[Ints]
+    sizes: Floats
+
+    def resampled(self, samples: Sequence[Sample], random: np.random.Generator) -> list[Sample]:
+        """The samples after one draw, with replacement, of as many patients as each stratum has."""
+        times = np.zeros(len(self.sizes))
+        for members in self.strata:
+            total = self.sizes[members].sum()
+            times[members] = random.multinomial(round(total), self.sizes[members] / total)
+        drawn = []
+        for sample, owner in zip(samples, self.owners, strict=True):
+            counts = times[owner]
+            if sample.outcome.counts is not None:
+                counts = counts * sample.outcome.counts / self.sizes[owner]
+            outcome = replace(sample.outcome, counts=counts)
+            drawn.append(replace(sample, outcome=outcome, cluster=None).take(np.flatnonzero(counts)))
+        return drawn
+
+
+def match_patients(
+    samples: Sequence[Sample], frames: Sequence[object] | None, identifier: str | None, strata: str | None
+) -> Patients:
+    """Match by an id column of each sample's frame, or else by rows.
+
+    Patients who are in different sets of samples, such as separately fitted arms, are in different strata.
+    So are those who differ in the `strata` column or, without one, in a formula's only factor.
+    """
+    if frames is None and (identifier or strata):
+        raise OutliveError("id= and strata= name columns, so give the fits' data as data=.")
+    if frames is not None and identifier:
+        keys = _values(samples, frames, identifier)
+    else:
+        keys = _rows(samples, frames)
+    owners = _coded(keys)
+    count = max(int(owner.max()) for owner in owners) + 1
+    labels = _coded(_values(samples, frames, strata)) if frames and strata else list(map(_arms, samples))
+    traits, sizes = np.full((count, len(samples)), -1), np.ones(count)
+    for column, (owner, label) in enumerate(zip(owners, labels, strict=True)):
+        traits[owner, column] = label
+        if (traits[owner, column] != label).any():
+            if strata:
+                raise OutliveError(f"{strata} changes within a patient, so it cannot define strata.")
+            traits[owner, column] = 0
+    if not identifier and samples[0].cluster is None and samples[0].subject is None:
+        sizes = _sizes(samples, owners, count)
+    stratum = np.unique(traits, axis=0, return_inverse=True)[1].ravel()
+    return Patients(
+        owners, np.split(stratum.argsort(kind="stable"), np.bincount(stratum).cumsum()[:-1]), sizes
+    )
+
+
+def _coded(keys: Sequence[np.ndarray]) -> list[Ints]:
+    """Number the values of all the arrays together."""
+    return np.split(pd.factorize(np.concatenate(keys))[0], np.cumsum([len(each) for each in keys])[:-1])
+
+
+def _values(samples: Sequence[Sample], frames: Sequence[object], name: str) -> list[np.ndarray]:
+    """A column of each sample's frame, at the sample's rows."""
+    found = []
+    for sample, frame in zip(samples, frames, strict=True):
+        table = Table(frame)
+        if sample.positions.max() >= len(table):
+            raise OutliveError(f"data is not what {sample.formula} was fitted to: it has too few rows.")
+        values, used = table.identifiers(name), np.zeros(len(table), bool)
+        used[sample.positions] = True
+        table.refuse(is_missing(values) & used, f"{name} is missing", "Fill it in.")
+        found.append(np.asarray(as_array(values), object)[sample.positions])
+    if len({isinstance(each[0], str) for each in found}) > 1:
+        raise OutliveError(f"{name} is text in one frame and a number in another. Make them alike.")
+    return found
+
+
+def _rows(samples: Sequence[Sample], frames: Sequence[object] | None) -> list[Ints]:
+    """Each row's cluster or subject, or else its place in the data."""
+    units = [each.subject if each.cluster is None else each.cluster for each in samples]
+    keys = [each.positions if unit is None else unit for each, unit in zip(samples, units, strict=True)]
+    same = all(np.array_equal(each.positions, samples[0].positions) for each in samples)
+    if same and all(np.array_equal(key, keys[0]) for key in keys):
+        return keys
+    if frames is not None and all(frame is frames[0] for frame in frames) and all(u is None for u in units):
+        return keys
+    raise OutliveError(
+        "The fits use different rows or ids, so their patients must be matched. Give data= and the column"
+        " id=, or data= alone if they come from one frame with a row for each patient."
+    )
+
+
+def _arms(sample: Sample) -> Ints:
+    """Each row's group, if the formula has just one factor: the arm, whose size a trial fixes."""
+    groups = sample.groups()
+    factors = [v for v in sample.design.variables.values() if len(as_factor(v).levels) == len(groups.names)]
+    single = any(
+        np.array_equal(label_rows({"": as_factor(v)}, len(sample)).codes, groups.codes) for v in factors
+    )
+    return groups.codes if single else np.zeros(len(sample), np.intp)
+
+
+def _sizes(samples: Sequence[Sample], owners: Sequence[Ints], count: int) -> Floats:
+    sizes = np.ones(count)
+    counts = [np.ones(len(each)) if each.outcome.counts is None else each.outcome.counts for each in samples]
+    for owner, own in zip(owners, counts, strict=True):
+        sizes[owner] = own
+    if any((sizes[owner] != own).any() for owner, own in zip(owners, counts, strict=True)):
+        raise OutliveError(
+            "The fits give the same rows different counts, so their patients cannot be matched."
+        )
+    return sizes

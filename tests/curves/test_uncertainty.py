@@ -1,0 +1,154 @@
+"""Draws, contrasts, model averaging and the bootstrap."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import outlive as ol
+from outlive.curves.draws import normal_draws
+
+BC, OVARIAN = ol.dataset("bc"), ol.dataset("ovarian")
+JOINT, ALONE = "Surv(recyrs, censrec) ~ group", "Surv(recyrs, censrec) ~ 1"
+GOOD, MEDIUM, POOR = ({"group": group} for group in ("Good", "Medium", "Poor"))
+
+
+def width(frame):
+    return (frame["upper"] - frame["lower"]).item()
+
+
+def test_normal_draws_have_the_fits_moments_and_keep_fixed_values():
+    estimate = ol.fit(JOINT, BC, "gengamma", fixed={"Q": -0.5}).estimate
+    normals, cholesky, coefficients, redrawn = normal_draws(estimate)
+    assert redrawn == 0
+    assert (coefficients[:, -1] == -0.5).all()
+    np.testing.assert_array_equal(cholesky, np.tril(cholesky))
+    np.testing.assert_allclose(coefficients, estimate.coefficients + normals @ cholesky.T)
+    np.testing.assert_allclose(np.cov(coefficients.T, bias=True), estimate.covariance, atol=1e-12)
+
+
+def test_limits_repeat_and_barely_move_with_the_seed():
+    first, again = (ol.fit(JOINT, BC, "weibull") for _ in range(2))
+    pd.testing.assert_frame_equal(first.rmst(20), again.rmst(20))
+    limits = np.array([first.survival(5, MEDIUM, seed=seed)[["lower", "upper"]] for seed in range(30)])
+    error = width(first.survival(5, MEDIUM)) / 3.92
+    # Independent draws would give 0.085 standard errors.
+    assert 0 < limits.std(axis=0).mean() < 0.06 * error
+
+
+def test_invalid_draws_are_redrawn():
+    fit = ol.fit("Surv(futime, fustat) ~ rx", OVARIAN, "spline_hazard_2")
+    first, second = (fit.curve({"rx": arm}) for arm in (1, 2))
+    times = np.geomspace(1, 1e5, 90)
+    assert 0.01 < first.redrawn < 1
+    assert "redrawn" in first.notes[0]
+    assert (np.diff(first.samples(times), axis=1) <= 0).all()
+    ratios = first.samples(times[::30], "cumhaz") / second.samples(times[::30], "cumhaz")
+    np.testing.assert_allclose(ratios.iloc[:, 1], ratios.iloc[:, 2])
+
+
+def test_time_varying_effects_give_valid_draws_beyond_the_data():
+    fit = ol.fit("Surv(futime, fustat) ~ age", OVARIAN, "spline_hazard_1", ancillary={"gamma1": "age"})
+    for age in (30, 60, 80):
+        assert (np.diff(fit.curve({"age": age}).samples(np.geomspace(1, 1e4, 40), "cumhaz")) >= 0).all()
+
+
+def test_a_joint_fit_keeps_its_correlation():
+    fit = ol.fit(JOINT, BC, "weibull_ph")
+    copy = pickle.loads(pickle.dumps(fit.curve(GOOD)))
+    found = ol.hazard_ratio(fit.curve(POOR), copy).at([1, 9])[["estimate", "lower", "upper"]]
+    wanted = fit.table.loc["groupPoor", ["ratio", "ratio_lower", "ratio_upper"]].to_numpy(float)
+    np.testing.assert_allclose(found, [wanted, wanted], rtol=0.015)
+    assert width(ol.difference(fit.curve(GOOD), copy).rmst(10)) == 0
+
+
+def test_variances_of_separate_fits_add_even_for_identical_records():
+    twins = pd.concat([BC.assign(arm="a"), BC.assign(arm="b")])
+    pairs = [
+        [group.best for group in ol.compare(ALONE, BC, ["weibull"], by="group").groups.values()][:2],
+        [group.best for group in ol.compare(ALONE, twins, ["weibull"], by="arm").groups.values()],
+        [ol.fit(ALONE, twins[twins["arm"] == arm], "weibull") for arm in "ab"],
+    ]
+    for first, second in pairs:
+        expected = np.hypot(width(first.rmst(5)), width(second.rmst(5)))
+        assert width(ol.difference(first, second).rmst(5)) == pytest.approx(expected, rel=0.1)
+        assert width(ol.difference(second, first.curve().wane(second, 0)).rmst(5)) < 1e-9
+
+
+def test_a_posterior_supplies_the_draws():
+    fit = ol.fit("Surv(futime, fustat)", OVARIAN, "exponential", method="bayes")
+    rates = np.exp(fit.estimate.posterior.draws[:, 0])
+    curve = fit.curve(draws=len(rates))
+    np.testing.assert_allclose(np.sort(curve.samples(1, "hazard").iloc[:, 0]), np.sort(rates))
+    assert "posterior mean" in curve.notes[0]
+
+
+def test_average_is_the_weighted_mean_and_spans_the_models():
+    cmp = ol.compare(JOINT, BC, ["weibull", "lognormal", "gengamma"])
+    weights = cmp.table.set_index("model")["weight"]
+    expected = sum(weight * cmp[model].rmst([5, 40])["estimate"] for model, weight in weights.items())
+    np.testing.assert_allclose(cmp.average().rmst([5, 40])["estimate"], expected)
+    assert cmp.average("bic").weights["lognormal"] > weights["lognormal"]
+    even = cmp.average({"weibull": 1, "gengamma": 1}, POOR)
+    found = even.survival(20)
+    assert found["lower"].item() < cmp["weibull"].survival(20, POOR)["upper"].item()
+    assert found["upper"].item() > cmp["gengamma"].survival(20, POOR)["estimate"].item()
+    pd.testing.assert_frame_equal(found, even.curve().survival(20))
+    assert even.survival(20, [GOOD, POOR])["upper"][1] == pytest.approx(found["upper"].item())
+    assert "0.500" in repr(even)
+    assert width(even.hazard_ratio(0.5).median()) > 0
+
+
+def test_average_refusals():
+    with pytest.raises(ol.OutliveError, match=r"groups\['Good'\].average"):
+        ol.compare(ALONE, BC, ["weibull"], by="group").average()
+    cmp = ol.compare(ALONE, BC, ["weibull"])
+    for weights, message in (("dic", "posterior"), ({"gamma": 1}, "Unknown"), ({"weibull": -1}, "0 or more")):
+        with pytest.raises(ol.OutliveError, match=message):
+            cmp.average(weights)
+    with pytest.raises(ol.OutliveError, match="parametric"):
+        ol.rank_logliks({"weibull": (-286, 2)}, n=120).average()
+
+
+@pytest.fixture(scope="module")
+def trial():
+    random = np.random.default_rng(0)
+    death = random.exponential(2, 200)
+    progression = death * random.uniform(0.7, 1, 200)
+    return pd.DataFrame({"id": np.arange(200), "arm": list("AB") * 100, "os": death, "pfs": progression})
+
+
+def correlation(first, second):
+    return np.corrcoef(first.curve().samples(1).iloc[:, 0], second.curve().samples(1).iloc[:, 0])[0, 1]
+
+
+def test_bootstrap_keeps_endpoints_correlated_on_any_number_of_workers(trial):
+    from joblib import parallel_config
+
+    fits = {name: ol.fit(f"Surv({name})", trial, "exponential") for name in ("os", "pfs")}
+    drawn = ol.bootstrap(fits, resamples=200, seed=1)
+    assert correlation(*drawn.values()) > 0.95
+    assert width(drawn["os"].mean()) == pytest.approx(3.92 * trial["os"].sem(), rel=0.2)
+    with parallel_config("threading"):
+        spread = ol.bootstrap(fits, resamples=200, seed=1, n_jobs=2)
+    pd.testing.assert_frame_equal(spread["pfs"].mean(), drawn["pfs"].mean())
+
+
+def test_bootstrap_matches_patients_by_id(trial):
+    long = trial.melt(["id", "arm"]).sample(frac=0.95, random_state=1)
+    fits = [
+        ol.fit("Surv(value)", long, "exponential", where=f'variable == "{name}"') for name in ("os", "pfs")
+    ]
+    assert correlation(*ol.bootstrap(fits, long, id="id", strata="arm", resamples=60)) > 0.8
+    with pytest.raises(ol.OutliveError, match="id="):
+        ol.bootstrap(fits)
+
+
+def test_bootstrap_keeps_the_arms_sizes_and_expands_counts():
+    data = {"t": [1, 1, 1, 2, 5], "d": [1, 0, 1, 1, 1], "arm": list("AABBB"), "n": [150, 150, 1, 1, 1]}
+    fit = ol.fit("Surv(t, d) ~ arm", data, "exponential", counts="n")
+    drawn = ol.bootstrap(fit, resamples=100)
+    events = 300 * drawn.curve({"arm": "A"}).samples(1, "hazard").iloc[:, 0]
+    np.testing.assert_allclose(events, events.round(), atol=1e-4)
+    assert events.std() == pytest.approx(np.sqrt(75), rel=0.25)
