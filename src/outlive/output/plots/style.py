@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 from zlib import crc32
 
 from matplotlib.axes import Axes
@@ -15,7 +15,11 @@ INK = "#222222"
 MUTED = "#666666"
 RULE = "#BBBBBB"
 GRID = "#EBEBEB"
+SHADE = "#EEF1F5"
+BAND = "#E0E0E0"
 FONT_SIZE = 9
+SMALL: dict[str, Any] = {"fontsize": FONT_SIZE - 1, "color": MUTED}
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handlelength": 3}
 FIGURE_SIZE = (7.0, 4.6)
 MODEL_ID = "model:"
 """Begins the id of whatever is drawn for one model."""
@@ -34,6 +38,10 @@ DASH_DOT_DOT: Dash = (0, (4, 1.3, 1, 1.3, 1, 1.3))
 LONG: Dash = (0, (11, 2))
 SHORT: Dash = (0, (2.4, 1.2))
 SPARSE: Dash = (0, (3, 4))
+
+
+Shape = Literal["line", "area", "o", "^", "s"]
+MARKERS: tuple[Shape, ...] = ("o", "^", "s")
 
 
 class LineStyle(TypedDict):
@@ -74,7 +82,7 @@ class Key:
     label: str
     color: str
     linestyle: Dash = SOLID
-    shape: Literal["line", "area", "dot"] = "line"
+    shape: Shape = "line"
     model: str | None = None
 
     @property
@@ -86,8 +94,8 @@ class Key:
         """A sample of the line, to show in a legend."""
         line = Line2D([], [], color=self.color, linestyle=self.linestyle, label=plain(self.label))
         line.set(linewidth=8 if self.shape == "area" else 1.6, solid_capstyle="butt")
-        if self.shape == "dot":
-            line.set(linestyle="none", marker="o", markersize=3.5)
+        if self.shape in MARKERS:
+            line.set(linestyle="none", marker=self.shape, markersize=4.5)
         return line
 
 
@@ -153,10 +161,7 @@ def add_legend(ax: Axes, keys: Sequence[Key] | None = None, *, outside: bool = F
         handles=ax.get_legend_handles_labels()[0] if keys is None else [key.handle() for key in keys],
         loc="upper left" if outside else "best",
         bbox_to_anchor=(1.01, 1) if outside else None,
-        frameon=False,
-        fontsize=FONT_SIZE,
-        labelcolor=INK,
-        handlelength=3,
+        **LEGEND,
     )
 
 

@@ -1,0 +1,97 @@
+"""The straight-line plots, and Cox–Snell residuals."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from outlive.families.names import find_family
+from outlive.output.plots import style
+from outlive.output.plots.chart import Chart, Plot
+from outlive.output.plots.scene import Scene, log_ticks, remark
+from outlive.selection.arms import Arm
+from outlive.selection.diagnostics import SCALES, Points, StraightLine, cox_snell, straight_line
+
+_GREYS = (style.INK, "#8A8A8A", "#555555")
+_IDEAL = style.Key("A perfect fit", style.INK, style.DASHED)
+_MARKS = 30
+_RESIDUAL_POINTS = 50
+
+
+def straight_line_chart(scene: Scene, arms: Sequence[Arm], family: str | None = None) -> Chart:
+    """A plot for one family or for each of the five, with all the arms in it."""
+    families = SCALES if family is None else [find_family(family).name.removesuffix("_ph")]
+    marks = [
+        _mark(place, arm.label if len(arms) > 1 else arm.empirical.method) for place, arm in enumerate(arms)
+    ]
+    lines = [[straight_line(arm, name) for arm in arms] for name in families]
+    fitted = {line.model for own in lines for line in own}
+    draw = partial(_straight, scene=scene, arms=arms, marks=marks)
+    return Chart(
+        [Plot(own[0].scale.label, partial(draw, lines=own)) for own in lines],
+        [*(key for key in scene.legend if key.model in fitted), *marks],
+    )
+
+
+def _mark(place: int, label: str) -> style.Key:
+    """Grey, to leave the colours to the models, for as many arms as there are shapes."""
+    lap, shape = divmod(place, len(style.MARKERS))
+    colour = style.arm_style(place)["color"] if lap else _GREYS[shape]
+    return style.Key(label, colour, shape=style.MARKERS[shape])
+
+
+def _straight(
+    ax: Axes, scene: Scene, arms: Sequence[Arm], marks: Sequence[style.Key], lines: Sequence[StraightLine]
+) -> None:
+    scale = lines[0].scale
+    ax.set(xlabel=style.time_label(scene.unit) + ", log scale" * scale.log_time, ylabel=scale.y_label)
+    if not any(len(line.observed.x) for line in lines):
+        remark(ax, "Too few events to plot")
+        return
+    for line, mark in zip(lines, marks, strict=True):
+        x, y = _spaced(line.observed, scale.log_time)
+        ax.plot(
+            x, y, linestyle="none", marker=mark.shape, markersize=3.4, markeredgewidth=0, color=mark.color
+        )
+    for arm, line in zip(arms, lines, strict=True):
+        if line.fitted is not None and line.model in scene.keys:
+            scene.draw_model(ax, arm.ranking.find(line.model), *line.fitted)
+    if scale.log_time:
+        ax.set_xscale("log")
+        log_ticks(ax.xaxis)
+    else:
+        ax.locator_params(axis="x", nbins=5)
+
+
+def _spaced(points: Points, log_time: bool) -> Points:
+    """Few enough points that their marks do not pile up."""
+    if len(points.x) <= _MARKS:
+        return points
+    x = np.log(np.maximum(points.x, np.finfo(float).tiny)) if log_time else points.x
+    along = sum((values - values[0]) / (np.ptp(values) or 1) for values in (x, points.y))
+    kept = np.unique(np.floor(np.multiply(along, _MARKS / 2)), return_index=True)[1]
+    return Points(points.x[kept], points.y[kept])
+
+
+def residual_chart(scene: Scene) -> Chart:
+    """The cumulative hazard of each model's Cox–Snell residuals."""
+    return Chart(scene.by_arm(_residuals), [*scene.legend, _IDEAL])
+
+
+def _residuals(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
+    ends = []
+    for arm in arms:
+        for overlay in scene.overlays(arm):
+            x, y = cox_snell(arm, overlay.candidate)
+            if len(x) > 1:
+                # On a grid, so that no corner of the line is one patient's residual.
+                grid = np.linspace(x[0], x[-1], _RESIDUAL_POINTS + 2)[1:-1]
+                scene.draw_model(ax, overlay.candidate, grid, np.interp(grid, x, y))
+                ends.append(max(x[-1], y[-1]))
+    if not ends:
+        remark(ax, "Too few events to plot")
+    end = 1.05 * min(max(ends), 1.5 * float(np.median(ends))) if ends else 1.0
+    ax.plot([0, end], [0, end], color=_IDEAL.color, linestyle=_IDEAL.linestyle, linewidth=1, zorder=4)
+    ax.set(xlim=(0, end), ylim=(0, end), xlabel="Cox–Snell residual", ylabel="Cumulative hazard")
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])

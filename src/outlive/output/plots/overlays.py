@@ -1,0 +1,138 @@
+"""The fitted survival curves and hazards over what was observed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from outlive.arrays import Floats
+from outlive.curves import quantities
+from outlive.curves.cohort import Cohort, needed_unit
+from outlive.estimation.smooth_hazard import FEW_AT_RISK
+from outlive.output.plots import style
+from outlive.output.plots.chart import Chart
+from outlive.output.plots.kaplan_meier import MOST_ROWS_AT_RISK, draw_at_risk, draw_steps
+from outlive.output.plots.scene import (
+    DATA_END,
+    Scene,
+    curve_times,
+    log_ticks,
+    mark_data_end,
+    name_arm,
+    remark,
+)
+from outlive.selection.arm_sets import sparse_spans
+from outlive.selection.arms import Arm
+
+_BAND = style.Key("95% limits", style.BAND, shape="area")
+_FEW = style.Key(f"Fewer than {FEW_AT_RISK} at risk", "#FBEBCB", shape="area")
+_POPULATION = style.Key("General population", style.INK, style.DASHED)
+_SMOOTHED = style.Key("Smoothed hazard", style.INK)
+_AT_RISK_INCHES = 0.42
+
+_Expected = Callable[[quantities.Quantity, Floats], Floats]
+
+
+def survival_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | None = None) -> Chart:
+    """Over follow-up or, given one, up to a horizon."""
+    draw = partial(_survival, end=horizon or 1.03 * scene.follow_up, expected=_expected(scene, cohort))
+    method = " or ".join(dict.fromkeys(arm.empirical.method for arm in scene.arms))
+    marks = [style.Key(method, style.INK), _BAND, _FEW, DATA_END, *[_POPULATION] * (cohort is not None)]
+    return Chart(scene.by_arm(draw, _AT_RISK_INCHES), [*scene.legend, *marks])
+
+
+def _survival(ax: Axes, scene: Scene, arms: Sequence[Arm], end: float, expected: _Expected | None) -> None:
+    for place, arm in enumerate(arms):
+        times, observed = curve_times(arm.start, end), arm.empirical
+        draw_steps(ax, observed, label=observed.method).set(linewidth=1.2, zorder=4)
+        for overlay in scene.overlays(arm):
+            scene.draw_model(
+                ax, overlay.candidate, np.r_[arm.start, times], np.r_[1, overlay.survival(times)]
+            )
+        for span in sparse_spans(arm):
+            lane = (place / len(arms), (place + 1) / len(arms))
+            heights = (0, 1) if len(arms) == 1 else 0.06 * np.array(lane)
+            ax.axvspan(*span, *heights, color=_FEW.color, linewidth=0, zorder=0)
+        mark_data_end(ax, observed.end)
+        if len(arms) > 1:
+            time = min(observed.end, end) * (0.55 + 0.3 * place / len(arms))
+            name_arm(ax, arm, time, observed.survival(time).estimate[0])
+    start = min(arm.start for arm in arms)
+    if expected is not None:
+        times = np.r_[start, curve_times(start, end)]
+        accrued = expected(quantities.cumhaz, times)
+        _population(ax, times, np.exp(accrued[0] - accrued))
+    scene.time_axis(ax, start, end)
+    ax.set(ylim=(0, 1.02), ylabel="Survival")
+    if len(arms) <= MOST_ROWS_AT_RISK:
+        draw_at_risk(ax, {arm.label: arm.empirical for arm in arms})
+
+
+def hazard_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | None = None) -> Chart:
+    """Over follow-up or, on a logarithmic axis, up to a horizon."""
+    end, expected = horizon or 1.03 * scene.follow_up, _expected(scene, cohort)
+    draw = partial(_hazards, end=end, expected=expected, limits=_hazard_limits(scene, end, expected))
+    marks = [_SMOOTHED, _BAND, DATA_END, *[_POPULATION] * (cohort is not None)]
+    return Chart(scene.by_arm(draw), [*scene.legend, *marks])
+
+
+def _hazards(
+    ax: Axes,
+    scene: Scene,
+    arms: Sequence[Arm],
+    end: float,
+    expected: _Expected | None,
+    limits: tuple[float, float],
+) -> None:
+    start = min(arm.start for arm in arms)
+    for arm in arms:
+        times, smooth = curve_times(arm.start, end), scene.smoothed(arm)
+        for overlay in scene.overlays(arm):
+            scene.draw_model(ax, overlay.candidate, times, overlay.hazard(times))
+        mark_data_end(ax, arm.empirical.end)
+        if smooth is None:
+            remark(ax, "Too few events to smooth" * (len(arms) == 1))
+            continue
+        ax.fill_between(smooth.times, smooth.lower, smooth.upper, color=style.INK, alpha=0.14, linewidth=0)
+        ax.plot(smooth.times, smooth.estimate, color=style.INK, linewidth=1.6, zorder=4)
+        if len(arms) > 1:
+            middle = len(smooth.times) // 3
+            name_arm(ax, arm, smooth.times[middle], smooth.estimate[middle])
+    if expected is not None:
+        _population(ax, times := curve_times(start, end), expected(quantities.hazard, times))
+    scene.time_axis(ax, start, end)
+    ax.set_ylabel(f"Hazard (per {scene.unit.removesuffix('s')})" if scene.unit else "Hazard")
+    ax.set(ylim=limits, yscale="log" if limits[0] else "linear")
+    if limits[0]:
+        log_ticks(ax.yaxis)
+
+
+def _hazard_limits(scene: Scene, end: float, expected: _Expected | None) -> tuple[float, float]:
+    """The same in every arm, and wide enough for all but a spike at time 0 or a wild tail."""
+    seen, far = [np.zeros(1)], [np.zeros(1)]
+    for arm in scene.arms:
+        if smooth := scene.smoothed(arm):
+            seen.append(np.minimum(smooth.upper, 1.4 * np.quantile(smooth.estimate, 0.98)))
+        for overlay in scene.overlays(arm):
+            late = overlay.hazard(np.linspace(arm.start, end, 12)[1:])
+            (far if smooth or not overlay.candidate.ranked else seen).append(late)
+    if expected is not None:
+        far.append(expected(quantities.hazard, np.linspace(scene.arms[0].start, end, 12)))
+    typical, every = (values[np.isfinite(values)] for values in map(np.concatenate, (seen, seen + far)))
+    top = typical.max() or every.max() or 1.0
+    if end <= 1.1 * scene.follow_up:
+        return 0.0, 1.1 * np.clip(every.max(), top, 1.5 * top)
+    least = every.min(where=every > 0, initial=top / 3)
+    return max(least, top / 1000) / 1.3, 1.3 * np.clip(every.max(), top, 30 * top)
+
+
+def _expected(scene: Scene, cohort: Cohort | None) -> _Expected | None:
+    if cohort is None:
+        return None
+    paths = cohort.paths(needed_unit("A life table", scene.unit, cohort.unit))
+    return np.errstate(all="ignore")(lambda quantity, times: quantity(paths, times)[:, 0])
+
+
+def _population(ax: Axes, times: Floats, values: Floats) -> None:
+    ax.plot(times, values, color=_POPULATION.color, linestyle=_POPULATION.linestyle, linewidth=1.2, zorder=4)

@@ -1,0 +1,64 @@
+"""From a comparison to the content of its report's files."""
+
+import warnings
+from collections.abc import Iterable
+from functools import partial
+
+from matplotlib import style
+
+from outlive._version import __version__
+from outlive.output.report.context import Context, Request, attempted
+from outlive.output.report.document import Document, Section
+from outlive.output.report.page import as_html
+from outlive.output.report.sections.criteria import criteria
+from outlive.output.report.sections.data import data, subtitle
+from outlive.output.report.sections.extrapolation import extrapolation
+from outlive.output.report.sections.fit import fit
+from outlive.output.report.sections.methods import methods
+from outlive.output.report.sections.parameters import parameters
+from outlive.output.report.sections.proportional import proportional_hazards
+from outlive.output.report.sections.summary import summary
+from outlive.selection.parallel import Progress
+from outlive.selection.study import Study
+
+_SECTIONS = {
+    "Summary": summary,
+    "Data": data,
+    "Proportional hazards": proportional_hazards,
+    "Criteria": criteria,
+    "Fit": fit,
+    "Extrapolation": extrapolation,
+    "Parameters": parameters,
+    "Methods": methods,
+}
+
+
+def _as_word(document: Document) -> bytes:
+    from outlive.output.report.word import as_word
+
+    return as_word(document)
+
+
+FORMATS = {".html": as_html, ".docx": _as_word}
+
+
+def rendered(
+    study: Study, request: Request, suffixes: Iterable[str], n_jobs: int | None, progress: Progress | None
+) -> dict[str, bytes]:
+    """The report in each format. The user's Matplotlib settings do not reach it."""
+    context = Context.of(study, request, n_jobs, progress)
+    with style.context("default"), warnings.catch_warnings():
+        # A browser has its own fonts, and titles and legends are not drawn by Matplotlib.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        document = compose(context)
+        return {suffix: FORMATS[suffix](document) for suffix in dict.fromkeys(suffixes)}
+
+
+def compose(context: Context) -> Document:
+    """Every section, or the reason why it cannot be made."""
+    sections = [
+        Section(title, list(attempted("This section", partial(make, context))))
+        for title, make in _SECTIONS.items()
+    ]
+    title = str(context.request.title or "Comparison of survival models")
+    return Document(title, subtitle(context), sections, f"outlive {__version__}")

@@ -1,0 +1,153 @@
+"""The evidence that a report's sections draw on, and the pieces that they share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from outlive.arrays import Floats
+from outlive.curves.cohort import Cohort, agreed_unit
+from outlive.errors import OutliveError, listing
+from outlive.output.plots.chart import Chart, model_keys
+from outlive.output.plots.scene import Scene
+from outlive.output.plots.style import Key
+from outlive.output.report.cells import when
+from outlive.output.report.document import Block, Cell, Figure, Paragraph, Row
+from outlive.output.report.panel import Panel
+from outlive.selection import arms as by_arm
+from outlive.selection.arm_sets import MOST_ARMS, rival_arms
+from outlive.selection.arms import Arm
+from outlive.selection.between_arms import Proportionality, proportionality
+from outlive.selection.check import Check, check
+from outlive.selection.landmark_table import LandmarkTable, landmark_table, round_times
+from outlive.selection.parallel import Progress
+from outlive.selection.study import Study
+
+FAINT = "A faint line is a boundary fit, which is not ranked."
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The options of a report, as given. `name` is that of its file."""
+
+    name: str
+    horizon: float | None
+    time_unit: str | None
+    cohort: Cohort | None
+    times: Floats | None
+    external: object
+    resamples: int
+    seed: int
+    title: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The evidence that needs data and fitted curves. `landmarks` is None where the scene's arms are pooled."""
+
+    scene: Scene
+    check: Check
+    landmarks: LandmarkTable | None
+
+    @property
+    def horizon(self) -> str:
+        """In words."""
+        return when(self.check.horizon, self.scene.unit)
+
+    @cached_property
+    def rivals(self) -> tuple[str | None, list[list[Arm]]]:
+        """The column that is taken for the treatment, and the sets of arms to compare."""
+        return rival_arms(self.scene.study, self.scene.arms)
+
+    @cached_property
+    def proportionality(self) -> list[Proportionality | str]:
+        """Each set's test, or why there is none."""
+        return [_tested(arms) for arms in self.rivals[1]]
+
+    @property
+    def faint(self) -> str:
+        """A note on the lines of boundary fits, if there are any."""
+        return FAINT * any(not each.ranked for arm in self.scene.arms for each in arm.candidates)
+
+
+def _tested(arms: Sequence[Arm]) -> Proportionality | str:
+    try:
+        return proportionality(arms)
+    except (ValueError, ArithmeticError) as error:
+        return str(error)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """`found` is the evidence from the curves or, if the comparison has none, the reason."""
+
+    study: Study
+    request: Request
+    keys: Mapping[str, Key]
+    found: Curves | str
+
+    @classmethod
+    def of(cls, study: Study, request: Request, n_jobs: int | None, progress: Progress | None) -> "Context":
+        """Refuse bad options first, and then run the bootstraps."""
+        if len(study.rankings) > MOST_ARMS:
+            raise OutliveError(
+                f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}."
+                " Keep fewer with where=, or report on one with .groups[...]."
+            )
+        keys = model_keys(study, formal=True)
+        try:
+            by_arm.fitted_rankings(study)
+        except OutliveError as refusal:
+            return cls(study, request, keys, str(refusal))
+        return cls(study, request, keys, _curves(study, request, n_jobs, progress))
+
+    @property
+    def curves(self) -> Curves:
+        """Refuse, with the reason, if there are none."""
+        if isinstance(self.found, str):
+            raise OutliveError(self.found)
+        return self.found
+
+    def names(self, models: Iterable[str], most: int = 8) -> str:
+        """Models' labels as prose. What follows a label's own comma goes in brackets."""
+        parts = (self.keys[model].label.partition(", ") for model in dict.fromkeys(models))
+        return listing(
+            (
+                f"{head} ({tail})" if tail and "(" not in head else head + comma + tail
+                for head, comma, tail in parts
+            ),
+            most,
+        )
+
+    def row(self, model: str, cells: Sequence[Cell], strong: bool = False) -> Row:
+        """A table's row for a model."""
+        return Row([Cell(self.keys[model].label), *cells], self.keys[model], strong)
+
+
+def _curves(study: Study, request: Request, n_jobs: int | None, progress: Progress | None) -> Curves:
+    horizon, cohort = by_arm.horizon(study, request.horizon), request.cohort
+    scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
+    cohort = replace(cohort, unit=scene.unit) if cohort and scene.unit else None
+    times = round_times(scene.follow_up, horizon, scene.unit) if request.times is None else request.times
+    landmarks = None if scene.pooled else landmark_table(study, times, horizon, request.external)
+    checked = check(study, request.resamples, request.seed, horizon, cohort, n_jobs, progress)
+    return Curves(scene, checked, landmarks)
+
+
+def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]:
+    """Some blocks, ending in the reason if the data do not allow them."""
+    try:
+        yield from make()
+    except (ValueError, ArithmeticError) as error:
+        yield Paragraph(f"{what} could not be made. {error}", "gap")
+
+
+def figure(caption: str, chart: Chart, *notes: str) -> Figure:
+    """A chart, drawn."""
+    return Figure(
+        caption, [Panel.of(plot) for plot in chart.plots], chart.legend, " ".join(filter(None, notes))
+    )
+
+
+def titled(caption: str, label: str) -> str:
+    """A caption that names its group or arm, if there is more than one."""
+    return caption if label in ("", "All") else f"{caption}: {label}"

@@ -1,0 +1,61 @@
+"""One small plot of a report, as SVG for the page and as PNG for Word."""
+
+import re
+from dataclasses import dataclass
+from io import BytesIO, StringIO
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from outlive.output.plots import style
+from outlive.output.plots.chart import Plot
+
+WIDTH = 3.6
+DOTS_PER_INCH = 220
+_LETTER = 0.072
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """The title stays outside the picture, so that a user's text wraps and can be in any script."""
+
+    title: str
+    figure: Figure
+
+    @classmethod
+    def of(cls, plot: Plot) -> "Panel":
+        """Draw on a new figure.
+
+        Margins are reckoned from the labels' lengths, since a layout engine would double the time.
+        """
+        height, foot = plot.height, plot.foot
+        figure = Figure(figsize=(WIDTH, height + foot))
+        ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
+        plot.draw(ax)
+        letters = max(map(len, ax.yaxis.get_major_formatter().format_ticks(list(ax.get_yticks()))), default=0)
+        left = (0.3 * bool(ax.get_ylabel()) + 0.12 + _LETTER * letters) / WIDTH
+        bottom, top = (0.47 + foot) / (height + foot), 1 - 0.1 / (height + foot)
+        ax.set_position((left, bottom, 0.95 - left, top - bottom))
+        # Placed by hand, the titles need no measuring of the tick labels.
+        ax.yaxis.set_label_coords(0.19 / WIDTH, (bottom + top) / 2, figure.transFigure)
+        ax.xaxis.set_label_coords((left + 0.95) / 2, bottom - 0.27 / (height + foot), figure.transFigure)
+        ax.set_title("", y=1)
+        return cls(plot.title, figure)
+
+    def svg(self, salt: str) -> str:
+        """Markup to place in a page, with real text. `salt` keeps its ids apart from other panels'."""
+        buffer = StringIO()
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": salt}):
+            self.figure.savefig(buffer, format="svg")
+        whole = buffer.getvalue()
+        box = whole.partition('viewBox="')[2].partition('"')[0]
+        body = re.sub(r"<style.*?</style>", "", whole.partition("</metadata>")[2], count=1, flags=re.DOTALL)
+        body = re.sub(r'<g id="[^"]*"', "<g", body.replace(f'<g id="{style.MODEL_ID}', '<g data-model="'))
+        body = re.sub(r' d="[^"<]*"', lambda path: re.sub(r"(?<=\.\d\d)\d+|\n", "", path[0]), body)
+        return f'<svg viewBox="{box}" aria-hidden="true">' + re.sub(r">\s+<", "><", body)
+
+    def png(self) -> BytesIO:
+        """A picture fine enough to print."""
+        buffer = BytesIO()
+        self.figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+        return buffer

@@ -1,0 +1,1 @@
+"""The sections of a report, each a function from its evidence to blocks."""

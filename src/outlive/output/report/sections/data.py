@@ -1,0 +1,100 @@
+"""Who was followed, for how long, and what was seen."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import isnan, nan
+
+from matplotlib.axes import Axes
+
+from outlive.output.plots.between_arms import arm_keys
+from outlive.output.plots.chart import Chart, Plot
+from outlive.output.plots.kaplan_meier import draw_steps
+from outlive.output.plots.scene import Scene
+from outlive.output.report.cells import count_cell, counted, figures_cell, percent_cell
+from outlive.output.report.context import Context, figure
+from outlive.output.report.document import Block, Cell, Paragraph, Points, Row, Table
+from outlive.selection.arm_sets import MOST_ARMS
+from outlive.selection.arms import Arm
+
+_MOST_BANDS = 4
+
+
+def subtitle(context: Context) -> str:
+    """The formula, the groups and the size of the study."""
+    study = context.study
+    formulas = [ranking.sample.formula for ranking in study.rankings if ranking.sample and study.plan]
+    events = [ranking.events for ranking in study.rankings if ranking.events is not None]
+    parts = [
+        "".join(formulas[:1]) + f" by {', '.join(study.by)}" * bool(study.by),
+        "" if study.by else study.rankings[0].label,
+        counted(sum(ranking.n for ranking in study.rankings), "subject"),
+        counted(sum(events), "event") * bool(events),
+        counted(len(context.keys), "candidate model"),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def data(context: Context) -> Iterator[Block]:
+    """A row and a curve for each arm, and what was done to the data."""
+    scene, rankings = context.curves.scene, context.study.rankings
+    method, unit = scene.arms[0].empirical.method, f" ({scene.unit})" if scene.unit else ""
+    rows = [_row(arm) for arm in scene.arms]
+    for failed in (ranking for ranking in rankings if ranking.sample is None):
+        sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
+        rows.append(Row([Cell(failed.label), *sizes, *[count_cell(nan)] * 3]))
+    headings = [
+        "Arm",
+        "Subjects",
+        "Events",
+        f"Median{unit}",
+        f"Longest follow-up{unit}",
+        "Survival at its end",
+    ]
+    yield Table(
+        "The data", headings, rows, f"Medians and survival are {method} estimates, above their 95% limits."
+    )
+    if notes := list(_notes(context)):
+        yield Points(notes)
+    if len(scene.arms) > 1:
+        chart = Chart([Plot("", partial(_observed, scene=scene))], arm_keys(scene.arms))
+        yield figure(f"{method} estimates" + " with 95% limits" * (len(scene.arms) <= _MOST_BANDS), chart)
+    if scene.pooled:
+        yield Paragraph(
+            f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them within each group.",
+            "gap",
+        )
+
+
+def _row(arm: Arm) -> Row:
+    observed = arm.empirical
+    median, last = (
+        [float(part[0]) for part in band] for band in (observed.median(), observed.survival(observed.end))
+    )
+    return Row(
+        [
+            Cell(arm.label),
+            count_cell(arm.sample.n),
+            count_cell(arm.sample.outcome.events),
+            Cell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
+            figures_cell(observed.end),
+            percent_cell(*last),
+        ]
+    )
+
+
+def _notes(context: Context) -> Iterator[tuple[str, str]]:
+    study = context.study
+    yield from (("", note) for note in study.notes)
+    for ranking in study.rankings:
+        own = ranking.sample.notes if ranking.sample else [f"Not fitted. {ranking.reason}"]
+        yield from ((ranking.label and f"{ranking.label}:", note) for note in own if note not in study.notes)
+    for arm in context.curves.scene.arms:
+        yield from ((f"{arm.label}:", note) for note in arm.empirical.notes)
+
+
+def _observed(ax: Axes, scene: Scene) -> None:
+    level = 0.95 if len(scene.arms) <= _MOST_BANDS else None
+    for arm, key in zip(scene.arms, arm_keys(scene.arms), strict=True):
+        draw_steps(ax, arm.empirical, color=key.color, linestyle=key.linestyle, level=level)
+    scene.time_axis(ax, min(arm.start for arm in scene.arms), 1.03 * scene.follow_up)
+    ax.set(ylim=(0, 1.02), ylabel="Survival")

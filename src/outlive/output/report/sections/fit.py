@@ -1,0 +1,79 @@
+"""How well each model describes what was observed."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan
+
+from outlive.output.plots.diagnostics import residual_chart, straight_line_chart
+from outlive.output.plots.overlays import hazard_chart, survival_chart
+from outlive.output.plots.scene import Scene
+from outlive.output.plots.style import MARKERS
+from outlive.output.report.cells import p_value, percent
+from outlive.output.report.context import Context, attempted, figure, titled
+from outlive.output.report.document import Block, Cell, Paragraph, Table
+from outlive.selection.findings import CAUTION, Finding, by_group
+from outlive.selection.overlay import overlay_notes
+
+
+def fit(context: Context) -> Iterator[Block]:
+    """The overlays, the checks and the diagnostic plots."""
+    curves = context.curves
+    scene, faint = curves.scene, curves.faint
+    survival = survival_chart(scene)
+    yield figure("Fitted and observed survival during follow-up", survival, *overlay_notes(scene.arms), faint)
+    yield from attempted(
+        "The plot of hazards",
+        lambda: [
+            figure("Fitted and smoothed hazards", hazard_chart(scene, None, curves.check.population), faint)
+        ],
+    )
+    yield Paragraph("Checks of adequacy", "heading")
+    yield Paragraph(
+        f"A p-value of 0.05 or less rejects a model. {CAUTION}"
+        if curves.check.resamples
+        else "The bootstraps were skipped, so there is no test of fit and no share of wins.",
+    )
+    yield from (
+        _checks(context, group) for group in by_group(curves.check.findings) if group[0].ranking.sample
+    )
+    yield Paragraph("Diagnostic plots", "heading")
+    yield from attempted("The straight-line plots", lambda: _straight_lines(scene))
+    note = "A model that fits follows the diagonal. The far end rests on few subjects."
+    yield from attempted(
+        "The plot of residuals", lambda: [figure("Cox–Snell residuals", residual_chart(scene), note, faint)]
+    )
+
+
+def _checks(context: Context, group: Sequence[Finding]) -> Table:
+    resampled, rows = context.curves.check.resamples > 0, []
+    for each in group:
+        tests = [
+            Cell(p_value(each.p_value), each.p_value, flagged=each.rejected),
+            Cell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
+            Cell(percent(each.win_share, 0), each.win_share),
+        ]
+        flags = [*[each.status] * (not each.candidate.ranked), *each.flags]
+        outlook = [
+            Cell(each.hazard_shape),
+            Cell(percent(each.beyond_data, 0), each.beyond_data),
+            Cell("; ".join(flags), flagged=True),
+        ]
+        rows.append(context.row(each.model, [*tests * resampled, *outlook]))
+    tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
+    notes = [
+        *["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
+        * resampled,
+        f"Shapes and flags are for times up to {context.curves.horizon}.",
+        *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
+    ]
+    headings = ["Model", *tested, "Shape of the hazard", "Mean beyond the data", "Flags"]
+    return Table(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
+
+
+def _straight_lines(scene: Scene) -> Iterator[Block]:
+    for start in range(0, len(scene.arms), len(MARKERS)):
+        yield figure(
+            "Straight-line plots" + ", continued" * (start > 0),
+            straight_line_chart(scene, scene.arms[start : start + len(MARKERS)]),
+            f"Points come from the {scene.arms[0].empirical.method} estimate, and lie on a straight line if the"
+            " family is right. Lines are the fitted models.",
+        )

@@ -1,0 +1,119 @@
+"""What was done, what was assumed, and how to do it again."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from outlive._version import __version__
+from outlive.data.sample import Sample
+from outlive.errors import listing
+from outlive.output.report.context import Context
+from outlive.output.report.document import Block, Paragraph, Points
+
+# The folders of an absolute path: in quotes, where they may hold spaces, or else bare.
+_ROOT = r"(?:[A-Za-z]:[\\/]+|\\\\+|~?/(?=[^\s\d]))"
+_FOLDERS = re.compile(rf"""(?<=['"]){_ROOT}[^'"]*[\\/]|(?<=[\s=(]){_ROOT}[^\s'"()]*[\\/]""")
+
+
+def methods(context: Context) -> Iterator[Block]:
+    """The methods, the assumptions, any priors, and the call."""
+    samples = [ranking.sample for ranking in context.study.rankings if ranking.sample]
+    yield Paragraph(" ".join(_methods(context)))
+    yield Paragraph(" ".join(_assumptions(samples[0] if samples else None)))
+    if priors := list(_priors(context)):
+        yield Paragraph("Priors and sampling", "heading")
+        yield Points(priors)
+    if context.study.call:
+        yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
+        yield Paragraph(without_folders(_call(context)), "code")
+    else:
+        yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
+        if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
+            yield Points(
+                [
+                    (f"{each.label}:", f"{fit.model.family.name}, {fit.model.sample.formula}")
+                    for each, fit in fits
+                ]
+            )
+
+
+def _methods(context: Context) -> Iterator[str]:
+    study, keys = context.study, context.keys
+    names = (
+        key.label if key.label.casefold() == model.casefold() else f"{key.label} [{model}]"
+        for model, key in keys.items()
+    )
+    yield f"The candidates were {listing(names, most=len(keys))}."
+    if any(ranking.criterion == "dic" for ranking in study.rankings):
+        yield "They were ranked by DIC, from their posteriors; AIC and BIC are those of the maximum likelihood."
+    else:
+        yield "They were ranked by AIC, from their maximum likelihoods."
+    if study.by:
+        yield f"Each group of {listing(study.by)} was fitted separately."
+    size = f" The n of BIC and AICc is the number of {study.plan.bic_n}." if study.plan else ""
+    yield f"A model's weight is exp(−Δ/2), scaled to sum to 1.{size}"
+    yield "A fit without a regular maximum (boundary) or without a result (failed) is listed, but not ranked."
+    if not isinstance(context.found, str) and context.found.check.resamples:
+        yield (
+            "The test of fit sets observed against expected events along the Cox–Snell residuals, and takes its"
+            " p-value from a parametric bootstrap under the data's own censoring. The share of wins comes from"
+            f" resampling subjects. Each bootstrap has {context.found.check.resamples:,} resamples, with seed"
+            f" {context.request.seed}."
+        )
+
+
+def _assumptions(sample: Sample | None) -> Iterator[str]:
+    independent = "clusters" if sample and sample.cluster is not None else "subjects"
+    yield (
+        f"The analysis assumes independent {independent} and non-informative censoring: those who are censored"
+        " have the same outlook as those still followed."
+    )
+    if sample and (sample.outcome.entry is not None or sample.outcome.truncation is not None):
+        yield "It allows for late entry or truncation, which is assumed to be independent of the event time."
+    if sample and sample.outcome.has_intervals:
+        yield "For interval-censored times, the visits are assumed not to depend on the event."
+    if sample and sample.background is not None:
+        yield "The models describe the excess hazard, which adds to a known background hazard."
+    yield "Extrapolation assumes that a model's form continues to hold after the data end. Limits are at 95%."
+
+
+def _priors(context: Context) -> Iterator[tuple[str, str]]:
+    for ranking in context.study.rankings:
+        for each in ranking.ordered:
+            if each.estimate and each.estimate.posterior:
+                lead = ", ".join(filter(None, [ranking.label, context.names([each.model])]))
+                lines = (line.strip().rstrip(".") for line in each.estimate.posterior.description)
+                yield f"{lead}:", f"{'. '.join(lines)}."
+
+
+def _call(context: Context) -> str:
+    """A command holds the report's options already; a Python call needs them added."""
+    study, request = context.study, context.request
+    if not study.call.startswith("ol."):
+        return study.call
+    numbers = {
+        "horizon": request.horizon,
+        "times": request.times,
+        "resamples": request.resamples,
+        "seed": request.seed,
+    }
+    options = [
+        repr(request.name),
+        *(f"{name}={np.asarray(value).tolist()!r}" for name, value in numbers.items() if value is not None),
+        *[f"time_unit={request.time_unit!r}"] * (request.time_unit is not None),
+        *["population=population"] * (request.cohort is not None),
+        *["external=external"] * (request.external is not None),
+        *[f"title={request.title!r}"] * (request.title is not None),
+    ]
+    group = "" if study.by or not study.rankings[0].label else f"  # of the group {study.rankings[0].label}"
+    return f"{study.call}.report({', '.join(options)}){group}"
+
+
+def without_folders(text: str) -> str:
+    r"""Text whose absolute paths have lost their folders.
+
+    >>> print(without_folders(r"compare /home/a/t.csv 'C:\My data\u.csv' Surv(time /365/2)"))
+    compare t.csv 'u.csv' Surv(time /365/2)
+    """
+    return _FOLDERS.sub("", text)

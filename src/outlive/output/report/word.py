@@ -1,0 +1,164 @@
+"""A document as a Word file, with real styles, tables and numbered captions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from io import BytesIO
+
+import docx
+import numpy as np
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import nsdecls, qn
+from docx.shared import Mm, Pt
+from docx.text.paragraph import Paragraph as WordParagraph
+from matplotlib.figure import Figure as Canvas
+
+from outlive.output.plots.style import MARKERS, Key, legible
+from outlive.output.report.document import Block, Document, Figure, Paragraph, Points, Table
+from outlive.output.report.templates import template
+
+PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
+TEXT_WIDTH = Mm(170)
+PANEL_WIDTH = Mm(80)
+_STYLES = {"plain": "Normal", "heading": "Heading 2"}
+# In twentieths of a point, as Word measures tables.
+_LETTER, _PADDING = 84, 150
+
+
+def as_word(document: Document) -> bytes:
+    """The content of a .docx file."""
+    writer = _Writer(document)
+    for section in document.sections:
+        writer.paragraph(section.title, "Heading 1")
+        for block in section.blocks:
+            writer.add(block)
+    buffer = BytesIO()
+    writer.file.save(buffer)
+    return buffer.getvalue()
+
+
+class _Writer:
+    """An A4 file that begins with the title, and counts its captions."""
+
+    def __init__(self, document: Document):
+        self.file = file = docx.Document()
+        self.captions: Counter[str] = Counter()
+        self._restyle()
+        properties = file.core_properties
+        properties.title, properties.author, properties.comments = legible(document.title)[:255], "", ""
+        properties.created = properties.modified = datetime.now(UTC)
+        page = file.sections[0]
+        page.page_width, page.page_height = PAGE
+        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
+        footer = page.footer.paragraphs[0]
+        footer.add_run(f"{document.generator} · page ")
+        _add_field(footer, "PAGE", "1")
+        self.paragraph(document.title, "Title")
+        self.paragraph(document.subtitle, "Subtitle")
+
+    def _restyle(self) -> None:
+        styles = self.file.styles.element
+        for style in list(parse_xml(_render("styles.xml"))):
+            if (old := styles.get_by_id(style.get(qn("w:styleId")))) is not None:
+                styles.remove(old)
+            styles.append(style)
+        # The default list has no space between its items.
+        for spacing in styles.xpath('w:style[@w:styleId="ListBullet"]//w:contextualSpacing'):
+            spacing.getparent().remove(spacing)
+
+    def paragraph(self, text: str, style: str) -> WordParagraph:
+        return self.file.add_paragraph(legible(text), style)
+
+    def add(self, block: Block) -> None:
+        match block:
+            case Paragraph(text, role):
+                self.paragraph(text, _STYLES.get(role, role.title()))
+            case Points(items):
+                for lead, text in items:
+                    item = self.paragraph("", "List Bullet")
+                    item.add_run(legible(lead and f"{lead} ")).bold = True
+                    item.add_run(legible(text))
+            case Table():
+                caption = self._caption("Table", block.caption)
+                caption._p.addnext(parse_xml(_render("table.xml", table=block, widths=_widths(block))))
+                self.paragraph(block.note, "Note")
+            case Figure():
+                self._caption("Figure", block.caption)
+                self._legend(block.legend)
+                self._panels(block)
+                self.paragraph(block.note, "Note")
+
+    def _caption(self, kind: str, text: str) -> WordParagraph:
+        self.captions[kind] += 1
+        caption = self.paragraph(f"{kind} ", "Caption")
+        _add_field(caption, rf"SEQ {kind} \* ARABIC", str(self.captions[kind]))
+        caption.add_run(f". {legible(text)}")
+        return caption
+
+    def _legend(self, keys: Sequence[Key]) -> None:
+        if not keys:
+            return
+        legend = self.paragraph("", "Legend")
+        for key in keys:
+            run = legend.add_run()
+            run.add_picture(BytesIO(_swatch(key)), width=Pt(22))
+            legend.add_run("\u2060" + f" {legible(key.label)}".replace(" ", "\u00a0") + "    ")
+
+    def _panels(self, figure: Figure) -> None:
+        """Two panels to a row of a grid without lines, each under its title."""
+        columns = min(len(figure.panels), 2)
+        grid = self.file.add_table(0, columns)
+        for start in range(0, len(figure.panels), columns):
+            row = grid.add_row()
+            row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
+            for cell, panel in zip(row.cells, figure.panels[start : start + columns], strict=False):
+                paragraph = cell.paragraphs[0]
+                paragraph.style = "Panel"
+                paragraph.paragraph_format.keep_with_next = len(figure.panels) <= 6
+                paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
+                width = PANEL_WIDTH if columns > 1 else Mm(100)
+                picture = paragraph.add_run().add_picture(panel.png(), width=width)
+                picture._inline.docPr.set("descr", legible(f"{figure.caption} {panel.title}"))
+
+
+def _render(name: str, **values: object) -> str:
+    return template(name).render(namespace_declaration=nsdecls("w"), **values).strip()
+
+
+def _add_field(paragraph: WordParagraph, instruction: str, shown: str) -> None:
+    """A field that Word keeps up to date, with the text that it shows until then."""
+    code = OxmlElement("w:instrText", {qn("xml:space"): "preserve"})
+    code.text = f" {instruction} "
+    begin, separate, end = (
+        OxmlElement("w:fldChar", {qn("w:fldCharType"): mark}) for mark in ("begin", "separate", "end")
+    )
+    for part in (begin, code, separate):
+        paragraph.add_run()._r.append(part)
+    paragraph.add_run(shown)
+    paragraph.add_run()._r.append(end)
+
+
+def _widths(table: Table) -> list[int]:
+    """Each column gets what it needs for its numbers and words to stay whole, and a share of the rest."""
+    needs, wishes = [], []
+    for j, (heading, numeric) in enumerate(zip(table.headings, table.numeric, strict=True)):
+        cells = [row.cells[j] for row in table.rows]
+        whole = max((max(len(cell.text), 0.8 * len(cell.detail)) for cell in cells), default=0)
+        words = " ".join([heading, *(cell.text for cell in cells)]).split()
+        needs.append(max(whole * numeric, min(max(map(len, words), default=1), 20)))
+        wishes.append(max(needs[-1], min(whole, 70), min(len(heading), 14)) + 0.1)
+    least, most = (_PADDING + _LETTER * np.array(letters) for letters in (needs, wishes))
+    widths = least + (most - least) * np.clip((TEXT_WIDTH.twips - least.sum()) / (most - least).sum(), 0, 1)
+    return [int(width) for width in widths * TEXT_WIDTH.twips / widths.sum()]
+
+
+@cache
+def _swatch(key: Key) -> bytes:
+    """A picture of a legend's line."""
+    canvas, buffer = Canvas(figsize=(0.33, 0.08)), BytesIO()
+    line = key.handle()
+    line.set_data(([0.5], [0.5]) if key.shape in MARKERS else ([0, 1], [0.5, 0.5]))
+    canvas.add_artist(line)
+    canvas.savefig(buffer, format="png", dpi=300)
+    return buffer.getvalue()
