@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, unknown
+from outlive.estimation.bayes.marginal import is_long_tailed, marginal
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.posterior import Posterior
 
@@ -79,7 +81,6 @@ class PosteriorViews:
 
     def plot_density(self, parameters: str | Sequence[str] | None = None) -> "Figure":
         """The posterior density, with its mean and 95% interval, in a panel per parameter."""
-        from outlive.estimation.bayes.marginal import marginal
         from outlive.output.plots.posterior import plot_density
 
         return plot_density(
@@ -109,4 +110,8 @@ class PosteriorViews:
         chains = self._chains(parameters)
         if len(chains) > _MOST_PLOTTED:
             raise OutliveError(f"{len(chains)} parameters are too many to plot. Name up to {_MOST_PLOTTED}.")
-        return chains
+        links = dict(zip(self.estimate.model.names, self.estimate.model.links, strict=True))
+        return dict(
+            (f"log({name})", np.log(draws)) if is_long_tailed(draws, links[name]) else (name, draws)
+            for name, draws in chains.items()
+        )

@@ -14,7 +14,7 @@ from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import Model
 
 _FEWEST_DRAWS, _ALL_DRAWS_UP_TO = 1000, 600_000
-_BLOCK_ROWS, _BLOCK_VALUES = 1024, 32_768
+_KEPT_VALUES, _BLOCK_VALUES = 1_000_000, 32_768
 _HARMLESS = 8.0
 """If no draw has this many times the mean weight, smoothing cannot matter."""
 
@@ -22,12 +22,15 @@ _HARMLESS = 8.0
 def criteria(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
     """The criteria, and notes on those that cannot be trusted."""
     dic, notes = _dic(target, drawn)
-    model = target.model
+    model, total = target.model, len(drawn.points)
+    ordered = drawn.points[np.argsort(drawn.logliks)]
     # Evenly spaced in order of likelihood, a part of the draws has almost the mean deviance of them all.
-    count = min(max(_FEWEST_DRAWS, _ALL_DRAWS_UP_TO // len(model.sample)), len(drawn.points))
-    places = ((np.arange(count) + 0.5) * (len(drawn.points) / count)).astype(np.intp)
-    coefficients = target.coordinates.outward(drawn.points[np.argsort(drawn.logliks)[places]])[0]
-    waic, loo, doubtful = np.sum([_sums(*block) for block in _patients(model, coefficients)], axis=0)
+    for count in sorted({min(max(_FEWEST_DRAWS, _ALL_DRAWS_UP_TO // len(model.sample)), total), total}):
+        places = ((np.arange(count) + 0.5) * (total / count)).astype(np.intp)
+        coefficients = target.coordinates.outward(ordered[places])[0]
+        waic, loo, doubtful = np.sum([_sums(*block) for block in _patients(model, coefficients)], axis=0)
+        if not doubtful:
+            break
     if doubtful:
         notes.append(
             f"LOOIC and WAIC are unreliable: Pareto k is above {largest_k_hat(count):.2f} for {doubtful:,.0f}"
@@ -57,7 +60,9 @@ def _patients(model: Model, coefficients: Floats) -> Iterator[tuple[Floats, Floa
     subject = np.arange(len(sample)) if sample.subject is None else sample.subject
     order = np.argsort(subject, kind="stable")
     firsts = np.append(np.flatnonzero(np.diff(subject[order], prepend=-1)), len(sample))
-    for begin, end in pairwise([*range(0, len(firsts) - 1, _BLOCK_ROWS), len(firsts) - 1]):
+    for begin, end in pairwise(
+        [*range(0, len(firsts) - 1, _KEPT_VALUES // len(coefficients)), len(firsts) - 1]
+    ):
         part = on_sample(model, sample.take(order[firsts[begin] : firsts[end]]))
         likelihood, centred = Likelihood(part), coefficients @ part.centring.T
         counts = (

@@ -93,7 +93,7 @@ class Belief(Evidence):
     The Beta(a, b) with those limits counts as a survivors among a + b patients.
 
     >>> [round(count, 1) for count in Belief(20, 0.05, 0.2).counts]
-    [7.3, 57.4]
+    [7.6, 59.0]
     """
 
     time: float

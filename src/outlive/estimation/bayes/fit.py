@@ -8,10 +8,12 @@ from zlib import crc32
 import numpy as np
 from scipy import special
 
+from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
 from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import criteria
 from outlive.estimation.bayes.importance import Drawn, Importance
+from outlive.estimation.bayes.marginal import is_long_tailed
 from outlive.estimation.bayes.settings import Sampling
 from outlive.estimation.bayes.target import Target
 from outlive.estimation.estimate import Estimate
@@ -36,6 +38,7 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
         values, doubts = criteria(target, drawn)
         order = shuffler.permutation(len(drawn.points))
         draws = target.coordinates.outward(drawn.points[order])[0].copy()
+        notes += _tail_notes(model, draws)
     priors = target.coordinates.priors()
     description = (
         f"Priors: {'; '.join(dict.fromkeys(priors.values()))}",
@@ -69,8 +72,19 @@ def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: Drawn) -> Iterat
             f" this model: the mean deviance is {excess:.1f} above its minimum, where about"
             f" {estimate.model.k} is usual."
         )
-    if unused := [name for name in sampling.priors if name not in estimate.model.names]:
+    shown = {estimate.model.names[index] for index in estimate.model.shown}
+    if unused := [name for name in sampling.priors if name not in shown]:
         yield f"The prior for {listing(unused)} does not apply to this model."
+
+
+def _tail_notes(model: Model, draws: Floats) -> Iterator[str]:
+    for index in model.baselines:
+        natural = model.links[index].invert(draws[:, index])
+        if is_long_tailed(natural, model.links[index]):
+            yield (
+                f"A few extreme draws decide the mean and standard deviation of {model.names[index]}. Use its"
+                f" interval, and its median of {np.median(natural):.4g}."
+            )
 
 
 def _streams(model: Model, seed: int) -> tuple[np.random.Generator, np.random.Generator]:

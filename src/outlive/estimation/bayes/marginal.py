@@ -6,6 +6,7 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.estimation.bayes.importance import arviz_stats
+from outlive.families.parameter import Link
 
 
 class Marginal(NamedTuple):
@@ -16,6 +17,11 @@ class Marginal(NamedTuple):
     mean: float
     lower: float
     upper: float
+
+
+def is_long_tailed(draws: Floats, link: Link) -> bool:
+    """Whether a positive parameter ranges so widely that a few draws decide its mean."""
+    return link is Link.LOG and not (draws / draws.max()).std() < 2 * (draws / draws.max()).mean()
 
 
 def marginal(draws: Floats) -> Marginal:

@@ -103,7 +103,8 @@ class Target:
         if not found:
             raise OutliveError(
                 f"No starting value gave {self.model.family.name} a posterior density above zero. Check"
-                " that any priors, fixed values and outside evidence suit the time unit and allow a valid curve."
+                " that any priors, fixed values and outside evidence suit the time unit and allow a"
+                " valid curve."
             )
         found.sort(key=lambda mode: -mode.value)
         return [mode for mode in found if mode.value > found[0].value - _NEGLIGIBLE]
