@@ -159,7 +159,8 @@ def test_standardised_survival_is_the_weighted_mean():
     pair = [{"age": age, "sex": "male"} for age in (50, 80)]
     drawn = sum(fit.curve(profile).samples(times) for profile in pair) / 2
     np.testing.assert_allclose(fit.standardised(over=pd.DataFrame(pair)).samples(times), drawn)
-    assert ol.fit("Surv(time, event)", lung, "weibull").standardised().median().shape == (1, 3)
+    alike = ol.fit("Surv(time, event)", lung, "weibull")
+    pd.testing.assert_frame_equal(alike.standardised().median(), alike.median())
 
 
 def test_boundary_fit_has_estimates_only():

@@ -52,6 +52,7 @@ def test_time_varying_effects_give_valid_draws_beyond_the_data():
     fit = ol.fit("Surv(futime, fustat) ~ age", OVARIAN, "spline_hazard_1", ancillary={"gamma1": "age"})
     for age in (30, 60, 80):
         assert (np.diff(fit.curve({"age": age}).samples(np.geomspace(1, 1e4, 40), "cumhaz")) >= 0).all()
+    assert "were replaced" in fit.curve({"age": 30}).notes[-1]
 
 
 def test_a_joint_fit_keeps_its_correlation():

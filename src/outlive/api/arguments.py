@@ -18,6 +18,11 @@ def one_number(value: object, name: str, *, positive: bool = False) -> float:
     )
 
 
+def horizon_or_default(horizon: object, follow_up: float) -> float:
+    """The horizon that is given, or else five times the follow-up."""
+    return 5 * follow_up if horizon is None else one_number(horizon, "horizon", positive=True)
+
+
 def yearly_rate(discount: object) -> float:
     """A discount rate, as a share."""
     rate = 0.0 if discount is None else one_number(discount, "discount")

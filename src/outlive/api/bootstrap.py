@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from outlive.api.fit import Fit
 from outlive.curves.normals import DRAWS
@@ -11,7 +11,7 @@ from outlive.selection.bootstrap import resampled
 from outlive.selection.parallel import Progress
 from outlive.selection.patients import match_patients
 
-Fits = TypeVar("Fits", Fit, Sequence[Fit], Mapping[str, Fit])
+Fits = TypeVar("Fits", bound=Fit | Sequence[Fit] | Mapping[str, Fit])
 
 
 def bootstrap(
@@ -36,10 +36,11 @@ def bootstrap(
     >>> ol.bootstrap(fit, resamples=50).curve().samples([365, 730]).shape
     (50, 2)
     """
-    members = list(
+    given: list[object] = list(
         fits.values() if isinstance(fits, Mapping) else fits if isinstance(fits, Sequence) else [fits]
     )
-    if not members or not all(isinstance(member, Fit) for member in members):
+    members = [member for member in given if isinstance(member, Fit)]
+    if not members or len(members) < len(given):
         raise OutliveError("Give a fit from ol.fit, or a list or dict of them.")
     frames = None if data is None else data if isinstance(data, list | tuple) else [data] * len(members)
     if frames is not None and len(frames) != len(members):
@@ -49,5 +50,5 @@ def bootstrap(
     done = resampled(estimates, patients, resamples, seed, n_jobs, progress)
     again = [replace(member, estimate=estimate) for member, estimate in zip(members, done, strict=True)]
     if isinstance(fits, Mapping):
-        return dict(zip(fits, again, strict=True))
-    return again if isinstance(fits, Sequence) else again[0]
+        return cast(Fits, dict(zip(fits, again, strict=True)))
+    return cast(Fits, again if isinstance(fits, Sequence) else again[0])

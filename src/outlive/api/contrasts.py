@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import one_number, yearly_rate
+from outlive.api.arguments import horizon_or_default, yearly_rate
 from outlive.api.curve import Curve, HasCurve, as_curve
 from outlive.api.long_frames import checked
 from outlive.api.predicting import band_frame
@@ -84,8 +84,11 @@ class Contrast(Printable):
         from outlive.output.plots.style import MUTED
 
         joint = self._joint
-        end = 5 * joint.follow_up if horizon is None else one_number(horizon, "horizon", positive=True)
-        times, label = plot_times(joint, end), f"{self.first.name}\nagainst {self.second.name}"
+        end = horizon_or_default(horizon, joint.follow_up)
+        names = [curve.name for curve in (self.first, self.second)]
+        if self.first.title == self.second.title:
+            names = [name.removeprefix(f"{self.first.title}, ") for name in names]
+        times, label = plot_times(joint, end), " against ".join(names)
         ax = plot_band(joint, times, self._band(quantity, times, level), title, label, ax)
         ax.axhline(float(isinstance(self, HazardRatio)), color=MUTED, linewidth=0.8)
         return ax

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import one_number, yearly_rate
+from outlive.api.arguments import horizon_or_default, one_number, yearly_rate
 from outlive.api.kaplan_meier import KaplanMeier
 from outlive.api.long_frames import checked, labelled
 from outlive.api.population import People, Population, as_cohort
@@ -156,7 +156,7 @@ class Adjusting(HasCurve):
         arrays = curve.arrays.in_unit(time_unit)
         if isinstance(length, str):
             length = cycle_length(length, arrays.unit)
-        end = 5 * arrays.follow_up if horizon is None else one_number(horizon, "horizon", positive=True)
+        end = horizon_or_default(horizon, arrays.follow_up)
         columns = cycle_columns(
             arrays, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
         )
@@ -175,7 +175,7 @@ class Adjusting(HasCurve):
         from outlive.output.plots.curve import plot_curve
 
         curve = self.curve()
-        end = 5 * curve.arrays.follow_up if horizon is None else one_number(horizon, "horizon", positive=True)
+        end = horizon_or_default(horizon, curve.arrays.follow_up)
         return plot_curve(curve.arrays, what, end, level, label or curve.name, ax)
 
 
@@ -200,9 +200,9 @@ class Curve(Predicting, Adjusting, Printable):
 
     @property
     def name(self) -> str:
-        """The model and the profile."""
+        """The model and the profile, and whether the curve is adjusted."""
         values = (f"{name} = {number(column.iloc[0])}" for name, column in self.profile.items())
-        return ", ".join([self.title, *values])
+        return ", ".join([self.title, *values, *["adjusted"] * bool(self.arrays.steps)])
 
     @property
     def time_unit(self) -> str | None:

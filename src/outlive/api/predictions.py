@@ -82,7 +82,7 @@ class Modelled(Predicting, HasCurve):
 
         bands = [band for run in spans(len(firsts), draws[0].count, 1 << 21) for band in answers(firsts[run])]
         columns = np.concatenate(bands, axis=1).reshape(3, len(firsts), -1)[:, which]
-        return shown.frame, Band(*columns.reshape(3, -1)), curve_of(firsts[:1])
+        return shown.frame, Band(*columns.reshape(3, -1)), curve_of(firsts[:32])
 
     def curve(
         self,

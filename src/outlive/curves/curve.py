@@ -62,7 +62,11 @@ class Curve:
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the curve. This makes the draws."""
-        drawn = (note for source in self.sources.values() for note in source.draws.notes)
+        drawn = [note for source in self.sources.values() for note in source.draws.notes]
+        if share := self.draws.replaced:
+            drawn.append(
+                f"At these covariates {100 * share:.2g}% of the draws were no valid curve, and were replaced."
+            )
         return tuple(dict.fromkeys((*self.remarks, *drawn)))
 
     @property

@@ -24,6 +24,7 @@ from outlive.families.distribution import Distribution
 POSTERIOR = (
     "The estimate is the curve at the posterior mean of the parameters, and limits are credible limits."
 )
+_OUTSIDE = "At some of these covariates the hazard is negative. Keep them within the range of the data."
 RELATIVE = "This is relative survival, which leaves out background mortality."
 
 
@@ -77,10 +78,17 @@ class Parametric(Paths):
         valid = model.distribution(self.draws.coefficients, self.profiles).valid.T
         if valid.all():
             return None
+        if not valid.any(axis=1).all():
+            raise OutliveError(_OUTSIDE)
         columns = np.tile(np.arange(valid.shape[1]), (len(valid), 1))
         for row, usable in zip(columns, valid, strict=True):
             row[~usable] = np.resize(row[usable], (~usable).sum())
         return columns
+
+    @property
+    def replaced(self) -> float:
+        columns = self._stand_ins
+        return 0.0 if columns is None else float((columns != np.arange(columns.shape[1])).mean(axis=1).max())
 
     def _at(self, function: Callable[[Distribution, Floats], Floats], times: Floats) -> Floats:
         shape = (len(times), len(self.profiles), self._count)
@@ -111,9 +119,7 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
     draws = fit if isinstance(fit, Draws) else Draws(fit)
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
-        raise OutliveError(
-            "At some of these covariates the hazard is negative. Keep them within the range of the data."
-        )
+        raise OutliveError(_OUTSIDE)
     # The running time survives copying, so it tells a copy of a fit from a second fit to identical records.
     resampled = isinstance(estimate, Resampled)
     identity = (estimate.seconds, estimate.loglik, resampled)

@@ -45,6 +45,11 @@ class Paths(ABC):
         """The sorted times at which survival itself drops."""
         return merged(*(each.jumps for each in self.inner))
 
+    @property
+    def replaced(self) -> float:
+        """The largest share of a fit's draws that were no valid curve at one of these profiles."""
+        return max((each.replaced for each in self.inner), default=0.0)
+
     @abstractmethod
     def cumhaz(self, times: Floats) -> Floats:
         """H(t) = -log S(t)."""

@@ -31,18 +31,19 @@ def resampled(
 ) -> list[Resampled]:
     """Each estimate with its coefficients in every resample. Knots and cuts stay where they are.
 
-    A fit that ends on a boundary is kept, at the curve that it reached: dropping it would narrow the interval.
+    A fit that ends on a boundary is kept, at the curve it reached: dropping it would narrow the interval.
     """
     check_simulation(count, seed, "resamples")
     for estimate in estimates:
         if estimate.status != "converged" or estimate.posterior is not None:
             raise OutliveError(
-                f"The bootstrap needs converged maximum-likelihood fits, and {estimate.model.family.name} is not one."
+                f"The bootstrap needs converged maximum-likelihood fits. {estimate.model.family.name} is not."
             )
     models = [estimate.model for estimate in estimates]
     stream = stream_of(sorted({sample_stream(model.sample) for model in models}), seed)
     batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
-    done = spread(partial(_batch, models, patients, stream), batches, n_jobs, progress)
+    work = partial(_batch, models, patients, stream)
+    done: list[list[tuple[list[Floats], int]]] = spread(work, batches, n_jobs, progress)
     fits, tries = zip(*(each for batch in done for each in batch), strict=True)
     notes = [f"Predictions take their intervals from {count:,} bootstrap resamples of the patients."]
     if sum(tries) > count:

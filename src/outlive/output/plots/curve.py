@@ -43,7 +43,7 @@ def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, a
         text.set(ha="center", va="bottom", color=MUTED, size=FONT_SIZE - 1)
     ax.set(xlim=(0, max(times[-1], ax.get_xlim()[1] if earlier else 0)), xlabel=time_label(curve.unit))
     ax.set_ylabel(title)
-    add_legend(ax)
+    add_legend(ax).set_in_layout(False)
     return ax
 
 
@@ -69,9 +69,12 @@ def plot_curve(
 
 
 def as_ratio_axis(ax: Axes) -> Axes:
-    """Put the vertical axis on a log scale with plain numbers."""
+    """Put the vertical axis on a log scale with plain numbers. A ratio that runs off near time 0 is cut."""
     ax.set_yscale("log")
     low, high = ax.get_ylim()
+    shown = np.concatenate([np.asarray(line.get_ydata())[8:] for line in ax.lines if line.get_gid() == _MARK])
+    shown = np.append(shown[(shown > 0) & (shown < np.inf)], 1.0)
+    low, high = ax.set_ylim(max(low, shown.min() / 4), min(high, shown.max() * 4))
     steps = (1, 1.5, 2, 3, 5, 7) if high < 20 * low else (1, 2, 5) if high < 1e3 * low else (1,)
     ax.yaxis.set(major_locator=LogLocator(subs=steps), major_formatter="{x:g}", minor_locator=NullLocator())
     return ax
