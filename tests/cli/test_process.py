@@ -45,6 +45,11 @@ def test_a_comparison_loads_only_what_it_needs(folder):
     assert not imported(*BC, "--models", "standard,splines")[1] & heavy
 
 
+def test_workers_change_nothing(outlive):
+    words = [*BC, "--by", "group", "--format", "csv"]
+    assert run(*words, "--jobs", "2", text=True).stdout == outlive("", *words).out
+
+
 def test_standard_input_and_an_ascii_locale(folder):
     content = ol.dataset("bc").replace({"Good": "Très bon"}).to_csv(index=False).encode()
     words = ["compare", "-", *BC[2:], "--by", "group"]

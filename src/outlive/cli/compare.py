@@ -17,7 +17,7 @@ from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
 from outlive.cli.paths import check_outputs, without_folders
 from outlive.cli.rules import check_combination, given
-from outlive.cli.streams import emit, progress_bar, remark
+from outlive.cli.streams import emit, remark
 from outlive.cli.wording import flag, for_columns
 from outlive.data.expression import quote
 from outlive.data.files.read import read
@@ -25,6 +25,7 @@ from outlive.data.values import number
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
+from outlive.output.progress import progress_bar
 from outlive.output.summary import Summary
 from outlive.output.writing import destination
 
@@ -56,10 +57,7 @@ def run(options: CompareOptions) -> None:
         remark(f"Wrote {comparison.workbook(workbook, population=population, **settings)}")
     if reports:
         settings = _typed(options, "horizon", "resamples", "seed", "title") | landmarks
-        with progress_bar("Writing the report") as progress:
-            comparison.report(
-                reports, population=population, n_jobs=options.jobs, progress=progress, **settings
-            )
+        comparison.report(reports, population=population, n_jobs=options.jobs, **settings)
         remark("\n".join(f"Wrote {path}" for path in reports))
 
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+import pandas as pd
+
 from outlive.api.compare import compare
 from outlive.cli.display import render
 from outlive.cli.paths import check_outputs
-from outlive.cli.streams import emit, progress_bar
+from outlive.cli.streams import emit
 from outlive.data.datasets import dataset
 
 _TITLE = "outlive demo: survival after surgery for colon cancer"
@@ -18,11 +20,12 @@ def run() -> None:
     """Print the comparison of the colon trial's arms, and write its report in the current folder."""
     target = _report_path()
     check_outputs([target], ())
-    result = compare("Surv(time, event)", dataset("colon"), by="arm", time_unit="days", output_unit="years")
+    colon = dataset("colon")
+    colon["arm"] = pd.Categorical(colon["arm"], ["Obs", "Lev", "Lev_5FU"])  # Contrasts are with the first.
+    result = compare("Surv(time, event)", colon, by="arm", time_unit="days", output_unit="years")
     result = replace(result, study=replace(result.study, call="outlive demo"))
     emit(f"{render(result.summary())}\n\n")
-    with progress_bar("Writing the report") as progress:
-        result.report(target, horizon=40, resamples=_RESAMPLES, title=_TITLE, progress=progress)
+    result.report(target, horizon=40, resamples=_RESAMPLES, title=_TITLE)
     emit(f"Wrote the report to {target.absolute()}\nFor your own data, see: outlive compare --help\n")
 
 

@@ -2,8 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TextIO
 
 from outlive.errors import OutliveError
@@ -34,17 +32,3 @@ def _write(stream: TextIO, text: str, encoding: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if not isinstance(error, BrokenPipeError):
             raise OutliveError(f"Cannot write the output: {error.strerror}.") from None
-
-
-@contextmanager
-def progress_bar(label: str, wanted: bool = True) -> Iterator[Callable[[int, int], None] | None]:
-    """A callback that draws a bar, if standard error is a terminal. The bar is cleared at the end."""
-    if not (wanted and sys.stderr.isatty()):
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
