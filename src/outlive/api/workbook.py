@@ -30,8 +30,8 @@ class Exporting:
     ) -> Path:
         """Write an Excel workbook in which every survival curve is a live formula, and return its path.
 
-        `horizon` and `cycle` are in the data's unit, and `cycle` may also be text such as "3 weeks". By default
-        they are five times the longest follow-up and, where that suits, a month. `discount` is a yearly share.
+        `horizon` and `cycle` are in the data's unit; `cycle` may also be text such as "3 weeks". They default
+        to five times the longest follow-up and, where that suits, a month. `discount` is a yearly share.
         `population` is a floor on the hazard or, for relative survival, is added to it. Draw j is row j of
         `fit.curve(draws=draws, seed=seed).samples(times)`, counting from 1.
 

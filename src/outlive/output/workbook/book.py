@@ -25,7 +25,6 @@ _STYLES: dict[str, dict[str, object]] = {
     "wrap": {"text_wrap": True},
     "top": {"valign": "top"},
     "right": {"align": "right"},
-    "centre": {"align": "center"},
     "indent": {"align": "left", "indent": 1},
     "ruled": {"bottom": 1, "bottom_color": "#E3E3E3"},
     "text": {"num_format": "@"},
@@ -35,6 +34,8 @@ _STYLES: dict[str, dict[str, object]] = {
     "six": {"num_format": "0.000000", "align": "right"},
     "ten": {"num_format": "0.0000000000", "align": "right"},
     "any": {"num_format": "General", "align": "right"},
+    "figures": {"num_format": "0.000000", "align": "right"},
+    "scientific": {"num_format": "0.00000E+00"},
     "tiny": {"num_format": "0.0E+00", "align": "right"},
     "percent": {"num_format": "0.0#%", "align": "right"},
 }
@@ -81,7 +82,9 @@ class Book:
         )
         self._formats: dict[str, object] = {}
 
-    def sheet(self, name: str, widths: Sequence[float], colour: str = NAVY) -> "Sheet":
+    def sheet(
+        self, name: str, widths: Sequence[float], colour: str = NAVY, *, upright: bool = False
+    ) -> "Sheet":
         """A sheet that prints one page wide, under what a sheet's name can hold of `name`."""
         safe = re.sub(r"([^\w.+-]|[^\u0000-\uffff])+", " ", name)[:31].strip()
         raw = self.raw.add_worksheet(safe)
@@ -89,7 +92,8 @@ class Book:
             raw.set_column(column, column, width)
         raw.set_tab_color(colour)
         raw.hide_gridlines(2)
-        raw.set_landscape()
+        if not upright:
+            raw.set_landscape()
         raw.set_paper(9)
         raw.set_margins(0.5, 0.5, 0.6, 0.7)
         raw.fit_to_pages(1, 0)
@@ -117,7 +121,10 @@ class Sheet(NamedTuple):
     widths: Sequence[float]
 
     def put(self, row: int, column: int, value: Value, style: str = "") -> None:
-        """Write a cell. A missing number is left blank."""
+        """Write a cell. A missing number is left blank, and "figures" turn scientific where they must."""
+        shown = value.value if isinstance(value, Formula) else value
+        if "figures" in style and isinstance(shown, float) and shown and not 1e-3 <= abs(shown) < 1e6:
+            style += " scientific"
         form = self.book.format(style)
         if isinstance(value, Formula):
             self.raw.write_formula(row, column, value.text, form, value.value)
@@ -179,7 +186,7 @@ class Sheet(NamedTuple):
         self.raw.conditional_format(cells.replace("$", ""), options)
 
     def _lines(self, text: str, column: int, columns: int) -> int:
-        room = sum(self.widths[column : column + columns])
+        room = sum(self.widths[column : column + columns]) or self.widths[-1]
         return ceil(1.03 * len(text) / room)
 
     def _heighten(self, row: int, lines: int) -> None:

@@ -15,7 +15,7 @@ def build(contents: Contents) -> bytes:
     front = book.sheet("Guide", guide.WIDTHS)
     dashboard = book.sheet("Results", results.WIDTHS, _YELLOW)
     guide.write_comparison(book.sheet("Comparison", guide.comparison_widths(contents.study)), contents.study)
-    estimates = book.sheet("Parameters", parameters.WIDTHS)
+    estimates = book.sheet("Parameters", parameters.WIDTHS, upright=True)
     arms = [
         book.sheet(f"{arm.number} {arm.label}", trace.widths(arm, settings), _GREEN) for arm in contents.arms
     ]
@@ -23,10 +23,12 @@ def build(contents: Contents) -> bytes:
     inputs, expected = general_inputs(settings), None
     if settings.population:
         own, expected = population.write_population(
-            book.sheet("Population", population.WIDTHS, GREY), settings.population, settings
+            book.sheet("Population", population.WIDTHS, GREY, upright=True), settings.population, settings
         )
         inputs += own
-    observed = write_observed(book.sheet("Observed", [20] * (len(arms) + 6), GREY), contents)
+    observed = write_observed(
+        book.sheet("Observed", [16] * (len(arms) + 6), GREY, upright=len(arms) < 7), contents
+    )
     stored = check.write_draws(book.sheet("Draws", [7, *[16] * 7], GREY), contents)
     formulas = parameters.write_parameters(estimates, contents, stored.draws)
     traces = [
@@ -34,6 +36,8 @@ def build(contents: Contents) -> bytes:
         for sheet, arm in zip(arms, contents.arms, strict=True)
     ]
     results.write_results(dashboard, contents, inputs, traces, observed)
-    checked = check.write_check(book.sheet("Check", check.WIDTHS), contents, inputs, traces, formulas, stored)
+    checked = check.write_check(
+        book.sheet("Check", check.WIDTHS, upright=True), contents, inputs, traces, formulas, stored
+    )
     guide.write_guide(front, contents, checked)
     return book.content()

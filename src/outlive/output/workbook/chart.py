@@ -23,18 +23,18 @@ class Line(NamedTuple):
 
 
 def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
-    """Each arm's estimate on one regular grid. Returns its line, and the address of its model's name in a legend."""
+    """Each arm's estimate on one regular grid. Returns its line, and the address of the arm's short name."""
     settings = contents.settings
     step = round_down(settings.follow_up / _GRID_POINTS)
     grid = step * np.arange(floor(settings.follow_up / step) + 1)
     legend = sheet.title(
         "Observed survival",
         6,
-        "Read off at regular times, not at the patients' own, so the workbook holds no patient's record. Each column "
-        "stops where its arm's follow-up does.",
+        "Read off at regular times, not at the patients' own, so the workbook holds no patient's record. "
+        "Each column stops where its arm's follow-up does.",
     )
     top = legend + 2
-    sheet.across(legend, 0, ["Legend of the model"], "note")
+    sheet.across(legend, 0, ["Name in the charts"], "note")
     sheet.across(top - 1, 0, [settings.time_heading], "head right")
     sheet.down(top, 0, grid.tolist(), "any")
     lines, headings = [], []
@@ -42,7 +42,7 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
         observed = arm.source.empirical
         values = observed.survival(grid[grid <= observed.end]).estimate
         sheet.down(top, column, values.tolist(), "six")
-        sheet.put(legend, column, shortened(arm.label, 40), "note right wrap")
+        sheet.across(legend, column, [shortened(arm.label, 40)], "note right wrap")
         headings.append(f"{shortened(arm.label, 40)}, {observed.method}")
         times, survival = (sheet.ref(top, j, len(values)) for j in (0, column))
         lines.append((Line(sheet.ref(top - 1, column), times, survival), sheet.ref(legend, column)))

@@ -15,6 +15,7 @@ from outlive.output.workbook.trace import Trace
 
 WIDTHS = (26, 22, 34, 11, 16, 16, 12, 14)
 TOLERANCE = 1e-8
+_PRINTED_DRAWS = 30
 _TIME, _FORMULA, _LIBRARY, _DIFFERENCE, _RESULT = range(3, 8)
 
 
@@ -48,8 +49,9 @@ def write_draws(sheet: Sheet, contents: Contents) -> Stored:
         "Draws",
         8,
         "Standard normal draws z, which Parameters turns into estimate + L z or, for a Bayesian or bootstrap "
-        "fit, its own draws of the coefficients. Draws that gave a rising curve were replaced. Draw 0 is the estimates. On the far right is "
-        "outlive's survival under each draw, for the Check sheet.",
+        "fit, its own draws of the coefficients. Draws that gave a rising curve were replaced. Draw 0 is "
+        "the estimates. On the far right is outlive's survival under each draw, for the Check sheet. Only "
+        "the first draws are printed.",
     )
     columns: list[tuple[str, list[float]]] = [("Draw", list(range(contents.settings.draws + 1)))]
 
@@ -59,15 +61,14 @@ def write_draws(sheet: Sheet, contents: Contents) -> Stored:
 
     stored = Stored({}, {})
     for fit in contents.fits:
-        names = (f"{shortened(fit.title, 60)}, {name}" for name in fit.free_names)
+        names = (f"{fit.title}, {name}" for name in fit.free_names)
         stored.draws[fit] = [
             add(name, values) for name, values in zip(names, fit.stored.T.tolist(), strict=True)
         ]
     for curve in (curve for arm in contents.arms for curve in arm.curves):
         heading = f"S({time:g}), {shortened(curve.arm, 40)}: {curve.fit.name}"
         stored.survival[curve] = add(heading, curve.under_each_draw(time).tolist())
-    sheet = sheet._replace(widths=[7, *[16] * len(columns)])
-    sheet.raw.set_column(1, len(columns), 16)
+    sheet.raw.set_column(1, len(columns), sheet.widths[-1])
     sheet.across(top - 1, 0, [heading for heading, _ in columns], "head right")
     for j, (_, values) in enumerate(columns):
         sheet.down(top, j, values, "six" if j else "whole")
@@ -75,6 +76,7 @@ def write_draws(sheet: Sheet, contents: Contents) -> Stored:
     sheet.raw.freeze_panes(top, 1)
     sheet.raw.repeat_rows(top - 1)
     sheet.raw.repeat_columns(0)
+    sheet.raw.print_area(0, 0, top + min(contents.settings.draws, _PRINTED_DRAWS), max(len(columns), 8) - 1)
     sheet.raw.fit_to_pages(len(columns) // 12 + 1, 0)
     return stored
 
@@ -90,8 +92,10 @@ def write_check(
     """Returns a formula that repeats the verdict."""
     span, settings = len(WIDTHS), contents.settings
     note = (
-        f"Each formula beside outlive's own value, which it must match to {TOLERANCE:.8f} (relative, above 1). A check "
-        "is skipped when the inputs have moved from those that its value was stored for."
+        f"Each formula beside outlive's own value, which it must match to {TOLERANCE:.8f} (relative, above "
+        "1). A check is skipped when the inputs have moved from those that its value was stored for. Until "
+        "the workbook is recalculated, both columns hold outlive's values: Excel does that once editing is "
+        "enabled, and LibreOffice on Ctrl+Shift+F9."
     )
     verdict = sheet.title("Check", span, note) - 1
     row = _write_approximation(sheet, verdict + 2, contents)
@@ -111,7 +115,8 @@ def write_check(
     results = area(row + 2, _RESULT, len(checks))
     passed, skipped = (f'COUNTIF({results},"{word}")' for word in ("OK", "skipped"))
     failed = f"(ROWS({results})-{passed}-{skipped})"
-    formula = f'IF({failed}=0,"All "&{passed}&" checks that apply pass.",{failed}&" checks FAIL. Has a cell been edited?")'
+    warning = f'{failed}&" checks FAIL. Has a cell been edited?"'
+    formula = f'IF({failed}=0,"All "&{passed}&" checks that apply pass.",{warning})'
     text = f"All {len(checks)} checks that apply pass."
     sheet.paragraph(verdict, 0, span, Formula(formula, text), "bold")
     sheet.highlight(cell(verdict, 0), f"{failed}=0", GOOD)
@@ -158,7 +163,7 @@ def _sheet_checks(trace: Trace, settings: Settings, inputs: list[Input]) -> Iter
     same = {
         each.name: f'{each.name}="{each.value}"'
         if isinstance(each, Switch)
-        else f"ABS({each.name}-{each.value:.17G})<={each.name}*1E-14"
+        else f"ABS({each.name}-{each.value:.17G})<={each.name}*1E-13"
         for each in inputs
         if each.name != "draw_number"
     }
@@ -169,7 +174,8 @@ def _sheet_checks(trace: Trace, settings: Settings, inputs: list[Input]) -> Iter
     every = f'AND(input_status="{SOUND}",{",".join(same.values())})'
     sums = [[table.lived.sum() for table in tables], [table.discounted.sum() for table in tables]]
     for total, values in zip(trace.totals, sums, strict=False):
-        chosen = f"CHOOSE(arm{trace.arm.number}_place,{','.join(f'{value:.17G}' for value in values)})"
+        listed = ",".join(f"{value:.17G}" for value in values)
+        chosen = f"INDEX({{{listed}}},1,arm{trace.arm.number}_place)"
         library = Formula(chosen, total.value)
         yield _Check(arm, "the chosen model", total.label, settings.horizon, total.address, library, every)
 

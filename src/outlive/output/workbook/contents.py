@@ -26,7 +26,7 @@ from outlive.selection.study import Study
 
 MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
 SCALES = {Link.IDENTITY: "", Link.LOG: "log", Link.LOGIT: "logit"}
-_OWN_COLUMNS = 10
+_OWN_COLUMNS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class LiveCurve:
     def under_each_draw(self, time: float) -> Floats:
         """Survival at the estimates, and then under each draw."""
         drawn = self._curve.simulate(quantities.survival, time)[0]
-        return np.r_[self.survival(np.array([time])), np.resize(drawn, len(self.fit.stored) - 1)]
+        return np.append(self.survival(np.array([time])), np.resize(drawn, len(self.fit.stored) - 1))
 
     def continuous(self, settings: Settings) -> tuple[Floats, float]:
         """Survival at the settings' times, with the population if any, and the exact area under it."""
@@ -186,8 +186,7 @@ def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], settings: S
         stored = np.vstack([estimate.coefficients, np.resize(draws.coefficients, normal.normals.shape)])
     name = _distinct(shortened(printable(candidate.model).strip(), 60) or "model", [f.name for f in earlier])
     key = _distinct(re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model", [f.key for f in earlier])
-    label = estimate.model.family.label
-    title = prefix + (name if label == candidate.model else f"{name} ({shortened(label, 60)})")
+    title = prefix + name
     return LiveFit(
         name, key, title, candidate, survival, draws, normal.cholesky[np.ix_(free, free)], stored[:, free]
     )
@@ -226,6 +225,6 @@ def _sized(settings: Settings, groups: dict[Ranking, list[Arm]]) -> Settings:
 def _limit(count: int, most: int, what: str, otherwise: str = "") -> None:
     if count > most:
         raise OutliveError(
-            f"This workbook would have at least {count:,} {what}, past the limit of {most:,}. Compare fewer groups "
-            f"or models at a time{otherwise}."
+            f"This workbook would have at least {count:,} {what}, past the limit of {most:,}. Compare fewer "
+            f"groups or models at a time{otherwise}."
         )

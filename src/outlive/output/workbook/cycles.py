@@ -9,9 +9,6 @@ from outlive.arrays import Floats
 from outlive.output.workbook.contents import LiveCurve
 from outlive.output.workbook.settings import Settings
 
-NEGLIGIBLE = 1e-7
-"""Below this survival, a spreadsheet's 1 − GAMMA.DIST has too few digits left for a ratio."""
-
 
 @dataclass(frozen=True, eq=False)
 class Cycles:
@@ -27,20 +24,30 @@ class Cycles:
 
     @cached_property
     def survival(self) -> Floats:
-        """With the population, if any. Under a floor, each cycle takes the smaller of the two chances of surviving it."""
+        """With the population, if any. A floor takes the smaller of the two chances of surviving a cycle."""
         if self.settings.population is None or self.settings.relative:
             return self.fitted * np.exp(-self.settings.expected)
-        kept = np.minimum(_ratios(self.fitted), np.exp(-np.diff(self.settings.expected, prepend=0.0)))
-        return np.cumprod(kept)
+        kept = np.minimum(_ratios(self.fitted), 1 - self.population_transition)
+        return np.cumprod(kept, dtype=float)
+
+    @property
+    def fitted_transition(self) -> Floats:
+        """The model's chance of the event in each cycle, held once survival is too small to give it."""
+        reliable = np.r_[1.0, self.fitted[:-1]] >= self.curve.fit.survival.least
+        cycle = np.arange(len(reliable))
+        latest = np.maximum.accumulate(cycle * reliable)
+        return np.where(cycle <= self.settings.cycles, 1 - _ratios(self.fitted)[latest], 0.0)
+
+    @property
+    def population_transition(self) -> Floats:
+        """The population's chance of death in each cycle."""
+        return -np.expm1(-np.diff(self.settings.expected, prepend=0.0))
 
     @property
     def transition(self) -> Floats:
-        """The chance of the event in each cycle."""
-        reliable = np.r_[1.0, self.survival[:-1]] >= NEGLIGIBLE
-        latest = np.maximum.accumulate(np.arange(len(reliable)) * reliable)
-        return np.where(
-            np.diff(self.settings.times, prepend=0.0) > 0, 1 - _ratios(self.survival)[latest], 0.0
-        )
+        """The two together."""
+        own, other = self.fitted_transition, self.population_transition
+        return 1 - (1 - own) * (1 - other) if self.settings.relative else np.maximum(own, other)
 
     @property
     def lived(self) -> Floats:
@@ -58,7 +65,7 @@ class Cycles:
         return float(self._areas(self.fitted).sum())
 
     def _areas(self, survival: Floats) -> Floats:
-        return np.r_[0.0, (survival[:-1] + survival[1:]) / 2 * np.diff(self.settings.years)]
+        return np.append(0.0, (survival[:-1] + survival[1:]) / 2 * np.diff(self.settings.years))
 
 
 def _ratios(survival: Floats) -> Floats:

@@ -28,6 +28,8 @@ TIME = "{t}"
 
 _LOG_TIME = f"LN({TIME})"
 _SMALL_Q, _SMALL_P = 0.01, 1e-5
+# Excel has no upper tail for the gamma, and taking the lower one from 1 loses digits.
+_LEAST_BY_DIFFERENCE = 1e-7
 
 
 class Cell(NamedTuple):
@@ -57,10 +59,14 @@ class Cells(Protocol):
 
 
 class Survival(NamedTuple):
-    """An equation in words, and what writes it as a formula for a positive time."""
+    """An equation in words, and what writes it as a formula for a positive time.
+
+    Below `least`, the formula has too few digits left for the ratio of two of its values.
+    """
 
     equation: str
     formula: Callable[[Cells], str]
+    least: float = 1e-290
 
 
 def survival_of(family: Family) -> Survival | None:
@@ -185,8 +191,9 @@ def _spline(scale: str) -> Survival:
         "normal": ("Φ(−η)", _normal),
     }[scale]
     equation = (
-        f"{words}, where η = gamma0 + gamma1 × x + Σ gamma(j+1) × v_j(x) over the internal knots k_j, x = ln t, "
-        "v_j(x) = (x − k_j)₊³ − λ_j (x − k_min)₊³ − (1 − λ_j) (x − k_max)₊³ and λ_j = (k_max − k_j) / (k_max − k_min)"
+        f"{words}, where η = gamma0 + gamma1 × x + Σ gamma(j+1) × v_j(x) over the internal knots k_j, x = "
+        "ln t, v_j(x) = (x − k_j)₊³ − λ_j (x − k_min)₊³ − (1 − λ_j) (x − k_max)₊³ and λ_j = (k_max − k_j) "
+        "/ (k_max − k_min)"
     )
     return Survival(equation, lambda p: law(_spline_position(p)))
 
@@ -230,18 +237,22 @@ _STANDARD: dict[Family, Survival] = {
     ),
     LOGLOGISTIC: Survival("1 / (1 + (t / scale)^shape)", lambda p: _logistic(_by_shape(p))),
     GAMMA: Survival(
-        "1 − G(rate × t; shape), where G is the gamma distribution function with scale 1", _gamma
+        "1 − G(rate × t; shape), where G is the gamma distribution function with scale 1",
+        _gamma,
+        _LEAST_BY_DIFFERENCE,
     ),
     GENGAMMA: Survival(
-        "1 − G(u; a) if Q > 0, G(u; a) if Q < 0 and Φ(−w) if Q = 0, where w = (ln t − mu) / sigma, a = 1 / Q², "
-        "u = a × exp(Q × w) and G is the gamma distribution function with scale 1. A series in Q stands in "
-        f"for G while |Q| < {_SMALL_Q}",
+        "1 − G(u; a) if Q > 0, G(u; a) if Q < 0 and Φ(−w) if Q = 0, where w = (ln t − mu) / sigma, a = 1 / "
+        "Q², u = a × exp(Q × w) and G is the gamma distribution function with scale 1. A series in Q "
+        f"stands in for G while |Q| < {_SMALL_Q}",
         _gengamma,
+        _LEAST_BY_DIFFERENCE,
     ),
     GENF: Survival(
         "B(s2 / (s2 + s1 × exp(delta × w)); s2, s1), where w = (ln t − mu) / sigma, delta = √(Q² + 2P), "
-        "s1 = 2 / (delta × (delta + Q)), s2 = 2 / (delta × (delta − Q)) and B is the beta distribution function. "
-        f"Below P = {_SMALL_P:f} it is interpolated from the generalised gamma, which is P = 0",
+        "s1 = 2 / (delta × (delta + Q)), s2 = 2 / (delta × (delta − Q)) and B is the beta distribution "
+        f"function. Below P = {_SMALL_P:f} it is interpolated from the generalised gamma, which is P = 0",
         _genf,
+        _LEAST_BY_DIFFERENCE,
     ),
 }

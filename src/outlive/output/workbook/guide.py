@@ -20,11 +20,12 @@ _HEADINGS = {
     "loglik": "Log-likelihood",
 }
 _STEPS = {
-    "1. Pick the models": "On Results, pick each arm's model. The lists are in order of rank and start at the "
-    f"first. {CAUTION}",
-    "2. Set the inputs": "Only the yellow cells are meant to be changed. A red line says when one is not valid.",
-    "3. Link to your model": "Take survival or transition probabilities from the arm sheets. For a probabilistic "
-    "analysis, set the switch and step through the draw number. There are no macros.",
+    "1. Pick the models": "On Results, pick each arm's model. The lists are in order of rank and start at "
+    f"the first. {CAUTION}",
+    "2. Set the inputs": "Only the yellow cells are meant to be changed. A red line says when one is not "
+    "valid.",
+    "3. Link to your model": "Take survival or transition probabilities from the arm sheets. For a "
+    "probabilistic analysis, set the switch and step through the draw number. There are no macros.",
 }
 _SHEETS = {
     "Results": "The inputs, each arm's model and mean survival, and the charts.",
@@ -70,7 +71,7 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
             "Time",
             f"In {settings.unit}."
             if settings.unit
-            else "In the data's unit, which was not stated. Life-years and discounting need it, and are left out.",
+            else "In the data's unit, which was not stated, so life-years and discounting are left out.",
         ),
         (
             "Horizon",
@@ -78,31 +79,33 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
         ),
         (
             "Mean survival",
-            "The area under the curve up to the horizon, with a half-cycle correction (the trapezium rule). Check "
-            "shows how far that lies from the exact area.",
+            "The area under the curve up to the horizon, with a half-cycle correction (the trapezium "
+            "rule). Check shows how far that lies from the exact area.",
         ),
         (
             "Uncertainty",
-            f"{settings.draws:,} draws, all of which give valid curves. Arms that come from one fit share its "
-            "draws, so keep their correlation. Separate fits, and different models, have independent draws.",
+            f"{settings.draws:,} draws, all of which give valid curves. Arms that come from one fit share "
+            "its draws, so keep their correlation. Separate fits, and different models, have independent "
+            "draws.",
         ),
     ]
     if any(any(fit.estimate.model.designs) for fit in contents.fits):
-        note = "Each arm's curve is for its categories, with other covariates at their mean, as Parameters shows."
+        note = "Each arm's curve is for its categories, with any other covariates at their mean."
         facts.append(("Covariates", f"{note} Kaplan–Meier is for all of the arm's patients."))
     if settings.relative:
         note = "Each model is of the excess hazard alone, as if nobody died of other causes."
         shown = (
-            "The results multiply it by the population's survival, so they count all deaths, as Kaplan–Meier does."
+            "The results multiply it by the population's survival, so they count all deaths, as "
+            "Kaplan–Meier does."
             if settings.population
-            else "So are the results, unlike Kaplan–Meier. For all deaths, write the workbook with a population."
+            else "So are the results, unlike Kaplan–Meier. To count all deaths, give a population."
         )
         facts.append(("Relative survival", f"{note} {shown}"))
     elif settings.population:
         note = (
-            "While it is on, each cycle takes the larger of the model's and the population's probability of the "
-            "event. outlive compares the two hazards at every instant, which differs in a cycle where they cross. "
-            "Check shows by how much."
+            "While it is on, each cycle takes the larger of the model's and the population's probability "
+            "of the event. outlive compares the two hazards at every instant, which differs in a cycle "
+            "where they cross. Check shows by how much."
         )
         facts.append(("Population floor", note))
     return facts + [("Reproduced by", study.call)] * bool(study.call)
@@ -114,7 +117,7 @@ def write_comparison(sheet: Sheet, study: Study) -> None:
     headings = [name if j < groups else _HEADINGS.get(name, name) for j, name in enumerate(table.columns)]
     styles = ["wrap"] * groups + [_style(name) for name in table.columns[groups:]]
     top = sheet.title("Comparison", len(headings), CAUTION) + 1
-    sheet.across(top - 1, 0, headings, ["head" if "wrap" in style else "head right" for style in styles])
+    sheet.across(top - 1, 0, headings, [f"head {style}" for style in styles])
     for row, values in enumerate(table.itertuples(index=False), top):
         sheet.across(row, 0, map(_shown, values), [f"{style} ruled" for style in styles])
     lines = (f"{r.label}: {line}" if r.label else line for r in study.rankings for line in verdict(r))
@@ -127,13 +130,13 @@ def write_comparison(sheet: Sheet, study: Study) -> None:
 def comparison_widths(study: Study) -> list[float]:
     """Wide for names and notes, narrow for numbers."""
     numbers = len(study.table().columns) - len(study.by) - 5
-    return [*[16] * len(study.by), 22, 5, 14, *[10] * numbers, 13, 60]
+    return [*[16] * len(study.by), 22, 5, 14, *[10] * numbers, 13, 50]
 
 
 def _style(column: str) -> str:
     if column == "k" or column.startswith("rank_"):
         return "whole"
-    return {"model": "wrap", "status": "wrap centre", "note": "wrap", "weight": "three"}.get(column, "two")
+    return {"model": "wrap", "status": "wrap indent", "note": "wrap", "weight": "three"}.get(column, "two")
 
 
 def _shown(value: object) -> Value:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from outlive.curves.cycles import cycle_length
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, cell
 from outlive.output.workbook.settings import LONGEST, SHORTEST, Settings
 
@@ -55,6 +56,8 @@ def general_inputs(settings: Settings) -> list[Input]:
     """The switch, the draw, the cycle length, the horizon and, given a time unit, the discount rate."""
     unit, draws = f" ({settings.unit})" if settings.unit else "", settings.draws
     origin = "As asked for." if settings.horizon_given else "It starts at five times the longest follow-up."
+    lengths = [f"a {name} is {cycle_length(name, settings.unit):.6g}" for name in ("week", "month") if unit]
+    examples = f" {', and '.join(lengths).capitalize()}." if lengths else ""
     inputs: list[Input] = [
         Switch(
             "analysis", "Analysis", "Deterministic", "Probabilistic", "The estimates, or one stored draw."
@@ -68,7 +71,7 @@ def general_inputs(settings: Settings) -> list[Input]:
             settings.cycle,
             SHORTEST,
             LONGEST,
-            f"Any positive length that reaches the horizon in {settings.rows:,} cycles.",
+            f"Must reach the horizon within {settings.rows:,} cycles.{examples}",
         ),
         Number(
             "horizon", f"Horizon{unit}", settings.horizon, SHORTEST, LONGEST, f"A positive time. {origin}"
@@ -127,12 +130,12 @@ def write_consequences(sheet: Sheet, row: int, settings: Settings) -> int:
 
 
 def write_status(sheet: Sheet, row: int, settings: Settings, inputs: list[Input], choices: list[str]) -> None:
-    """One line that says what is wrong, if anything. `choices` are true while each arm's model is in its list."""
+    """One line that says what is wrong, if anything. Each of `choices` tests an arm's model."""
     valid = ",".join([*(each.is_valid(f"input_{each.name}") for each in inputs), *choices])
     invalid = "An input on the Results sheet is not valid. Correct the red cell."
     short = (
-        f"The arm sheets hold {settings.rows:,} cycles, too few to reach the horizon. Lengthen the cycle, shorten "
-        "the horizon, or write the workbook again."
+        f"The arm sheets hold {settings.rows:,} cycles, too few to reach the horizon. Lengthen the cycle, "
+        "shorten the horizon, or write the workbook again."
     )
     formula = f'IF(NOT(AND({valid})),"{invalid}",IF(cycles>{settings.rows},"{short}","{SOUND}"))'
     show_status(sheet, row, len(sheet.widths), Formula(formula, SOUND))

@@ -10,12 +10,12 @@ from outlive.families.cure import Cure
 from outlive.families.parameter import Link
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
-from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
+from outlive.output.workbook.book import Formula, Sheet, Value, area, cell, shortened
 from outlive.output.workbook.contents import SCALES, Contents, LiveCurve, LiveFit
 from outlive.output.workbook.formulas import Cell
 
-WIDTHS = (26, *[15] * 40)
-_SPAN = 8
+WIDTHS = (26, *[15] * 7)
+_SPAN = len(WIDTHS)
 _ESTIMATE, _IN_USE = 3, 5
 # The bounds keep a wild draw from overflowing, and are too wide to change a curve.
 _INVERSES = {Link.IDENTITY: "{}", Link.LOG: "EXP(MEDIAN(-600,{},300))", Link.LOGIT: "1/(1+EXP(MIN(-{},600)))"}
@@ -28,8 +28,9 @@ def write_parameters(
     row = sheet.title(
         "Parameters",
         _SPAN,
-        "Names and scales are those of R's flexsurv. Covariates add to a parameter on its estimation scale. The arm "
-        "sheets read only the named cells under 'Parameters in use'. Φ is the standard normal distribution function.",
+        "Names and scales are those of R's flexsurv. Covariates add to a parameter on its estimation "
+        "scale. The arm sheets read only the named cells under 'Parameters in use'. Φ is the standard "
+        "normal distribution function.",
     )
     formulas: dict[LiveCurve, str] = {}
     starts = []
@@ -39,6 +40,8 @@ def write_parameters(
         formulas |= block.write(contents.settings.unit, stored[fit])
         row = block.row + 1
     sheet.raw.set_h_pagebreaks(starts[1:])
+    widest = max(max(len(fit.free), len(fit.curves), _SPAN) for fit in contents.fits)
+    sheet.raw.set_column(1, widest, WIDTHS[-1])
     sheet.raw.freeze_panes(1, 1)
     return formulas
 
@@ -55,7 +58,7 @@ class _Block:
 
     def write(self, unit: str | None, stored: list[str]) -> dict[LiveCurve, str]:
         fit, model = self.fit, self.fit.estimate.model
-        self.sheet.section(self.row, fit.title, _SPAN)
+        self.sheet.section(self.row, f"{fit.title} ({shortened(model.family.label, 60)})", _SPAN)
         self.row += 1
         kind = "Relative survival S(t)" if model.sample.background else "S(t)"
         time = f"Time t is in {unit}." if unit else "Time t is in the data's unit, which was not stated."
@@ -88,7 +91,8 @@ class _Block:
             ("Posterior mean", "Posterior SD") if estimate.posterior else ("Estimate", "Standard error")
         )
         columns = [f"{middle}, estimation scale", f"{spread}, estimation scale", "In use, estimation scale"]
-        self._heading("Coefficient", ["Natural scale", "Transformation", *columns, "Effect", ""], "head")
+        self.sheet.across(self.row, _IN_USE + 1, ["Effect", None], "head indent")
+        self._heading("Coefficient", ["Natural scale", "Transformation", *columns], "head")
         self.top, table = self.row, coefficient_table(estimate)
         effects = dict(zip(model.shown, zip(table["effect"], table["ratio"], strict=True), strict=True))
         errors = dict(zip(self.fit.free, np.sqrt(self.fit.covariance.diagonal()).tolist(), strict=True))
@@ -102,7 +106,7 @@ class _Block:
                 value,
                 errors.get(index, "fixed"),
             ]
-            self.sheet.across(self.row, 0, values, ["wrap", *["any"] * 4])
+            self.sheet.across(self.row, 0, values, ["wrap", *["figures"] * 4])
             self.sheet.put(
                 self.row, _IN_USE + 1, meaning + ("" if np.isnan(ratio) else f" {ratio:.4g}"), "indent"
             )
@@ -118,8 +122,8 @@ class _Block:
             self._matrix("Covariance", self.fit.covariance.tolist())
             factor = self._matrix("Lower Cholesky factor L", self.fit.cholesky.tolist())
         if free and not self.fit.own_draws:
-            draw = ["Normal draws in use, z", *(Formula(each, 0.0) for each in picked)]
-            self.sheet.across(self.row - 1, 0, draw, ["bold", *["any bold"] * len(free)])
+            draw: list[Value] = ["Normal draws in use, z", *(Formula(each, 0.0) for each in picked)]
+            self.sheet.across(self.row - 1, 0, draw, ["bold", *["figures bold"] * len(free)])
             normals = area(self.row - 1, 1, 1, len(free))
             self.row += 1
             for i, index in enumerate(free):
@@ -127,7 +131,7 @@ class _Block:
         else:
             for index, each in zip(free, picked, strict=True):
                 formulas[index] = f"IF(draw_in_use=0,{formulas[index]},{each})"
-        self.sheet.down(self.top, _IN_USE, map(Formula, formulas, estimate.coefficients.tolist()), "any")
+        self.sheet.down(self.top, _IN_USE, map(Formula, formulas, estimate.coefficients.tolist()), "figures")
 
     def _matrix(self, title: str, rows: list[list[float]]) -> int:
         names = self.fit.free_names
@@ -138,7 +142,7 @@ class _Block:
         self._heading(title, columns)
         first = self.row
         for row, (name, values) in enumerate(rows.items(), first):
-            self.sheet.across(row, 0, [name, *values], ["wrap", *["any"] * len(values)])
+            self.sheet.across(row, 0, [name, *values], ["wrap", *["figures"] * len(values)])
         self.row += len(rows) + 1
         return first
 
@@ -150,7 +154,7 @@ class _Block:
             values = family.knots
             first = self._table("Knots", ["ln t", "t"], {k: [x] for k, x in zip(labels, values, strict=True)})
             times = (Formula(f"EXP({cell(row, 1)})", np.exp(x)) for row, x in enumerate(values, first))
-            self.sheet.down(first, 2, times, "any")
+            self.sheet.down(first, 2, times, "figures")
         elif isinstance(family, Piecewise):
             labels, values = [f"cut{j + 1}" for j in range(len(family.cuts))], family.cuts
             first = self._table("Cuts", ["t"], {k: [x] for k, x in zip(labels, values, strict=True)})
@@ -162,8 +166,9 @@ class _Block:
         return cells
 
     def _covariates(self) -> dict[str, tuple[int, bool]]:
-        """Each arm's covariate values. Returns, by parameter, their first row and whether an offset follows."""
-        model, places, rows = self.fit.estimate.model, {}, []
+        """Each arm's covariates. Returns, by parameter, their first row and whether an offset follows."""
+        model, places = self.fit.estimate.model, {}
+        rows: list[tuple[str, list[float]]] = []
         for j, parameter in enumerate(model.family.parameters):
             if (fitted := model.designs[j]) is None:
                 continue
@@ -224,7 +229,7 @@ class _ArmCells:
         sheet, row = self.block.sheet, self.block.row + len(self.cells)
         self.cells.append(Cell(f"{self.curve.stem}.{label}", float(value)))
         sheet.put(row, 0, re.sub(r"^(log|logit)_(.*)", r"\1(\2)", label))
-        sheet.put(row, self.column, Formula(formula, float(value)), "any")
+        sheet.put(row, self.column, Formula(formula, float(value)), "figures")
         sheet.name(self.cells[-1].name, row, self.column)
         return self.cells[-1]
 

@@ -63,10 +63,11 @@ def _write_life_table(sheet: Sheet, cohort: Cohort) -> tuple[list[Input], str]:
 
 
 def _write_expected(sheet: Sheet, cohort: Cohort, settings: Settings) -> str:
-    """For patients of many ages, only what is expected of them all together, since their ages are their own."""
+    """For patients of many ages, only what is expected of them all together: ages are patients' data."""
     note = (
-        f"What {cohort} expects of the patients all together. Their own ages are not in this workbook. The table is "
-        "exact at every week, every month and every cycle as written, and is interpolated between them."
+        f"What {cohort} expects of the patients all together. Their own ages are not in this workbook. The "
+        "table is exact at every week, every month and every cycle as written, and is interpolated between "
+        "them."
     )
     top = 1 + sheet.title("Population", len(WIDTHS), note, cohort.note)
     end = np.ceil(_OLDEST + 1 - cohort.ages.mean())

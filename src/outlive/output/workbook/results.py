@@ -6,7 +6,7 @@ from outlive.output.workbook.contents import Contents
 from outlive.output.workbook.inputs import Input, if_sound, write_consequences, write_inputs, write_status
 from outlive.output.workbook.trace import Trace
 
-WIDTHS = (34, 22, 14, 14, 14, 14, 14, 14)
+WIDTHS = (30, 22, 17, 15, 15, 15, 15, 15)
 _ROW_PIXELS = 18
 
 
@@ -24,7 +24,7 @@ def write_results(
     totals = [result.label for result in traces[0].totals]
     gains = [f"{label}, less the first arm's" for label in totals]
     ending = f"{settings.survival_heading} at the horizon"
-    headings: list[Value] = ["Arm", "Model", "Place in the list", ending, *totals, *gains]
+    headings: list[Value] = ["Arm", "Model", "Place in list", ending, *totals, *gains]
     sheet.across(row, 0, headings + [None] * (span - len(headings)), ["head", *["head right"] * (span - 1)])
     first = row + 1
     choices = [_write_arm(sheet, row, first, trace, traces[0]) for row, trace in enumerate(traces, first)]
@@ -56,7 +56,8 @@ def _write_arm(sheet: Sheet, row: int, first: int, trace: Trace, reference: Trac
     styles = ["wrap ruled", "input text right", "note whole ruled", "percent ruled", *["three ruled"] * 4]
     sheet.across(row, 0, values + [None] * (len(WIDTHS) - len(values)), styles)
     sheet.name(chosen, row, 1)
-    sheet.name(f"arm{arm.number}_place", row, 2)
+    for name, column in zip(("place", "mean", "discounted_mean")[: 1 + len(totals)], (2, 4, 5), strict=False):
+        sheet.name(f"arm{arm.number}_{name}", row, column)
     refusal = {"error_title": "Not a valid input", "error_message": "Pick a model from the list."}
     sheet.raw.data_validation(row, 1, row, 1, {"validate": "list", "source": f"={trace.names}", **refusal})
     # Excel's older conditional formats can reach another sheet only through a name.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor, log10
+from math import ceil, floor, log1p, log10
 
 import numpy as np
 
@@ -73,8 +73,9 @@ class Settings:
         )
         if made.cycles > MOST_CYCLES:
             raise OutliveError(
-                f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, and a workbook holds "
-                f"at most {MOST_CYCLES:,}. Both are in the data's unit. Lengthen the cycle, or shorten the horizon."
+                f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, and a workbook "
+                f"holds at most {MOST_CYCLES:,}. Both are in the data's unit. Lengthen the cycle, or "
+                "shorten the horizon."
             )
         return made
 
@@ -111,7 +112,9 @@ class Settings:
     @cached_property
     def discount_factors(self) -> Floats:
         """At the middle of each cycle."""
-        return np.exp(-np.log1p(self.discount) * np.r_[0.0, self.years[:-1] + self.years[1:]] / 2)
+        middles = np.append(0.0, self.years[:-1] + self.years[1:]) / 2
+        factors: Floats = np.exp(-log1p(self.discount) * middles)
+        return factors
 
     @cached_property
     def expected(self) -> Floats:

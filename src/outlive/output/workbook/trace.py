@@ -7,14 +7,14 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from outlive.arrays import Floats
-from outlive.output.workbook.book import Formula, Sheet, area, cell
+from outlive.output.workbook.book import Formula, Sheet, area, cell, shortened
 from outlive.output.workbook.contents import LiveArm, LiveCurve
-from outlive.output.workbook.cycles import NEGLIGIBLE, Cycles
+from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import TIME, at_time
 from outlive.output.workbook.inputs import if_sound, show_status
 from outlive.output.workbook.settings import Settings
 
-_PLACES, _TOTALS, _HEADINGS, _TOP = 4, 5, 6, 7
+_PLACES, _LEAST, _TOTALS, _HEADINGS, _TOP = range(4, 9)
 
 
 class Result(NamedTuple):
@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """The addresses on an arm's sheet. `totals` are the chosen model's, and `means` has one for every model."""
+    """Addresses on an arm's sheet. `totals` are the chosen model's, and `means` has one for each model."""
 
     arm: LiveArm
     names: str
@@ -38,7 +38,7 @@ class Trace(NamedTuple):
 
 
 class _Column(NamedTuple):
-    """In `formula`, {key} is that column's cell in the same row, and {key_before} the cell above it."""
+    """In `formula`, {key} is a column's cell in this row, {key_before} that above, {key_least} its limit."""
 
     key: str
     heading: str
@@ -51,8 +51,12 @@ class _Column(NamedTuple):
 
 def widths(arm: LiveArm, settings: Settings) -> list[float]:
     """The cycle, the chosen model's columns, and one for each model."""
-    own = 4 + 3 * bool(settings.unit) + 2 * bool(settings.population)
-    return [7, *[12] * own, *(min(max(len(curve.fit.name) + 1, 12), 24) for curve in arm.curves)]
+    own = 4 + 2 * bool(settings.unit) + _needs_years(settings) + 4 * bool(settings.population)
+    return [7, *[13] * own, *(min(max(len(curve.fit.name) + 1, 12), 24) for curve in arm.curves)]
+
+
+def _needs_years(settings: Settings) -> bool:
+    return settings.unit not in (None, "years")
 
 
 def write_trace(
@@ -60,14 +64,18 @@ def write_trace(
 ) -> Trace:
     """`population` is the formula of the population's cumulative hazard, if there is a floor."""
     tables = [Cycles(curve, settings) for curve in arm.curves]
-    own = _own_columns(tables[0], population, f"arm{arm.number}_place")
+    shown = "adjusted" if population else "chosen"
+    own = _clock_columns(settings) + _chosen_columns(tables[0], f"arm{arm.number}_place")
+    own += (_population_columns(tables[0], population) if population else []) + _lived_columns(
+        tables[0], shown
+    )
     models = [
         _Column(f"model{j}", table.curve.fit.name, at_time(formulas[table.curve], "{time}"), table.fitted)
         for j, table in enumerate(tables)
     ]
     place = {column.key: j for j, column in enumerate([*own, *models])}
     letters = {key: xl_col_to_name(j) for key, j in place.items()}
-    letters["last"] = letters[models[-1].key]
+    letters = {"years": letters["time"], "last": letters[models[-1].key], **letters}
     for column in (*own, *models):
         _write_column(sheet, place[column.key], column, letters)
     _write_head(sheet, arm, settings, own, models)
@@ -86,7 +94,6 @@ def write_trace(
         result(_TOTALS, column.key, column.heading, _trapezium(span, column.key, settings), table.fitted_mean)
         for column, table in zip(models, tables, strict=True)
     ]
-    shown = "adjusted" if population else "chosen"
     times, survival = (sheet.ref(_TOP, place[key], settings.rows + 1) for key in ("time", shown))
     names, places = (sheet.ref(row, len(own), 1, len(models)) for row in (_HEADINGS, _PLACES))
     ending = Result("Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[0].survival[-1]))
@@ -98,50 +105,57 @@ def _trapezium(span: Callable[[str, int], str], key: str, settings: Settings) ->
     return f"{total}*years_per_unit" if settings.unit else total
 
 
-def _own_columns(table: Cycles, population: str | None, choice: str) -> list[_Column]:
-    settings = table.settings
-    alive = "adjusted" if population else "chosen"
-    now, before, clock = f"{{{alive}}}", f"{{{alive}_before}}", "years" if settings.unit else "time"
-    name = "Relative survival" if settings.relative else "Survival"
-    columns = [
+def _clock_columns(settings: Settings) -> list[_Column]:
+    years = _Column("years", "Years", "{time}*years_per_unit", settings.years, "three")
+    return [
         _Column("cycle", "Cycle", "", np.arange(settings.rows + 1.0), "whole"),
         _Column("time", settings.time_heading, "MIN({cycle}*cycle_length,horizon)", settings.times, "three"),
-        *[_Column("years", "Years", "{time}*years_per_unit", settings.years, "three")] * bool(settings.unit),
+        *[years] * _needs_years(settings),
+    ]
+
+
+def _chosen_columns(table: Cycles, choice: str) -> list[_Column]:
+    name = "Relative survival" if table.settings.relative else "Survival"
+    suffix = " under the model" * bool(table.settings.population)
+    least = f"INDEX({{model0_least}}:{{last_least}},{choice})"
+    leaving = (
+        f"IF({{cycle}}>cycles,0,IF({{chosen_before}}<{least},{{exit_before}},1-{{chosen}}/{{chosen_before}}))"
+    )
+    return [
+        _Column("chosen", name + suffix, f"INDEX({{model0}}:{{last}},{choice})", table.fitted),
+        _Column("exit", f"Transition probability{suffix}", leaving, table.fitted_transition, start=np.nan),
+    ]
+
+
+def _population_columns(table: Cycles, cumhaz: str) -> list[_Column]:
+    settings, suffix = table.settings, table.settings.adjustment("with")
+    if settings.relative:
+        survival, leaving = "{chosen}*EXP(-{population})", "1-(1-{exit})*(1-{death})"
+    else:
+        kept = "MIN(IF({chosen_before}>0,{chosen}/{chosen_before},0),1-{death})"
+        survival = f'IF(population_floor="On",{{adjusted_before}}*{kept},{{chosen}})'
+        leaving = 'IF(population_floor="On",MAX({exit},{death}),{exit})'
+    cumhaz, death = cumhaz.replace(TIME, "{years}"), "1-EXP({population_before}-{population})"
+    return [
+        _Column("population", "Population's cumulative hazard", cumhaz, settings.expected),
         _Column(
-            "chosen",
-            name + " under the model" * bool(population),
-            f"INDEX({{model0}}:{{last}},{choice})",
-            table.fitted,
+            "death", "Population's probability of death", death, table.population_transition, start=np.nan
         ),
+        _Column("adjusted", f"Survival{suffix}", survival, table.survival, start=1),
+        _Column("leaving", f"Transition probability{suffix}", leaving, table.transition, start=np.nan),
     ]
-    if population:
-        ratio = "MIN(IF({chosen_before}>0,{chosen}/{chosen_before},0),EXP({population_before}-{population}))"
-        adjusted = f'IF(population_floor="On",{{adjusted_before}}*{ratio},{{chosen}})'
-        adjusted = "{chosen}*EXP(-{population})" if settings.relative else adjusted
-        columns += [
-            _Column(
-                "population",
-                "Population's cumulative hazard",
-                population.replace(TIME, "{years}"),
-                settings.expected,
-            ),
-            _Column("adjusted", "Survival" + settings.adjustment("with"), adjusted, table.survival, start=1),
-        ]
-    exit_ = f"IF({{time}}={{time_before}},0,IF({before}<{NEGLIGIBLE:G},{{exit_before}},1-{now}/{before}))"
-    lived = f"({before}+{now})/2*({{{clock}}}-{{{clock}_before}})"
-    columns += [
-        _Column("exit", "Transition probability", exit_, table.transition, start=np.nan),
+
+
+def _lived_columns(table: Cycles, alive: str) -> list[_Column]:
+    settings = table.settings
+    lived = f"({{{alive}_before}}+{{{alive}}})/2*({{years}}-{{years_before}})"
+    factor = "EXP(-LN(1+discount_rate)*({years_before}+{years})/2)"
+    columns = [
         _Column("lived", settings.mean_heading, lived, table.lived, start=np.nan),
+        _Column("factor", "Discount factor", factor, settings.discount_factors, start=np.nan),
+        _Column("discounted", "Discounted life-years", "{lived}*{factor}", table.discounted, start=np.nan),
     ]
-    if settings.unit:
-        factor = "EXP(-LN(1+discount_rate)*({years_before}+{years})/2)"
-        columns += [
-            _Column("factor", "Discount factor", factor, settings.discount_factors, start=np.nan),
-            _Column(
-                "discounted", "Discounted life-years", "{lived}*{factor}", table.discounted, start=np.nan
-            ),
-        ]
-    return columns
+    return columns if settings.unit else columns[:1]
 
 
 def _write_column(sheet: Sheet, place: int, column: _Column, letters: dict[str, str]) -> None:
@@ -149,7 +163,7 @@ def _write_column(sheet: Sheet, place: int, column: _Column, letters: dict[str, 
     if not column.formula:
         sheet.down(_TOP, place, values, column.style)
         return
-    rows = {"": "{0}", "_before": "{1}"}
+    rows = {"": "{0}", "_before": "{1}", "_least": f"${_LEAST + 1}"}
     template = column.formula.format_map(
         {key + end: at + rows[end] for key, at in letters.items() for end in rows}
     )
@@ -164,16 +178,15 @@ def _write_column(sheet: Sheet, place: int, column: _Column, letters: dict[str, 
 def _write_head(
     sheet: Sheet, arm: LiveArm, settings: Settings, own: list[_Column], models: list[_Column]
 ) -> None:
-    note = (
-        "Survival is at the end of each cycle. The transition probability is the chance of the event in the cycle, "
-        f"for someone free of it at the start; it is held once survival is below {NEGLIGIBLE:.7f}."
-    )
-    sheet.title(arm.label, len(own) + 1, note)
+    note = "Survival is at each cycle's end. A transition probability is the event's chance within the cycle."
+    sheet.title(shortened(arm.label, 90), len(own) + 1, note)
     show_status(sheet, 2, len(own) + 1)
     sheet.across(_PLACES - 1, 0, [None] * len(sheet.widths), "section")
     sheet.put(_PLACES - 1, 0, "The chosen model", "section")
     sheet.put(_PLACES - 1, len(own), "Every model" + settings.adjustment("without"), "section")
     sheet.across(_PLACES, len(own) - 1, ["Place in list", *range(1, len(models) + 1)], "note whole")
+    sheet.put(_LEAST, len(own) - 1, "Probability is held below survival of", "note right")
+    sheet.across(_LEAST, len(own), [curve.fit.survival.least for curve in arm.curves], "note tiny")
     sheet.put(_TOTALS, 0, f"{settings.mean_heading} in all", "bold")
     sheet.across(_HEADINGS, 0, [column.heading for column in (*own, *models)], "head right")
 
