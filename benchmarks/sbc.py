@@ -1,6 +1,6 @@
 """Simulation-based calibration of method="bayes" (Talts and others, 2018).
 
-    python benchmarks/sbc.py [--runs 300] [--models weibull,gamma] [--jobs 2]
+    python benchmarks/sbc.py [--runs 600] [--models weibull,gamma] [--jobs 2]
 
 Each run draws parameters from fixed priors, simulates a censored two-arm trial of 60 patients, and fits it
 under the same priors. If the posterior is right, the true value's rank among the draws is uniform. That is
@@ -83,7 +83,7 @@ def ranks(family, priors, run):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=600)
     parser.add_argument("--models", type=lambda text: text.split(","))
     parser.add_argument("--jobs", type=int, default=2)
     options, p_values = parser.parse_args(), []
