@@ -185,3 +185,21 @@ def test_tied_events_alone_have_no_maximum(model):
     fit = ol.fit("Surv(time, event)", {"time": [5, 5, 5, 2], "event": [1, 1, 1, 0]}, model)
     assert fit.status == "boundary"
     assert np.isfinite(fit.loglik)
+
+
+@pytest.mark.parametrize("model", ["weibull", "lognormal", "gengamma"])
+def test_current_status_that_improves_with_time_has_no_maximum(model):
+    data = {"lower": [0, 0, 2, 0, 5, 6, 7], "upper": [1, 1.5, np.inf, 3, np.inf, np.inf, np.inf]}
+    fit = ol.fit("Interval(lower, upper)", data, model)
+    assert fit.status == "boundary"
+    assert fit.loglik == pytest.approx(3 * np.log(3 / 7) + 4 * np.log(4 / 7), abs=0.01)
+
+
+def test_more_parameters_than_inspection_times_is_no_maximum():
+    data = {"lower": [0, 1, 1, 2, 2], "upper": [1, 2, np.inf, 3, np.inf], "n": [1, 5, 6, 7, 5]}
+    assert ol.fit("Interval(lower, upper)", data, "spline_odds_2", counts="n").status == "boundary"
+
+
+def test_too_few_clusters_are_refused():
+    with pytest.raises(ol.OutliveError, match=r"more clusters \(2\) than parameters \(4\)"):
+        ol.fit(FORMULA, trial(0), "weibull", cluster="arm")

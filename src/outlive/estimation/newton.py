@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite, sqrt
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dsyev
 
 from outlive.arrays import Floats
 
@@ -93,7 +93,9 @@ def maximise(
                 step = region.project(point, step, _inverse_root(slope, information, radius))
             gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
             if exact and size < precision:
-                return Summit(point + move, value + gain / 2, gradient + hessian @ move, hessian, basis, True)
+                point, value, gradient = point + move, value + gain / 2, gradient + hessian @ move
+                regular = True
+                break
             noise = 1e-12 * (abs(value) + magnitude)
             stalled = stalled + 1 if gain < 100 * noise else 0
             # Derivatives by differences are noisy, so that a step may stall just short of vanishing.
@@ -115,7 +117,13 @@ def maximise(
             point, (value, gradient, hessian), regular = point + length * move, trial, False
             previous, pace = step, size if length >= 1 else np.inf
             radius = max(radius, 2.5 * length * size) if length >= 1 else max(length * size, radius / 8)
-        return Summit(point, value, gradient, hessian, basis, regular)
+        return Summit(point, value, gradient, hessian, basis, regular and _is_curved(information))
+
+
+def _is_curved(information: Floats) -> bool:
+    """Whether every direction has more curvature than rounding, or differencing, could give a flat ridge."""
+    curvatures = dsyev(information, compute_v=False)[0]
+    return bool(curvatures[0] > min(1e-8 * curvatures[-1], 1e-4))
 
 
 def _newton_step(slope: Floats, information: Floats, radius: float) -> tuple[Floats, bool]:

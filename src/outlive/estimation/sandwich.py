@@ -4,6 +4,7 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.data.sample import Sample
+from outlive.errors import OutliveError
 
 
 def needs_sandwich(sample: Sample) -> bool:
@@ -28,4 +29,10 @@ def score_variance(scores: Floats, sample: Sample) -> Floats:
 
 def sandwich(covariance: Floats, scores: Floats, sample: Sample) -> Floats:
     """V (Σ u u') V, with V the inverse information."""
-    return covariance @ score_variance(scores, sample) @ covariance
+    units = sample.n if sample.cluster is None else len(np.unique(sample.cluster))
+    if units <= (k := np.count_nonzero(covariance.diagonal())):
+        kind = "subjects" if sample.cluster is None else "clusters"
+        raise OutliveError(
+            f"Robust errors need more {kind} ({units}) than parameters ({k}). Use a smaller model."
+        )
+    return score_variance(covariance @ scores, sample)

@@ -16,6 +16,7 @@ from outlive.families.family import Blocks, Nested, Start
 from outlive.families.landmarks import Landmarks
 
 _SCOUT_ROWS, _SCOUT_EVENTS = 6000, 600
+_FEW_EVENTS = 25
 _HOPELESS = 3.0
 """How far below the best log-likelihood a path is abandoned."""
 
@@ -98,6 +99,8 @@ class _Expedition:
             self._walk([start], anywhere=True)
         if scout is None:
             self._probe()
+        if thorough and terrain.landmarks.events < _FEW_EVENTS:
+            self._scatter()
         return self._conclude(floors)
 
     @property
@@ -189,6 +192,14 @@ class _Expedition:
             errors = np.sqrt(self._covariance(self.best.summit).diagonal()[baselines])
         for path in self.model.family.probes(self.terrain.landmarks, near, errors):
             self._walk(path)
+
+    def _scatter(self) -> None:
+        """With few events, a handful of them can make a maximum of their own almost anywhere."""
+        terrain = self.terrain
+        centre = terrain.start(next(iter(self.model.family.starts(terrain.landmarks))))
+        for jump in np.random.default_rng(0).normal(0, 1.5, (3, len(centre))):
+            self._climb(centre + terrain.basis @ jump)
+            self._climb(centre - terrain.basis @ jump)
 
     def _covariance(self, summit: Summit) -> Floats:
         if self.terrain.chart is None:

@@ -20,6 +20,8 @@ class Landmarks:
     log_entry: Floats | None
     weight: Floats
     event_weight: Floats
+    current_status: bool
+    """Whether each row says only if the event came before or after one time."""
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Landmarks":
@@ -34,7 +36,9 @@ class Landmarks:
             outcome, time = outcome.take(np.flatnonzero(time)), time[time > 0]
         weight = np.ones(len(time)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
         log_entry = None if outcome.entry is None else np.log(np.maximum(outcome.entry, 1e-300))
-        return cls(np.log(time), log_entry, weight, weight * outcome.failed)
+        return cls(
+            np.log(time), log_entry, weight, weight * outcome.failed, not outcome.lower @ outcome.failed
+        )
 
     @cached_property
     def events(self) -> float:

@@ -39,7 +39,8 @@ class LocationScale(Transformed):
         return *pair, *shapes
 
     def chart(self, landmarks: Landmarks, varying: Collection[str]) -> Chart | None:
-        if any(name != self.parameters[self.location].name for name in varying):
+        # With current status alone, nothing in the likelihood would keep the line's slope positive.
+        if landmarks.current_status or any(name != self.parameters[self.location].name for name in varying):
             return None
         return Line(self, landmarks).as_chart(self.to_line, self.from_line)
 
