@@ -110,7 +110,7 @@ def _bootstraps(
     results = spread(call, [job for _, job in jobs], n_jobs, progress)
     for (owner, _), result in zip(jobs, results, strict=True):
         totals[owner] = totals[owner] + result
-    p_values, shares = {}, {}
+    p_values, shares = dict[Candidate, float](), dict[Candidate, float]()
     for owner, total in totals.items():
         if isinstance(owner, Candidate):
             p_values[owner] = (1 + float(total)) / (1 + resamples)
@@ -130,6 +130,8 @@ def _jobs(
     for candidate, recipe in recipes.items():
         if candidate.ranked and untestable(recipe.estimate.model.sample) is None:
             test = FitTest.of(recipe)
+            if np.isnan(test.observed.statistic):
+                continue
             yield from (
                 (candidate, partial(test.exceedances, b)) for b in batches(test.sample, resamples, seed, 0)
             )

@@ -48,7 +48,7 @@ def _records(external: object) -> Iterator[tuple[Any, ...]]:
             yield from ((None, key if isinstance(value, Mapping) else None, *pair) for pair in pairs)
         return
     try:
-        frame = pd.DataFrame(external.to_dict() if hasattr(external, "to_dict") else external)  # type: ignore[call-overload]
+        frame = pd.DataFrame(external.to_dict() if hasattr(external, "to_dict") else external)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise OutliveError(_FORMS) from None
     frame = frame.rename(columns=lambda name: str(name).strip().casefold())

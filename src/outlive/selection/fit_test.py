@@ -1,9 +1,13 @@
 """The test of fit: a parametric bootstrap under the data's own censoring."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from outlive.arrays import Floats
 from outlive.data.life_table import LifeTable
 from outlive.data.sample import Background, Sample
 from outlive.estimation.estimate import Estimate
@@ -15,6 +19,7 @@ from outlive.selection.observation import Observation
 from outlive.selection.refit import FIT_ERRORS, Recipe, summit_near, with_outcome
 from outlive.selection.resampling import Batch, arm_codes, counted, standard_order
 from outlive.selection.residuals import misfit, residuals
+from outlive.selection.rounding import Rounding
 
 MOST_SUBJECTS = 5_000_000
 
@@ -30,28 +35,39 @@ def untestable(sample: Sample) -> str | None:
     return None
 
 
+class Scored(NamedTuple):
+    """A fit to some records, the rounding under which they are likeliest, and their misfit."""
+
+    coefficients: Floats
+    rounding: Rounding | None
+    statistic: float
+
+
 @dataclass(frozen=True, eq=False)
 class FitTest:
-    """The data's misfit, and the means to simulate what it would be if the model were true."""
+    """One candidate's records, in standard order and one for each subject, and how they were observed."""
 
     recipe: Recipe
     sample: Sample
     observation: Observation
-    truth: Estimate
-    statistic: float
+    roundings: Sequence[Rounding]
+    observed: Scored
 
     @classmethod
     def of(cls, recipe: Recipe) -> "FitTest":
-        """Put the records in standard order, one for each subject."""
+        """Measure the data's own misfit."""
         estimate = recipe.maximum
         whole, codes = estimate.model.sample, arm_codes(estimate.model.sample)
         rows, counts = standard_order([whole], codes)
         rows = rows.repeat(counts.astype(int))
         sample = _with_life_table(counted(whole, rows, None))
         observation = Observation(sample.outcome, np.flatnonzero(np.diff(codes[rows], prepend=-1)))
-        model = recipe.model(sample)
-        statistic = misfit(residuals(model, estimate.coefficients), observation.starts)
-        return cls(recipe, sample, *_unrounded(observation, model, estimate), statistic)
+        roundings = [each for each in observation.roundings() if each.unrounded(sample.outcome)]
+        with np.errstate(all="ignore"):
+            observed = _judge(
+                recipe.model(sample), estimate, Landmarks.of(sample.outcome), roundings, observation
+            )
+        return cls(recipe, sample, replace(observation, rounding=observed.rounding), roundings, observed)
 
     def exceedances(self, batch: Batch) -> int:
         """How many of some simulated studies, each refitted, have a misfit at least as large as the data's.
@@ -59,38 +75,35 @@ class FitTest:
         One without a regular maximum is scored at the highest point reached. One that cannot be fitted at
         all counts as an exceedance, which can only raise the p-value.
         """
-        sample, truth = self.sample, self.truth
+        sample, truth = self.sample, replace(self.recipe.maximum, coefficients=self.observed.coefficients)
         lifetimes = Lifetimes(truth.model.distribution(truth.coefficients, sample), Expected.of(sample))
-        landmarks, below = Landmarks.of(sample.outcome), 0
+        landmarks, bar, below = Landmarks.of(sample.outcome), self.observed.statistic * (1 - 1e-6) - 1e-9, 0
         with np.errstate(all="ignore"):
             for outcome in self.observation.replay(lifetimes, batch.size, batch.random()):
-                try:
+                with suppress(*FIT_ERRORS):
                     model = self.recipe.model(with_outcome(sample, outcome))
-                    coefficients, loglik = summit_near(model, truth, landmarks)
-                    statistic = misfit(residuals(model, coefficients), self.observation.starts)
-                except FIT_ERRORS:
-                    continue
-                below += bool(np.isfinite(loglik) and statistic < self.statistic * (1 - 1e-6) - 1e-9)
+                    below += _judge(model, truth, landmarks, self.roundings, self.observation).statistic < bar
         return batch.size - below
 
 
-def _unrounded(observation: Observation, model: Model, estimate: Estimate) -> tuple[Observation, Estimate]:
-    """The likeliest way in which times were rounded, and the fit to the intervals that it implies.
-
-    A fit that takes rounded times as exact is biased, so simulating from it would reject a true model.
-    """
-    sample, best = model.sample, -np.inf
-    result, landmarks = (observation, estimate), Landmarks.of(sample.outcome)
-    for rounding in observation.roundings():
-        if (outcome := rounding.unrounded(sample.outcome)) is None:
-            continue
-        coefficients, loglik = summit_near(
-            replace(model, sample=with_outcome(sample, outcome)), estimate, landmarks
-        )
-        if loglik > best + 1e-6:
-            best = loglik
-            result = replace(observation, rounding=rounding), replace(estimate, coefficients=coefficients)
-    return result
+def _judge(
+    model: Model,
+    guess: Estimate,
+    landmarks: Landmarks,
+    roundings: Sequence[Rounding],
+    observation: Observation,
+) -> Scored:
+    """Fit and measure. Heavily tied times are read as intervals, or their rounding would count as misfit."""
+    readings: list[tuple[Model, Rounding | None]] = [
+        (replace(model, sample=with_outcome(model.sample, outcome)), rounding)
+        for rounding in roundings
+        if (outcome := rounding.unrounded(model.sample.outcome))
+    ]
+    fits = [(*summit_near(each, guess, landmarks), each, way) for each, way in readings or [(model, None)]]
+    highest = np.nanmax([-np.inf, *(fit[1] for fit in fits)])
+    coefficients, _, model, rounding = next((fit for fit in fits if fit[1] > highest - 1e-6), fits[0])
+    statistic = misfit(residuals(model, coefficients), observation.starts) if highest > -np.inf else np.nan
+    return Scored(coefficients, rounding, statistic)
 
 
 def _with_life_table(sample: Sample) -> Sample:

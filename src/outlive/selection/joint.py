@@ -163,7 +163,7 @@ def _reduced(sample: Sample) -> Sample:
 
 def _independent(design: Design) -> Design:
     kept: list[int] = []
-    for index in np.flatnonzero(np.ptp(design.columns, axis=1) > 0):
+    for index in np.flatnonzero(np.ptp(design.columns, axis=1) > 0).tolist():
         correlation = np.atleast_2d(np.corrcoef(design.columns[[*kept, index]]))
         kept += [index] if np.linalg.eigvalsh(correlation)[0] > 1e-11 else []
     return Design(tuple(design.names[index] for index in kept), design.columns[kept], design.offset)

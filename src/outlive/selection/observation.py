@@ -36,7 +36,8 @@ class Observation:
         censoring, uniform = self._censoring(random.standard_exponential(shape)), random.random(shape)
         if (lifetimes.distribution.tail_index == 0).any():
             censoring = np.minimum(censoring, outcome.follow_up)
-        entry, truncation, until = map(self._reach, (outcome.entry, outcome.truncation, censoring))
+        entry, truncation = map(self._reach, (outcome.entry, outcome.truncation))
+        until = censoring if self.rounding is None else self.rounding.watched(censoring)
         times = lifetimes.draw(uniform, outcome.follow_up, entry=entry, truncation=truncation, until=until)
         seen = times < np.inf
         censoring[np.isinf(censoring)] = outcome.follow_up

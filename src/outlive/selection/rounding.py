@@ -16,10 +16,14 @@ _CROWDED = 8
 
 @dataclass(frozen=True, eq=False)
 class Rounding:
-    """An event in (edges[j], edges[j + 1]] is recorded at `points[j]`. Past the last edge it stays exact."""
+    """An event in (edges[j], edges[j + 1]] is recorded at `points[j]`. Past the last edge it stays exact.
+
+    If follow-up ends in censoring, that is at `last`. Nothing says how much of that final step was watched.
+    """
 
     points: Floats
     edges: Floats
+    last: float
 
     def recorded(self, times: Floats) -> Floats:
         """The times as they would be written down."""
@@ -32,12 +36,27 @@ class Rounding:
         inside = (passed > 0) & (times < self.edges[-1])
         return np.where(inside, self.edges[passed], np.where(passed, times, np.minimum(times, self.edges[0])))
 
+    def watched(self, censoring: Floats) -> Floats:
+        """The true time up to which subjects were watched, given their recorded censoring times.
+
+        Those censored at a visit saw all of their last step, and those whose censoring was itself rounded saw
+        half on average. The data cannot tell which, so three quarters is taken.
+        """
+        reach = self.reach(censoring)
+        opening = self.edges[np.maximum(self.edges.searchsorted(reach) - 1, 0)]
+        inside = (opening < reach) & (reach <= self.edges[-1])
+        return np.where(inside, 0.75 * reach + 0.25 * opening, reach)
+
     def unrounded(self, outcome: Outcome) -> Outcome | None:
         """The records as intervals of true time, or None if this rounding could not have given them."""
         exact, lower, upper = outcome.lower == outcome.upper, outcome.lower.copy(), outcome.upper.copy()
         cell = self.points.searchsorted(lower[exact] * (1 + TIE), "right")
-        lower[exact], upper[exact] = self.edges[cell - 1], self.edges[cell]
-        lower[~outcome.failed] = self.reach(lower[~outcome.failed])
+        beyond = lower[exact] > self.edges[-1]
+        lower[exact], upper[exact] = self.edges[cell - 1], np.where(beyond, lower[exact], self.edges[cell])
+        lower[~outcome.failed] = self.watched(lower[~outcome.failed])
+        if (final := outcome.lower >= self.last * (1 - TIE)).any():
+            lower[final] = self.edges[self.points.searchsorted(self.last * (1 + TIE), "right") - 1]
+            upper[final] = np.inf
         entry, truncation = (
             None if t is None else self.reach(t) for t in (outcome.entry, outcome.truncation)
         )
@@ -52,7 +71,9 @@ class Rounding:
 
 
 def roundings(outcome: Outcome, start: float = 0.0) -> list[Rounding]:
-    """Each way in which the exact times after `start` may have been rounded. There are none without ties.
+    """Each way in which the exact times after `start` may have been rounded.
+
+    There are none unless some tie is large enough to matter: over half the root of the number of events.
 
     >>> times = np.array([1.0, 1, 2, 4])
     >>> roundings(Outcome(times, times))[0].recorded(np.array([0.2, 2.6]))
@@ -60,9 +81,10 @@ def roundings(outcome: Outcome, start: float = 0.0) -> list[Rounding]:
     """
     times = np.sort(outcome.lower[outcome.lower == outcome.upper])
     values, firsts = distinct(times)
-    if not 1 < len(values) < len(times):
+    counts = np.diff(firsts, append=len(times))
+    if len(values) < 2 or counts.max() <= max(1, np.sqrt(len(times)) / 2):
         return []
-    step = _step(values, np.diff(firsts, append=len(times)))
+    step = _step(values, counts)
     width: Floats | float
     if step is not None and outcome.follow_up < _MOST_POINTS * step:
         points, width = _filled(values, step, start, outcome.follow_up), step
@@ -73,7 +95,8 @@ def roundings(outcome: Outcome, start: float = 0.0) -> list[Rounding]:
     else:
         return []
     ends = (np.maximum(following - (1 - shift) * width, np.maximum(points, start)) for shift in SHIFTS)
-    return [Rounding(points, np.append(start, end)) for end in ends]
+    last = outcome.lower.max(where=~outcome.failed, initial=0.0)
+    return [Rounding(points, np.append(start, end), last if last >= values[-1] else np.inf) for end in ends]
 
 
 def _step(values: Floats, counts: Ints) -> float | None:
