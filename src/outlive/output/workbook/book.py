@@ -37,7 +37,7 @@ _STYLES: dict[str, dict[str, object]] = {
     "figures": {"num_format": "0.000000", "align": "right"},
     "scientific": {"num_format": "0.00000E+00"},
     "tiny": {"num_format": "0.0E+00", "align": "right"},
-    "percent": {"num_format": "0.0#%", "align": "right"},
+    "percent": {"num_format": "0.00%", "align": "right"},
 }
 
 
@@ -86,7 +86,7 @@ class Book:
         self, name: str, widths: Sequence[float], colour: str = NAVY, *, upright: bool = False
     ) -> "Sheet":
         """A sheet that prints one page wide, under what a sheet's name can hold of `name`."""
-        safe = re.sub(r"([^\w.+-]|[^\u0000-\uffff])+", " ", name)[:31].strip()
+        safe = re.sub(r"([^\w.+-]|[^\u0000-\uffff])+", " ", shortened(name, 31)).strip()
         raw = self.raw.add_worksheet(safe)
         for column, width in enumerate(widths):
             raw.set_column(column, column, width)

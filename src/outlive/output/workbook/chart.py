@@ -64,6 +64,8 @@ def add_charts(sheet: Sheet, row: int, contents: Contents, observed: list[Line],
     }
     step = round_down(settings.follow_up / 4)
     views = {"Over the follow-up": {"max": step * np.ceil(settings.follow_up / step)}, "To the horizon": {}}
+    methods = " or ".join(dict.fromkeys(arm.source.empirical.method for arm in contents.arms))
+    thin = list(range(len(fitted), 2 * len(fitted)))
     for place, (title, limits) in enumerate(views.items()):
         chart = sheet.book.raw.add_chart({"type": "scatter", "subtype": "straight"})
         for lines, thickness in ((fitted, 2.25), (observed, 0.75)):
@@ -72,12 +74,14 @@ def add_charts(sheet: Sheet, row: int, contents: Contents, observed: list[Line],
                 look = {"color": f"#{_COLOURS[colour]}", "width": thickness, "dash_type": _DASHES[lap % 3]}
                 name, times, values = (f"={address}" for address in line)
                 chart.add_series({"name": name, "categories": times, "values": values, "line": look})
-        chart.set_title({"name": title, "name_font": {**font, "size": 11, "bold": True}})
+        chart.set_title(
+            {"name": f"{title} (thin lines: {methods})", "name_font": {**font, "size": 10, "bold": True}}
+        )
         chart.set_x_axis({**axis, **limits, "name": settings.time_heading, "num_format": "General"})
         grid = {"visible": True, "line": {"color": "#EBEBEB"}}
         scale = {"max": 1, "major_unit": 0.2, "num_format": "0%"}
         chart.set_y_axis({**axis, **scale, "name": settings.survival_heading, "major_gridlines": grid})
-        chart.set_legend({"position": "bottom", "font": font})
+        chart.set_legend({"position": "bottom", "font": font, "delete_series": thin})
         chart.set_chartarea({"border": {"color": "#E3E3E3"}})
         chart.set_size({"width": width, "height": chart_height(contents)})
         sheet.raw.insert_chart(
@@ -87,4 +91,4 @@ def add_charts(sheet: Sheet, row: int, contents: Contents, observed: list[Line],
 
 def chart_height(contents: Contents) -> int:
     """In pixels, with room for the legend."""
-    return 340 + 20 * len(contents.arms)
+    return 330 + 18 * len(contents.arms)

@@ -72,6 +72,7 @@ def general_inputs(settings: Settings) -> list[Input]:
             SHORTEST,
             LONGEST,
             f"Must reach the horizon within {settings.rows:,} cycles.{examples}",
+            "figures",
         ),
         Number(
             "horizon", f"Horizon{unit}", settings.horizon, SHORTEST, LONGEST, f"A positive time. {origin}"

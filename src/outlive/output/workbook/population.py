@@ -12,6 +12,7 @@ from outlive.output.workbook.settings import LEAST_EXPECTED, Settings
 
 WIDTHS = (12, *[18] * 5)
 _OLDEST = 130
+_PRINTED_ROWS = 50
 
 
 def write_population(sheet: Sheet, cohort: Cohort, settings: Settings) -> tuple[list[Input], str]:
@@ -69,7 +70,7 @@ def _write_expected(sheet: Sheet, cohort: Cohort, settings: Settings) -> str:
         "table is exact at every week, every month and every cycle as written, and is interpolated between "
         "them."
     )
-    top = 1 + sheet.title("Population", len(WIDTHS), note, cohort.note)
+    top = 1 + sheet.title("Population", len(WIDTHS), note, f"{cohort.note} Only the first rows are printed.")
     end = np.ceil(_OLDEST + 1 - cohort.ages.mean())
     regular = [np.arange(0, end, years_per(unit)) for unit in ("weeks", "months")]
     years = np.unique(np.concatenate([*regular, settings.years]).round(10))
@@ -78,6 +79,7 @@ def _write_expected(sheet: Sheet, cohort: Cohort, settings: Settings) -> str:
     _write_column(sheet, top, 0, "Years", "table_years", years)
     _write_column(sheet, top, 1, "Hazard to the next row", "expected_hazard", np.r_[slopes, slopes[-1]])
     _write_column(sheet, top, 2, "Cumulative hazard", "expected_cumulative", cumhaz)
+    sheet.raw.print_area(0, 0, top + _PRINTED_ROWS, len(WIDTHS) - 1)
     return _interpolated(TIME, "table_years", "expected")
 
 
