@@ -140,7 +140,7 @@ def test_failed_groups_and_tiny_ones_are_listed():
 
 
 def test_bayesian_fits_are_checked_at_the_maximum():
-    columns, models = ["p_value", "win_share"], ["weibull", "gamma"]
+    columns, models = ["p_value", "win_share"], ["weibull", "lognormal"]
     bayes = checked(trial(9), models, method="bayes")[columns].sort_index()
     pd.testing.assert_frame_equal(bayes, checked(trial(9), models)[columns].sort_index())
 
