@@ -28,7 +28,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> OutliveError:
     """
     names = list(known)
     folded = {option.casefold(): option for option in names}
-    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.6)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     choices = f" Choose from {listing(names, most=20, last='or')}." if names else ""
     return OutliveError(f"Unknown {kind} {name!r}.{hint}{choices}")

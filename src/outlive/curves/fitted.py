@@ -120,15 +120,13 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
         raise OutliveError(_OUTSIDE)
-    # The running time survives copying, so it tells a copy of a fit from a second fit to identical records.
     resampled = isinstance(estimate, Resampled)
-    identity = (estimate.seconds, estimate.loglik, resampled)
-    look = stream_of(identity) if resampled else stream_of(draws.stream, covariate_rows(profiles))
+    look = stream_of(estimate.identity) if resampled else stream_of(draws.stream, covariate_rows(profiles))
     relative = sample.background is not None
     return Curve(
         Parametric(estimate, profiles),
         Parametric(estimate, profiles, draws),
-        {identity: Source(draws, look)},
+        {estimate.identity: Source(draws, look)},
         sample.time_unit,
         relative,
         remarks=(POSTERIOR,) * (estimate.posterior is not None),

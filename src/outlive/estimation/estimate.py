@@ -1,6 +1,7 @@
 """A fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from secrets import randbits
 from typing import Literal
 
 from outlive.arrays import Floats
@@ -24,3 +25,5 @@ class Estimate:
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     posterior: Posterior | None = None
+    identity: int = field(default_factory=lambda: randbits(63), kw_only=True)
+    """Tells a copy of a fit, whose draws are the same ones, from a second fit to identical records."""

@@ -32,6 +32,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
             f"{CRITERION_NAMES.get(name, name)} {value:.4f}" for name, value in candidate.criteria.items()
         ),
         *structure(estimate),
+        *(estimate.posterior.description if estimate.posterior else ()),
     ]
     table = coefficient_table(estimate).reset_index()
     table.loc[table["parameter"].isin([model.names[index] for index in model.fixed]), "effect"] += " (fixed)"

@@ -28,7 +28,7 @@ def study_summary(study: Study, *, full: bool = False) -> Summary:
     groups = f"{len(study.rankings):,} group{'s' * (len(study.rankings) != 1)} by {', '.join(study.by)}"
     facts = [f"{subjects:,} subjects and {events:,} events, in {groups}", *study.notes]
     if len(study.rankings) > MOST_IN_FULL and not full:
-        return Summary(title, facts, [_overview(study)], [*_tally(study), *notes])
+        return Summary(title, facts, _overview(study), [*_tally(study), *notes])
     sections = [_ranking_summary(ranking) for ranking in study.rankings]
     return Summary(title, facts, sections=[*sections, Summary("", notes=notes)])
 
@@ -66,41 +66,39 @@ def _ranking_summary(ranking: Ranking) -> Summary:
     return Summary(title, own, [ranking_table(ranking)], [*verdict(ranking), *model_notes(ranking)])
 
 
-def _overview(study: Study) -> Table:
-    rows = []
+def _overview(study: Study) -> list[Table]:
+    """A line for each group: its first model, or else why it has none."""
+    ranked, unranked = [], []
     for ranking in study.rankings:
-        deltas = list(ranking.deltas().values())
-        unranked = len(ranking.candidates) - len(ranking.ranked)
-        remarks = {
-            "weak lead": rivals(ranking),
-            "BIC differs": dissent(ranking, "aic", "bic"),
-            f"{unranked} not ranked": unranked,
-        }
-        remark = (
-            ", ".join(words for words, holds in remarks.items() if holds) if deltas else _why_none(ranking)
-        )
-        first, lead = ranking.best.model if deltas else "", deltas[1] if len(deltas) > 1 else np.nan
-        rows.append([*ranking.key, ranking.n, ranking.events, first, lead, remark])
-    columns = [*study.by, "n", "events", "ranked first", "lead", "remarks"]
-    return Table(pd.DataFrame(rows, columns=columns), decimals={"lead": 1})
-
-
-def _why_none(ranking: Ranking) -> str:
-    if ranking.events == 0:
-        return "not fitted: no events"
-    return f"not fitted: {ranking.reason}" if ranking.reason else "no model has a regular maximum"
+        start, deltas = [*ranking.key, ranking.n, ranking.events], list(ranking.deltas().values())
+        if deltas:
+            ranked.append([*start, ranking.best.model, deltas[1] if len(deltas) > 1 else np.nan])
+        else:
+            unranked.append([*start, "no events" if ranking.events == 0 else ranking.reason or "no maximum"])
+    columns = [*study.by, "n", "events"]
+    caption = "The model ranked first in each group, and its lead in points"
+    tables = [
+        Table(pd.DataFrame(ranked, columns=[*columns, "first", "lead"]), caption, {"lead": 1}),
+        Table(pd.DataFrame(unranked, columns=[*columns, "reason"]), "Groups without a ranking"),
+    ]
+    return [table for table in tables if len(table.frame)]
 
 
 def _tally(study: Study) -> list[str]:
     ranked = [ranking for ranking in study.rankings if ranking.ranked]
-    wins = Counter(ranking.best.model for ranking in ranked)
-    reasons = Counter(_why_none(ranking) for ranking in study.rankings if not ranking.ranked)
+    wins = Counter(ranking.best.model for ranking in ranked).most_common()
     weak, split = sum(bool(rivals(r)) for r in ranked), sum(bool(dissent(r, "aic", "bic")) for r in ranked)
+    left_out = Counter(each.model for r in ranked for each in r.candidates if not each.ranked).most_common()
     return [
         f"{len(ranked):,} of {len(study.rankings):,} groups have a ranking.",
-        *(f"In {count:,}, {reason}." for reason, count in reasons.most_common(5)),
-        *[f"Ranked first: {listing((f'{name} in {count:,}' for name, count in wins.most_common()), 20)}."]
-        * bool(wins),
+        *_counts("Ranked first", wins),
         f"The lead is weak (under 2 points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
+        *_counts("Left out of a ranking, having failed or no regular maximum", left_out),
         "For every model of every group, use .table or --format csv.",
     ]
+
+
+def _counts(heading: str, counts: list[tuple[str, int]]) -> list[str]:
+    return (
+        [f"{heading}: {listing((f'{name} in {count:,}' for name, count in counts), 20)}."] if counts else []
+    )

@@ -1,16 +1,16 @@
 """One summary of a result, rendered as text for a terminal and as HTML for a notebook."""
 
-import textwrap
-import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from math import isnan
 
 import pandas as pd
 
-_WIDTH = 110
+from outlive.output.layout import Column, aligned, prose
+
+_WIDTH = 130
 
 
 def number(value: object, decimals: int | None = None) -> str:
@@ -28,11 +28,6 @@ def number(value: object, decimals: int | None = None) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def printable(text: str) -> str:
-    """Text without the control characters that would steer a terminal."""
-    return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
     """A frame to show, without its index. `decimals` fixes the decimal places of some columns."""
@@ -41,7 +36,7 @@ class Table:
     caption: str = ""
     decimals: Mapping[str, int] = field(default_factory=dict)
 
-    def columns(self) -> list[tuple[list[str], bool]]:
+    def columns(self) -> list[Column]:
         """Each column's heading and cells as text, and whether it holds numbers."""
         return [
             (
@@ -50,15 +45,6 @@ class Table:
             )
             for name, column in self.frame.items()
         ]
-
-    def text(self) -> str:
-        """Aligned columns."""
-        padded = []
-        for cells, numeric in self.columns():
-            width = max(map(len, cells))
-            padded.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
-        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-        return "\n".join(printable(line) for line in [self.caption, *lines] if line)
 
     def html(self) -> str:
         """A table element."""
@@ -82,14 +68,22 @@ class Summary:
     notes: Sequence[str] = ()
     sections: Sequence["Summary"] = ()
 
-    def __repr__(self) -> str:
+    def text(self, width: int = _WIDTH, reword: Callable[[str], str] = str, *, tables: bool = True) -> str:
+        """For a terminal. `reword` is applied to each sentence."""
+        captioned = (
+            f"{prose([reword(table.caption)], width)}\n{aligned(table.columns(), width)}".lstrip("\n")
+            for table in self.tables
+        )
         blocks = [
-            "\n".join(_wrapped(line) for line in (self.title, *self.facts)),
-            *(table.text() for table in self.tables),
-            "\n".join(_wrapped(note) for note in self.notes),
-            *map(repr, self.sections),
+            prose([self.title, *map(reword, self.facts)], width),
+            *(captioned if tables else ()),
+            prose([reword(note) for note in self.notes], width),
+            *(section.text(width, reword, tables=tables) for section in self.sections),
         ]
         return "\n\n".join(block for block in blocks if block)
+
+    def __repr__(self) -> str:
+        return self.text()
 
     def _repr_html_(self) -> str:
         heading = "<br>".join([f"<strong>{escape(self.title)}</strong>", *map(escape, self.facts)])
@@ -101,10 +95,6 @@ class Summary:
         ]
         # The classes stop a notebook from reading users' dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def _wrapped(line: str) -> str:
-    return textwrap.fill(printable(line), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
 class Printable(ABC):
