@@ -176,7 +176,8 @@ def row(job, results):
     gaps = [abs(theirs / answer - 1) for _, theirs in results.values() if np.isfinite(theirs)]
     times = ", ".join(f"{name} {seconds(time)}" for name, (time, _) in peers)
     verdict = f"{job.target:.2g}×" + (" (missed)" if ratio < job.target else "")
-    return f"| {job.name} | {seconds(ours)} | {times} | **{ratio:.3g}×** | {verdict} | {f'{max(gaps):.0e}' if gaps else ''} |"
+    gap = f"{max(gaps):.0e}" if gaps else ""
+    return f"| {job.name} | {seconds(ours)} | {times} | **{ratio:.3g}×** | {verdict} | {gap} |"
 
 
 def main():

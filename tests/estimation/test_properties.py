@@ -114,10 +114,14 @@ def test_a_larger_family_never_scores_below_one_inside_it(seed, n):
     names = ["standard", "spline_hazard_1", "spline_hazard_3", "spline_normal_2", *["genf"] * (seed % 4 == 0)]
     loglik = ol.compare("Surv(time, event) ~ x", trial(seed, n), names).table.set_index("model")["loglik"]
     chains = [
-        ["exponential", "weibull", "gengamma", "genf"], ["exponential", "gamma", "gengamma"], ["exponential", "gompertz"],
-        ["lognormal", "gengamma"], ["loglogistic", "genf"], ["weibull", "spline_hazard_1", "spline_hazard_3"],
+        ["exponential", "weibull", "gengamma", "genf"],
+        ["exponential", "gamma", "gengamma"],
+        ["exponential", "gompertz"],
+        ["lognormal", "gengamma"],
+        ["loglogistic", "genf"],
+        ["weibull", "spline_hazard_1", "spline_hazard_3"],
         ["lognormal", "spline_normal_2"],
-    ]  # fmt: skip
+    ]
     for chain in chains:
         assert (loglik.reindex(chain).dropna().diff().dropna() > -1e-6).all()
 

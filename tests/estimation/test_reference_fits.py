@@ -98,5 +98,5 @@ def test_bc_exponential():
     assert [fit.aic, fit.bic] == pytest.approx([1668.212, 1681.805], abs=5e-4)
     assert table["effect"].tolist() == ["", "hazard ratio", "hazard ratio"]
     assert all(
-        word in repr(fit) for word in ("k = 3", "-2 log-likelihood 1662.21", "AICc", "BIC", "converged in")
+        word in repr(fit) for word in ("k = 3", "-2 log-likelihood 1662.21", "AICc", "BIC", "running time")
     )

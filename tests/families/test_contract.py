@@ -89,9 +89,15 @@ def test_hazard_at_zero_is_its_limit(shape, hazard):
 
 @pytest.mark.parametrize(
     ("given", "name"),
-    [("EXP", "exponential"), ("weibullPH", "weibull_ph"), ("Log-Logistic", "loglogistic"), ("gga", "gengamma"),
-     ("cure-lnorm", "cure_lognormal"), ("Spline-Odds-2", "spline_odds_2")],
-)  # fmt: skip
+    [
+        ("EXP", "exponential"),
+        ("weibullPH", "weibull_ph"),
+        ("Log-Logistic", "loglogistic"),
+        ("gga", "gengamma"),
+        ("cure-lnorm", "cure_lognormal"),
+        ("Spline-Odds-2", "spline_odds_2"),
+    ],
+)
 def test_names(given, name):
     assert find_family(given).name == name
 

@@ -141,9 +141,15 @@ def test_cox_models_rank_among_themselves():
 
 @pytest.mark.parametrize(
     ("smaller", "larger", "df"),
-    [("exponential", "gompertz", 1), ("exponential", "gengamma", 2), ("weibull_ph", "gengamma", 1), ("exponential", "weibull_ph", 1),
-     ("lognormal", "spline_normal_2", 2), ("spline_odds_1", "spline_odds_3", 2)],
-)  # fmt: skip
+    [
+        ("exponential", "gompertz", 1),
+        ("exponential", "gengamma", 2),
+        ("weibull_ph", "gengamma", 1),
+        ("exponential", "weibull_ph", 1),
+        ("lognormal", "spline_normal_2", 2),
+        ("spline_odds_1", "spline_odds_3", 2),
+    ],
+)
 def test_nested_pairs(bc, smaller, larger, df):
     test = ol.lrt(bc[smaller], bc[larger])
     assert test.df == df
@@ -171,9 +177,15 @@ def test_covariates_must_be_nested_too(bc):
 
 @pytest.mark.parametrize(
     ("smaller", "larger", "message"),
-    [("exponential", "lognormal", "not nested"), ("loglogistic", "gengamma", "not nested"), ("weibull", "weibull_ph", "not nested"),
-     ("spline_odds_1", "spline_odds_2", "not nested"), ("weibull", "cure_weibull", "not nested"), ("gengamma", "weibull", "smaller first")],
-)  # fmt: skip
+    [
+        ("exponential", "lognormal", "not nested"),
+        ("loglogistic", "gengamma", "not nested"),
+        ("weibull", "weibull_ph", "not nested"),
+        ("spline_odds_1", "spline_odds_2", "not nested"),
+        ("weibull", "cure_weibull", "not nested"),
+        ("gengamma", "weibull", "smaller first"),
+    ],
+)
 def test_other_pairs_are_refused(bc, smaller, larger, message):
     with pytest.raises(ol.OutliveError, match=message):
         ol.lrt(bc[smaller], bc[larger])

@@ -119,7 +119,7 @@ def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[
         raise OutliveError(f"n must be the number of subjects, not {n!r}.")
     if not isinstance(models, Mapping) or not models:
         raise OutliveError('Give each model\'s (loglik, k), as in {"weibull": (-286, 2)}.')
-    candidates = {}
+    candidates: dict[str, Candidate] = {}
     for name, pair in models.items():
         values = tuple(pair) if isinstance(pair, Iterable) else ()
         if not (

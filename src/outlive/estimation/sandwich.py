@@ -21,7 +21,7 @@ def score_variance(scores: Floats, sample: Sample) -> Floats:
     weighted = scores if outcome.weight is None else scores * outcome.weight
     units = sample.subject if sample.cluster is None else sample.cluster
     if units is not None:
-        weighted = np.array([np.bincount(units, row) for row in weighted]).reshape(len(scores), -1)
+        weighted = np.array([np.bincount(units, row) for row in weighted], float).reshape(len(scores), -1)
     elif outcome.counts is not None:
         weighted = weighted / np.sqrt(outcome.counts)
     return weighted @ weighted.T

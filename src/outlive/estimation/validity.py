@@ -48,7 +48,7 @@ class Validity:
     def cut(self, point: Floats) -> tuple[Floats, float] | None:
         """The linear constraint that a point breaks worst, if it breaks any."""
         least, row = self._least(point)
-        return (row, _MARGIN + row @ point - least) if least < _MARGIN / 2 else None
+        return (row, _MARGIN + float(row @ point) - least) if least < _MARGIN / 2 else None
 
     def binds(self, point: Floats) -> bool:
         """Whether the hazard touches zero."""

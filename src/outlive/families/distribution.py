@@ -116,7 +116,7 @@ class Distribution:
 
     @property
     def tail_index(self) -> Values:
-        """The power with which S(t) falls: 0 on a plateau, infinite if faster than any. Above 1, the mean is finite."""
+        """The power with which S(t) falls, from 0 on a plateau to infinity. Above 1, the mean is finite."""
         with np.errstate(all="ignore"):
             return self.family.tail_index(*self.values) + np.zeros(np.broadcast(0, *self.values).shape)
 

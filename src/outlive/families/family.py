@@ -20,8 +20,8 @@ Blocks: TypeAlias = Sequence[Values]
 class Times(NamedTuple):
     """Positive, finite times and their logarithms."""
 
-    value: Values
-    log: Values
+    value: Floats
+    log: Floats
 
 
 class Channel(NamedTuple):
@@ -136,7 +136,7 @@ class Family(ABC):
         return np.inf
 
     def weakest(self, *parameters: Values) -> Sequence[Values]:
-        """In a constrained family, the factors whose sum of products with the parameters is nearest negative."""
+        """In a constrained family, Σ factor × parameter must not be negative. These factors make it least."""
         return [0.0] * len(parameters)
 
     def valid(self, *parameters: Values) -> Values:

@@ -41,7 +41,7 @@ class Gengamma(LocationScale):
             mu, stretch = max(landmarks.last, landmarks.location(landmarks.spread)), landmarks.spread
         elif q < -1:
             mu, beyond = landmarks.first, np.maximum(landmarks.log_time - landmarks.first, 0.0)
-            stretch = max(landmarks.weight @ beyond / landmarks.events, landmarks.spread)
+            stretch = max(float(landmarks.weight @ beyond) / landmarks.events, landmarks.spread)
         else:
             mu, stretch = landmarks.location(landmarks.spread), landmarks.spread * (1.5 - q / 2)
         return Start([mu, log(stretch / max(abs(q), 1.0)), q], hold=("Q",))

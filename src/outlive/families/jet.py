@@ -103,7 +103,8 @@ class Jet:
         return self + -other if isinstance(other, Jet) else Jet(self.value - other, self.first, self.second)
 
     def __rsub__(self, other: Values) -> "Jet":
-        return -self + other
+        difference: Jet = -self + other
+        return difference
 
     def __truediv__(self, other: "Jet") -> "Jet":
         inverse = 1 / other.value

@@ -78,7 +78,7 @@ class Landmarks:
         exposure = np.exp((self.log_time - self.last) / sigma)
         if self.log_entry is not None:
             exposure -= np.exp((self.log_entry - self.last) / sigma)
-        return self.last + sigma * log(max(self.weight @ exposure, 1e-300) / self.events)
+        return self.last + sigma * log(max(float(self.weight @ exposure), 1e-300) / self.events)
 
     def uncured(self, share: float) -> "Landmarks":
         """As if only a share of the censored rows could ever have the event."""
@@ -109,4 +109,5 @@ def event_quantiles(outcome: Outcome, shares: Floats, *, distinct: bool = False)
     position = shares * (ends[-1] - 1)
     whole = np.floor(position)
     below, above = (ordered[np.searchsorted(ends, x, side="right")] for x in (whole, np.ceil(position)))
-    return below + (position - whole) * (above - below)
+    quantiles: Floats = below + (position - whole) * (above - below)
+    return quantiles

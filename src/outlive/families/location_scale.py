@@ -20,7 +20,7 @@ class LocationScale(Transformed):
     """The shift in μ (in units of σ), and the factor on σ, that give roughly a Weibull's curve."""
 
     def position(self, time: Times, *channels: Jet) -> Jet:
-        return (time.log - channels[self.location]) * exp(self.log_slope(*channels))
+        return (-channels[self.location] + time.log) * exp(self.log_slope(*channels))
 
     def log_slope(self, *channels: Jet) -> Jet:
         return channels[0] if self.location else -channels[1]

@@ -50,7 +50,7 @@ HAZARD_RATIO, TIME_RATIO, ODDS_RATIO = Effect("hazard ratio"), Effect("time rati
 
 @dataclass(frozen=True)
 class Parameter:
-    """A `structural` parameter only carries covariates: its baseline is 0, and is neither counted nor shown."""
+    """A `structural` parameter only carries covariates: its baseline is 0, and not counted or shown."""
 
     name: str
     link: Link = Link.LOG

@@ -38,7 +38,8 @@ class Piecewise(Family):
         self.location = count + 1
 
     def __repr__(self) -> str:
-        return f"ol.Piecewise({self.location - 1 if self._cuts is None else list(self._cuts)}, name={self.name!r})"
+        cuts = self.location - 1 if self._cuts is None else list(self._cuts)
+        return f"ol.Piecewise({cuts}, name={self.name!r})"
 
     @property
     def identity(self) -> object:

@@ -11,8 +11,9 @@ from outlive.families.jet import Values
 def basis(knots: Sequence[float], x: Values) -> tuple[list[Values], list[Values]]:
     """v_j(x) and its slope, for each internal knot.
 
-    v_j(x) = (x - k_j)₊³ - λ_j (x - k_min)₊³ - (1 - λ_j) (x - k_max)₊³, with λ_j = (k_max - k_j) / (k_max - k_min).
-    Past the last knot it is continued as the straight line that it is, since the cubes would cancel.
+    v_j(x) = (x - k_j)₊³ - λ_j (x - k_min)₊³ - (1 - λ_j) (x - k_max)₊³, where
+    λ_j = (k_max - k_j) / (k_max - k_min). Past the last knot it is computed as the straight line that it
+    is, since the cubes would cancel.
     """
     first, *internal, last = knots
     inside = np.minimum(x, last)

@@ -26,7 +26,8 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
     model, sample = estimate.model, estimate.model.sample
     unit = f", time in {sample.time_unit}" if sample.time_unit else ""
     facts = [
-        f"n = {sample.n:,}, events = {sample.outcome.events:,}{unit}; {estimate.status} in {estimate.seconds:.3g} s",
+        f"n = {sample.n:,}, events = {sample.outcome.events:,}{unit}",
+        f"Status: {estimate.status}; running time {estimate.seconds:.3g} s",
         f"k = {model.k}, -2 log-likelihood {-2 * estimate.loglik:.4f}, "
         + ", ".join(
             f"{CRITERION_NAMES.get(name, name)} {value:.4f}" for name, value in candidate.criteria.items()

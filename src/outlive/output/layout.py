@@ -25,7 +25,7 @@ def prose(lines: Sequence[str], width: int, indent: str = "") -> str:
 
 
 def aligned(columns: Sequence[Column], width: int) -> str:
-    """A table. If it is too wide, the words at its right go under their rows; then its columns go in blocks."""
+    """A table. If too wide, the words at its right go under their rows; then its columns go in blocks."""
     columns, words = list(columns), list[list[str]]()
     while _width(columns, 1) > width and len(columns) > 1 and not columns[-1][1]:
         words.insert(0, columns.pop()[0])

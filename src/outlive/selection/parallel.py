@@ -10,7 +10,8 @@ from outlive.errors import OutliveError
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of jobs done, and their total."""
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 
 def spread(

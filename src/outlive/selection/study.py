@@ -1,5 +1,6 @@
 """A whole comparison: a ranking for each group."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,7 +54,7 @@ class Study:
 def _rows(ranking: Ranking, values: list[str], ordered: list[str]) -> list[list[object]]:
     deltas = [ranking.deltas(name) if name in ranking.criteria else {} for name in ordered]
     ranks = [ranking.ranks(name) if name in ranking.criteria else {} for name in ordered]
-    lookups = [*deltas, ranking.weights(), *ranks]
+    lookups: list[Mapping[str, float]] = [*deltas, ranking.weights(), *ranks]
     approximate = [APPROXIMATE] if is_approximate(ranking.sample) else []
     return [
         [
