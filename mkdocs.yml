@@ -1,0 +1,39 @@
+site_name: outlive
+site_description: Fit, rank, check and extrapolate parametric survival models
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Start:
+      - tutorial.md
+      - choosing.md
+      - from-r.md
+  - Data:
+      - files.md
+      - formulas.md
+      - reconstruct.md
+      - datasets.md
+  - Models:
+      - families.md
+      - fitting.md
+      - bayes.md
+      - nonparametric.md
+  - Choosing:
+      - comparing.md
+      - checks.md
+      - plots.md
+      - report.md
+  - Beyond follow-up:
+      - predictions.md
+      - extrapolation.md
+      - workbook.md
+  - Reference:
+      - command.md
+      - api.md
+      - validation.md
+      - speed.md
+      - architecture.md
