@@ -20,7 +20,7 @@ Names: TypeAlias = str | Iterable[str] | None
 
 
 class Figures:
-    """Each plot returns its Axes or, if it has a panel for each arm, its Figure. Given `ax`, arms share it."""
+    """Each plot returns its Axes or, if it has several panels, its Figure. Given `ax`, arms share it."""
 
     study: Study
 
@@ -46,7 +46,7 @@ class Figures:
     def plot_criteria(
         self, criterion: str | None = None, scale: str = "difference", ax: "Axes | None" = None
     ) -> Drawing:
-        """A criterion, by default the one that ranks, as a "difference", "absolute" or "relative" (in percent).
+        """A criterion, by default the one that ranks, on the scale "difference", "absolute" or "relative".
 
         >>> import outlive as ol
         >>> models = ol.rank_logliks({"exponential": (-302, 1), "weibull": (-286, 2)}, n=120)
@@ -84,7 +84,7 @@ class Figures:
         return straight_line_chart(scene, scene.arms, family).show(ax)
 
     def plot_residuals(self, models: Names = None, ax: "Axes | None" = None) -> Drawing:
-        """The cumulative hazard of the Cox–Snell residuals, which follows the diagonal if a model is right."""
+        """The cumulative hazard of the Cox–Snell residuals, on the diagonal if a model is right."""
         from outlive.output.plots.diagnostics import residual_chart
 
         return residual_chart(self._scene(models, ax)).show(ax)
@@ -97,7 +97,7 @@ class Figures:
         return log_cumhaz_chart(scene, scene.arms).show(ax)
 
     def plot_schoenfeld(self, ax: "Axes | None" = None) -> Drawing:
-        """The trend of the scaled Schoenfeld residuals against the first arm: level, if hazards are proportional."""
+        """The trend of the scaled Schoenfeld residuals: level, if hazards are proportional."""
         from outlive.output.plots.between_arms import rivals, schoenfeld_chart
         from outlive.selection.between_arms import proportionality
 
@@ -105,7 +105,7 @@ class Figures:
         return schoenfeld_chart(scene, arms, proportionality(arms)).show(ax)
 
     def plot_quantiles(self, ax: "Axes | None" = None) -> Drawing:
-        """Each arm's quantiles against the first's: on a line through 0, if treatment stretches time."""
+        """Each arm's quantiles against the reference's: on a line through 0, if treatment stretches time."""
         from outlive.output.plots.between_arms import quantile_chart, rivals
 
         scene = self._scene(None, ax)
@@ -114,7 +114,7 @@ class Figures:
     def plot_hazard_ratios(
         self, horizon: float | None = None, models: Names = None, ax: "Axes | None" = None
     ) -> Drawing:
-        """The hazard ratio against the first arm that each model implies."""
+        """The hazard ratio against the reference arm that each model implies."""
         from outlive.output.plots.between_arms import hazard_ratio_chart, rivals
 
         scene = self._scene(models, ax)

@@ -39,8 +39,8 @@ class Reporting:
         """Write the report as .html or .docx, or a list of such files from one computation. Return the first.
 
         `times` and `external` are those of `landmarks`, and the other options those of `check`; `resamples=0`
-        skips the bootstraps. `time_unit` names the data's unit, and converts nothing. In a terminal there is a
-        progress bar, unless `progress` is given.
+        skips the bootstraps. `time_unit` names the data's unit, and converts nothing. In a terminal there is
+        a progress bar, unless `progress` is given.
 
         >>> import outlive as ol
         >>> models = ol.compare("Surv(time, event)", ol.dataset("colon"), by="arm")

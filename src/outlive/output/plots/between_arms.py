@@ -36,20 +36,16 @@ def rivals(scene: Scene) -> list[Arm]:
         )
     if len(sets) > 1:
         raise OutliveError(
-            f"There are {len(sets)} sets of arms. Put the arm in the formula, and pick a group with .groups[...]."
+            f"There are {len(sets)} sets of arms. Put the arm in the formula, and pick one group with"
+            " .groups[...]."
         )
     return sets[0]
-
-
-def arm_keys(arms: Sequence[Arm]) -> list[style.Key]:
-    """A line for each arm."""
-    return [style.Key(arm.label, **style.arm_style(place)) for place, arm in enumerate(arms)]
 
 
 def log_cumhaz_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
     """The lines are parallel if hazards are proportional."""
     return Chart(
-        [Plot("Log cumulative hazards", partial(_log_cumhaz, scene=scene, arms=arms))], arm_keys(arms)
+        [Plot("Log cumulative hazards", partial(_log_cumhaz, scene=scene, arms=arms))], scene.arm_keys(arms)
     )
 
 
@@ -59,8 +55,8 @@ def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     if not any(len(curve.x) for curve in curves):
         remark(ax, "Too few events to plot")
         return
-    for place, curve in enumerate(curves):
-        ax.step(*curve, where="post", linewidth=1.4, **style.arm_style(place))
+    for key, curve in zip(scene.arm_keys(arms), curves, strict=True):
+        ax.step(*curve, where="post", linewidth=1.4, color=key.color, linestyle=key.linestyle)
     ax.set_xscale("log")
     log_ticks(ax.xaxis)
 
@@ -68,16 +64,17 @@ def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
 def quantile_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
     """The points follow a line through the origin if one arm's times are a multiple of another's."""
     return Chart(
-        [Plot("Quantile against quantile", partial(_quantiles, scene=scene, arms=arms))], arm_keys(arms)[1:]
+        [Plot("Quantile against quantile", partial(_quantiles, scene=scene, arms=arms))],
+        scene.arm_keys(arms)[1:],
     )
 
 
 def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     pairs = quantile_pairs(arms)
-    for place, pair in enumerate(pairs, start=1):
-        look, ends = style.arm_style(place), np.array([0, pair.points.x.max(initial=0)])
-        ax.plot(*pair.points, "o", markersize=3.4, markeredgewidth=0, color=look["color"])
-        ax.plot(ends, pair.slope * ends, linewidth=1, **look)
+    for key, pair in zip(scene.arm_keys(arms)[1:], pairs, strict=True):
+        ends = np.array([0, pair.points.x.max(initial=0)])
+        ax.plot(*pair.points, "o", markersize=3.4, markeredgewidth=0, color=key.color)
+        ax.plot(ends, pair.slope * ends, linewidth=1, color=key.color, linestyle=key.linestyle)
     if not any(len(pair.points.x) for pair in pairs):
         remark(ax, "Too few events to plot")
     time = style.time_label(scene.unit)
@@ -89,7 +86,7 @@ def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
 
 def schoenfeld_chart(scene: Scene, arms: Sequence[Arm], tested: Proportionality) -> Chart:
     """The trend is level if hazards are proportional."""
-    effects = dict(zip(arm_keys(arms)[1:], tested.effects, strict=True))
+    effects = dict(zip(scene.arm_keys(arms)[1:], tested.effects, strict=True))
     # A plain mean of residuals would ignore counts and weights.
     draw = partial(_schoenfeld, scene=scene, dots=arms[0].sample.outcome.weight is None)
     plots = [

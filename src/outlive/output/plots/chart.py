@@ -4,9 +4,11 @@ import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from outlive.errors import OutliveError
 from outlive.output.plots import style
@@ -18,7 +20,7 @@ HEIGHT = 2.75
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """What goes on one Axes. Drawn small, it needs `height` inches, and `foot` more beneath the axis title."""
+    """What goes on one Axes. Drawn small, it needs `height` inches, and `foot` more at the bottom."""
 
     title: str
     draw: Callable[[Axes], object]
@@ -41,9 +43,22 @@ class Chart:
             return self._grid()
         own, ax = ax is None, style.new_axes(ax)
         _draw(self.plots[0], ax)
-        if self.legend:
-            style.add_legend(ax, self.legend, outside=own or len(self.legend) > 12)
+        if self.legend and own:
+            style.add_legend(ax, self.legend, outside=True)
+            cast(Figure, ax.figure).set_figwidth(style.FIGURE_SIZE[0] + 1.5)
+        elif self.legend:
+            backed: dict[str, Any] = {
+                "frameon": True,
+                "framealpha": 0.85,
+                "edgecolor": "none",
+                "fontsize": style.FONT_SIZE - 1,
+            }
+            ax.legend(handles=self._handles, ncols=1 + len(self.legend) // 12, **style.LEGEND | backed)
         return ax
+
+    @property
+    def _handles(self) -> list[Line2D]:
+        return [key.handle() for key in self.legend]
 
     def _grid(self) -> Figure:
         from matplotlib import pyplot
@@ -57,8 +72,7 @@ class Chart:
         for place, plot in enumerate(self.plots, start=1):
             _draw(plot, style.new_axes(figure.add_subplot(rows, columns, place)))
         if self.legend:
-            handles = [key.handle() for key in self.legend]
-            figure.legend(handles=handles, loc="outside lower center", ncols=across - 1, **style.LEGEND)
+            figure.legend(handles=self._handles, loc="outside lower center", ncols=across - 1, **style.LEGEND)
         return figure
 
 

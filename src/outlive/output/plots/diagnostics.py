@@ -47,16 +47,18 @@ def _straight(
     scale = lines[0].scale
     ax.set(xlabel=style.time_label(scene.unit) + ", log scale" * scale.log_time, ylabel=scale.y_label)
     if not any(len(line.observed.x) for line in lines):
-        remark(ax, "Too few events to plot")
+        remark(ax, "Too few events, or too few at risk")
         return
     for line, mark in zip(lines, marks, strict=True):
         x, y = _spaced(line.observed, scale.log_time)
         ax.plot(
             x, y, linestyle="none", marker=mark.shape, markersize=3.4, markeredgewidth=0, color=mark.color
         )
-    for arm, line in zip(arms, lines, strict=True):
-        if line.fitted is not None and line.model in scene.keys:
-            scene.draw_model(ax, arm.ranking.find(line.model), *line.fitted)
+    for arm, line, mark in zip(arms, lines, marks, strict=True):
+        if line.fitted is not None and line.model is not None and line.model in scene.keys:
+            drawn = scene.draw_model(ax, arm.ranking.find(line.model), *line.fitted)
+            if len(arms) > 1 and len(line.fitted.x):
+                drawn.set(marker=mark.shape, markevery=[0, -1], markersize=5, markerfacecolor="white")
     if scale.log_time:
         ax.set_xscale("log")
         log_ticks(ax.xaxis)
@@ -90,7 +92,7 @@ def _residuals(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
                 scene.draw_model(ax, overlay.candidate, grid, np.interp(grid, x, y))
                 ends.append(max(x[-1], y[-1]))
     if not ends:
-        remark(ax, "Too few events to plot")
+        remark(ax, "Too few events, or too few at risk")
     end = 1.05 * min(max(ends), 1.5 * float(np.median(ends))) if ends else 1.0
     ax.plot([0, end], [0, end], color=_IDEAL.color, linestyle=_IDEAL.linestyle, linewidth=1, zorder=4)
     ax.set(xlim=(0, end), ylim=(0, end), xlabel="Cox–Snell residual", ylabel="Cumulative hazard")

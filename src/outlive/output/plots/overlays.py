@@ -26,7 +26,7 @@ from outlive.selection.arm_sets import sparse_spans
 from outlive.selection.arms import Arm
 
 _BAND = style.Key("95% limits", style.BAND, shape="area")
-_FEW = style.Key(f"Fewer than {FEW_AT_RISK} at risk", "#FBEBCB", shape="area")
+_FEW = style.Key(f"Fewer than {FEW_AT_RISK} at risk", "#FCF0D8", shape="area")
 _POPULATION = style.Key("General population", style.INK, style.DASHED)
 _SMOOTHED = style.Key("Smoothed hazard", style.INK)
 _AT_RISK_INCHES = 0.42
@@ -34,15 +34,21 @@ _AT_RISK_INCHES = 0.42
 _Expected = Callable[[quantities.Quantity, Floats], Floats]
 
 
-def survival_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | None = None) -> Chart:
+def survival_chart(
+    scene: Scene, horizon: float | None = None, cohort: Cohort | None = None, *, at_risk: bool = True
+) -> Chart:
     """Over follow-up or, given one, up to a horizon."""
-    draw = partial(_survival, end=horizon or 1.03 * scene.follow_up, expected=_expected(scene, cohort))
+    draw = partial(
+        _survival, at_risk=at_risk, end=horizon or 1.03 * scene.follow_up, expected=_expected(scene, cohort)
+    )
     method = " or ".join(dict.fromkeys(arm.empirical.method for arm in scene.arms))
     marks = [style.Key(method, style.INK), _BAND, _FEW, DATA_END, *[_POPULATION] * (cohort is not None)]
-    return Chart(scene.by_arm(draw, _AT_RISK_INCHES), [*scene.legend, *marks])
+    return Chart(scene.by_arm(draw, _AT_RISK_INCHES * at_risk), [*scene.legend, *marks])
 
 
-def _survival(ax: Axes, scene: Scene, arms: Sequence[Arm], end: float, expected: _Expected | None) -> None:
+def _survival(
+    ax: Axes, scene: Scene, arms: Sequence[Arm], end: float, expected: _Expected | None, at_risk: bool
+) -> None:
     for place, arm in enumerate(arms):
         times, observed = curve_times(arm.start, end), arm.empirical
         draw_steps(ax, observed, label=observed.method).set(linewidth=1.2, zorder=4)
@@ -65,7 +71,7 @@ def _survival(ax: Axes, scene: Scene, arms: Sequence[Arm], end: float, expected:
         _population(ax, times, np.exp(accrued[0] - accrued))
     scene.time_axis(ax, start, end)
     ax.set(ylim=(0, 1.02), ylabel="Survival")
-    if len(arms) <= MOST_ROWS_AT_RISK:
+    if at_risk and len(arms) <= MOST_ROWS_AT_RISK:
         draw_at_risk(ax, {arm.label: arm.empirical for arm in arms})
 
 
@@ -92,7 +98,7 @@ def _hazards(
             scene.draw_model(ax, overlay.candidate, times, overlay.hazard(times))
         mark_data_end(ax, arm.empirical.end)
         if smooth is None:
-            remark(ax, "Too few events to smooth" * (len(arms) == 1))
+            remark(ax, "Too few events to smooth" + " in some arms" * (len(arms) > 1))
             continue
         ax.fill_between(smooth.times, smooth.lower, smooth.upper, color=style.INK, alpha=0.14, linewidth=0)
         ax.plot(smooth.times, smooth.estimate, color=style.INK, linewidth=1.6, zorder=4)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from outlive.arrays import Floats
@@ -21,13 +22,14 @@ from outlive.selection.overlay import Overlay
 from outlive.selection.ranking import Candidate
 from outlive.selection.study import Study
 
-DATA_END = style.Key("End of data: extrapolation starts", style.MUTED, style.DOTTED)
+DATA_END = style.Key("Extrapolation starts", style.MUTED, style.DOTTED)
 _TIMES = 160
+_BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`keys` has the models to draw. With `together`, all arms go on one Axes. See `shown_arms` for `pooled`."""
+    """`keys` has the models to draw. With `together`, arms share one Axes. `pooled` is from `shown_arms`."""
 
     study: Study
     arms: Sequence[Arm]
@@ -69,6 +71,10 @@ class Scene:
         fitted = {each.model for arm in self.arms for each in arm.candidates}
         return [key for model, key in self.keys.items() if model in fitted]
 
+    def arm_keys(self, arms: Sequence[Arm]) -> list[style.Key]:
+        """The line that each of some arms keeps in every plot."""
+        return [style.Key(arm.label, **style.arm_style(self.arms.index(arm))) for arm in arms]
+
     def overlays(self, arm: Arm) -> list[Overlay]:
         """The curves to draw in an arm, with the best last so that it lies on top."""
         if arm not in self._overlays:
@@ -91,11 +97,12 @@ class Scene:
             return [Plot(title, partial(draw, scene=self, arms=self.arms), foot=foot)]
         return [Plot(arm.label, partial(draw, scene=self, arms=[arm]), foot=foot) for arm in self.arms]
 
-    def draw_model(self, ax: Axes, candidate: Candidate, x: Floats, y: Floats) -> None:
+    def draw_model(self, ax: Axes, candidate: Candidate, x: Floats, y: Floats) -> Line2D:
         """A model's line, faint if it is not ranked."""
         key = self.keys[candidate.model]
         (line,) = ax.plot(x, y, color=key.color, linestyle=key.linestyle, label=style.plain(key.label))
         line.set(linewidth=1.4, alpha=None if candidate.ranked else 0.4, gid=key.gid, zorder=3)
+        return line
 
     def time_axis(self, ax: Axes, start: float, end: float) -> None:
         """From 0 or, if nobody enters until much later, from then."""
@@ -115,16 +122,15 @@ def mark_data_end(ax: Axes, time: float) -> None:
 
 def name_arm(ax: Axes, arm: Arm, x: float, y: float) -> None:
     """Write an arm's name beside its curves, where several arms share an Axes."""
-    box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
     text = style.plain(style.shortened(arm.label))
     ax.annotate(
-        text, (x, y), (3, 4), textcoords="offset points", bbox=box, zorder=5, fontsize=style.FONT_SIZE
+        text, (x, y), (3, 4), textcoords="offset points", bbox=_BACKING, zorder=5, fontsize=style.FONT_SIZE
     )
 
 
 def remark(ax: Axes, text: str) -> None:
     """Say on the Axes why something is missing."""
-    ax.text(0.98, 0.98, text, transform=ax.transAxes, ha="right", va="top", **style.SMALL)
+    ax.text(0.03, 0.97, text, transform=ax.transAxes, va="top", bbox=_BACKING, zorder=5, **style.SMALL)
 
 
 def log_ticks(axis: Axis) -> None:
@@ -133,6 +139,6 @@ def log_ticks(axis: Axis) -> None:
     if decades < 0.6:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.3 else (1,), numticks=7))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.1 else (1,), numticks=7))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter("{x:g}")

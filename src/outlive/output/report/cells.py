@@ -23,7 +23,7 @@ def fixed(value: float, decimals: int) -> str:
     """A number to some decimal places."""
     if isnan(value) or isinf(value):
         return MISSING if isnan(value) else "infinite"
-    return f"{value:,.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
+    return f"{value:{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
 
 
 def percent(share: float, decimals: int = 1) -> str:

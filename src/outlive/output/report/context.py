@@ -42,7 +42,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """The evidence that needs data and fitted curves. `landmarks` is None where the scene's arms are pooled."""
+    """The evidence that needs data and fitted curves. `landmarks` is None where arms are pooled."""
 
     scene: Scene
     check: Check

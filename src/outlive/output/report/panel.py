@@ -6,13 +6,14 @@ from io import BytesIO, StringIO
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from outlive.output.plots import style
 from outlive.output.plots.chart import Plot
 
 WIDTH = 3.6
 DOTS_PER_INCH = 220
-_LETTER = 0.072
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +27,17 @@ class Panel:
     def of(cls, plot: Plot) -> "Panel":
         """Draw on a new figure.
 
-        Margins are reckoned from the labels' lengths, since a layout engine would double the time.
+        Margins are reckoned from the labels, since a layout engine would double the time.
         """
         height, foot = plot.height, plot.foot
         figure = Figure(figsize=(WIDTH, height + foot))
         ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
         plot.draw(ax)
-        letters = max(map(len, ax.yaxis.get_major_formatter().format_ticks(list(ax.get_yticks()))), default=0)
-        left = (0.3 * bool(ax.get_ylabel()) + 0.12 + _LETTER * letters) / WIDTH
-        bottom, top = (0.47 + foot) / (height + foot), 1 - 0.1 / (height + foot)
+        formatter = ax.yaxis.get_major_formatter()
+        labels = formatter.format_ticks(list(ax.get_yticks()))
+        left = (0.3 * bool(ax.get_ylabel()) + 0.12 + max(map(_inches, labels), default=0)) / WIDTH
+        bottom = (0.47 + foot) / (height + foot)
+        top = 1 - (0.22 if formatter.get_offset() else 0.1) / (height + foot)
         ax.set_position((left, bottom, 0.95 - left, top - bottom))
         # Placed by hand, the titles need no measuring of the tick labels.
         ax.yaxis.set_label_coords(0.19 / WIDTH, (bottom + top) / 2, figure.transFigure)
@@ -59,3 +62,8 @@ class Panel:
         buffer = BytesIO()
         self.figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
         return buffer
+
+
+def _inches(label: str) -> float:
+    font = FontProperties(size=style.FONT_SIZE)
+    return text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] / 72

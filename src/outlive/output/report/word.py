@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 from io import BytesIO
+from math import ceil
 
 import docx
 import numpy as np
+from docx.enum.table import WD_ALIGN_VERTICAL
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
-from docx.shared import Mm, Pt
+from docx.shared import Length, Mm, Pt
 from docx.text.paragraph import Paragraph as WordParagraph
 from matplotlib.figure import Figure as Canvas
 
@@ -21,9 +23,10 @@ from outlive.output.report.templates import template
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)
 PANEL_WIDTH = Mm(80)
+_MOST_ON_A_PAGE = 6
 _STYLES = {"plain": "Normal", "heading": "Heading 2"}
 # In twentieths of a point, as Word measures tables.
-_LETTER, _PADDING = 84, 150
+_LETTER, _PADDING = 88, 180
 
 
 def as_word(document: Document) -> bytes:
@@ -85,7 +88,6 @@ class _Writer:
                 self.paragraph(block.note, "Note")
             case Figure():
                 self._caption("Figure", block.caption)
-                self._legend(block.legend)
                 self._panels(block)
                 self.paragraph(block.note, "Note")
 
@@ -96,30 +98,36 @@ class _Writer:
         caption.add_run(f". {legible(text)}")
         return caption
 
-    def _legend(self, keys: Sequence[Key]) -> None:
-        if not keys:
-            return
-        legend = self.paragraph("", "Legend")
-        for key in keys:
-            run = legend.add_run()
-            run.add_picture(BytesIO(_swatch(key)), width=Pt(22))
-            legend.add_run("\u2060" + f" {legible(key.label)}".replace(" ", "\u00a0") + "    ")
-
     def _panels(self, figure: Figure) -> None:
-        """Two panels to a row of a grid without lines, each under its title."""
-        columns = min(len(figure.panels), 2)
-        grid = self.file.add_table(0, columns)
-        for start in range(0, len(figure.panels), columns):
-            row = grid.add_row()
+        """Two panels to a row of a grid without lines. The legend takes the spare cell, or else a row."""
+        count = len(figure.panels)
+        grid = self.file.add_table(ceil((count + bool(figure.legend)) / 2), 2)
+        for row in grid.rows:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
-            for cell, panel in zip(row.cells, figure.panels[start : start + columns], strict=False):
-                paragraph = cell.paragraphs[0]
-                paragraph.style = "Panel"
-                paragraph.paragraph_format.keep_with_next = len(figure.panels) <= 6
-                paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
-                width = PANEL_WIDTH if columns > 1 else Mm(100)
-                picture = paragraph.add_run().add_picture(panel.png(), width=width)
-                picture._inline.docPr.set("descr", legible(f"{figure.caption} {panel.title}"))
+        cells = [cell for row in grid.rows for cell in row.cells]
+        for cell, panel in zip(cells, figure.panels, strict=False):
+            paragraph = cell.paragraphs[0]
+            paragraph.style = "Panel"
+            paragraph.paragraph_format.keep_with_next = count <= _MOST_ON_A_PAGE
+            paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
+            _add_picture(paragraph, panel.png(), PANEL_WIDTH, f"{figure.caption}. {panel.title}")
+        share = ceil(len(figure.legend) / max(len(cells) - count, 1))
+        for place, cell in enumerate(cells[count:]):
+            cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER if count % 2 else WD_ALIGN_VERTICAL.TOP
+            cell.paragraphs[0].style = "Legend"
+            _add_legend(cell.paragraphs[0], figure.legend[place * share : (place + 1) * share])
+
+
+def _add_legend(paragraph: WordParagraph, keys: Sequence[Key]) -> None:
+    for place, key in enumerate(keys, start=1):
+        _add_picture(paragraph, BytesIO(_swatch(key)), Pt(24), f"The mark of {key.label}")
+        paragraph.add_run(f"  {legible(key.label)}" + "\n" * (place < len(keys)))
+
+
+def _add_picture(paragraph: WordParagraph, picture: BytesIO, width: Length, description: str) -> None:
+    inline = paragraph.add_run().add_picture(picture, width=width)._inline
+    inline.docPr.set("descr", legible(description))
+    inline.attrib.update(dict.fromkeys(("distT", "distB", "distL", "distR"), "0"))
 
 
 def _render(name: str, **values: object) -> str:

@@ -6,7 +6,6 @@ from math import isnan, nan
 
 from matplotlib.axes import Axes
 
-from outlive.output.plots.between_arms import arm_keys
 from outlive.output.plots.chart import Chart, Plot
 from outlive.output.plots.kaplan_meier import draw_steps
 from outlive.output.plots.scene import Scene
@@ -51,16 +50,16 @@ def data(context: Context) -> Iterator[Block]:
         "Survival at its end",
     ]
     yield Table(
-        "The data", headings, rows, f"Medians and survival are {method} estimates, above their 95% limits."
+        "The data", headings, rows, f"Medians and survival are {method} estimates, with 95% limits beneath."
     )
     if notes := list(_notes(context)):
         yield Points(notes)
     if len(scene.arms) > 1:
-        chart = Chart([Plot("", partial(_observed, scene=scene))], arm_keys(scene.arms))
+        chart = Chart([Plot("", partial(_observed, scene=scene))], scene.arm_keys(scene.arms))
         yield figure(f"{method} estimates" + " with 95% limits" * (len(scene.arms) <= _MOST_BANDS), chart)
     if scene.pooled:
         yield Paragraph(
-            f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them within each group.",
+            f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them.",
             "gap",
         )
 
@@ -94,7 +93,7 @@ def _notes(context: Context) -> Iterator[tuple[str, str]]:
 
 def _observed(ax: Axes, scene: Scene) -> None:
     level = 0.95 if len(scene.arms) <= _MOST_BANDS else None
-    for arm, key in zip(scene.arms, arm_keys(scene.arms), strict=True):
+    for arm, key in zip(scene.arms, scene.arm_keys(scene.arms), strict=True):
         draw_steps(ax, arm.empirical, color=key.color, linestyle=key.linestyle, level=level)
     scene.time_axis(ax, min(arm.start for arm in scene.arms), 1.03 * scene.follow_up)
     ax.set(ylim=(0, 1.02), ylabel="Survival")

@@ -8,7 +8,7 @@ import pandas as pd
 from outlive.data.units import years_per
 from outlive.output.plots.between_arms import hazard_ratio_chart
 from outlive.output.plots.overlays import hazard_chart, survival_chart
-from outlive.output.report.cells import count_cell, figures_cell, when, percent_cell
+from outlive.output.report.cells import count_cell, figures_cell, percent_cell, when
 from outlive.output.report.context import Context, Curves, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
 from outlive.selection.arms import HORIZON_FACTOR, Arm
@@ -22,8 +22,8 @@ def extrapolation(context: Context) -> Iterator[Block]:
     curves, request = context.curves, context.request
     default = f", which is {HORIZON_FACTOR} times the longest follow-up since none was given"
     yield Paragraph(
-        f"The horizon is {curves.horizon}{default * (request.horizon is None)}. Models that fit alike can part"
-        " widely after the data end, and only outside evidence and judgement can choose between them there."
+        f"The horizon is {curves.horizon}{default * (request.horizon is None)}. Models that fit alike can"
+        " part widely after the data end, and only outside evidence and judgement can choose between them."
     )
     if request.cohort is not None and curves.check.population is None:
         yield Paragraph("The general population is left out, because the unit of time is not stated.", "gap")
@@ -48,7 +48,9 @@ def extrapolation(context: Context) -> Iterator[Block]:
 def _plots(curves: Curves) -> Iterator[Block]:
     scene, horizon, cohort = curves.scene, curves.check.horizon, curves.check.population
     notes = [f"The general population is {cohort}. {cohort.note}" if cohort else "", curves.faint]
-    yield figure(f"Survival up to {curves.horizon}", survival_chart(scene, horizon, cohort), *notes)
+    yield figure(
+        f"Survival up to {curves.horizon}", survival_chart(scene, horizon, cohort, at_risk=False), *notes
+    )
     yield figure(f"Hazards up to {curves.horizon}", hazard_chart(scene, horizon, cohort), curves.faint)
     for arms in curves.rivals[1]:
         yield figure(
@@ -67,6 +69,7 @@ def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.Da
         *(
             Row([Cell(_source(name)), *map(percent_cell, frame[name])], strong=True)
             for name in landmarks.sources
+            if frame[name].notna().any()
         ),
         *(context.row(each.model, [*map(percent_cell, frame[each.model])]) for each in arm.ranking.ordered),
     ]

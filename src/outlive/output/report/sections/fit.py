@@ -55,7 +55,7 @@ def _checks(context: Context, group: Sequence[Finding]) -> Table:
         outlook = [
             Cell(each.hazard_shape),
             Cell(percent(each.beyond_data, 0), each.beyond_data),
-            Cell("; ".join(flags), flagged=True),
+            Cell("; ".join(flags)),
         ]
         rows.append(context.row(each.model, [*tests * resampled, *outlook]))
     tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
@@ -74,6 +74,8 @@ def _straight_lines(scene: Scene) -> Iterator[Block]:
         yield figure(
             "Straight-line plots" + ", continued" * (start > 0),
             straight_line_chart(scene, scene.arms[start : start + len(MARKERS)]),
-            f"Points come from the {scene.arms[0].empirical.method} estimate, and lie on a straight line if the"
-            " family is right. Lines are the fitted models.",
+            f"Points come from the {scene.arms[0].empirical.method} estimate, and lie on a straight line if"
+            " the family is right. Lines are the fitted models"
+            + ", and end in their arm's mark" * (len(scene.arms) > 1)
+            + ".",
         )

@@ -46,7 +46,7 @@ def _methods(context: Context) -> Iterator[str]:
     )
     yield f"The candidates were {listing(names, most=len(keys))}."
     if any(ranking.criterion == "dic" for ranking in study.rankings):
-        yield "They were ranked by DIC, from their posteriors; AIC and BIC are those of the maximum likelihood."
+        yield "They were ranked by DIC, from their posteriors. AIC and BIC are from maximum likelihood."
     else:
         yield "They were ranked by AIC, from their maximum likelihoods."
     if study.by:
@@ -56,18 +56,18 @@ def _methods(context: Context) -> Iterator[str]:
     yield "A fit without a regular maximum (boundary) or without a result (failed) is listed, but not ranked."
     if not isinstance(context.found, str) and context.found.check.resamples:
         yield (
-            "The test of fit sets observed against expected events along the Cox–Snell residuals, and takes its"
-            " p-value from a parametric bootstrap under the data's own censoring. The share of wins comes from"
-            f" resampling subjects. Each bootstrap has {context.found.check.resamples:,} resamples, with seed"
-            f" {context.request.seed}."
+            "The test of fit sets observed against expected events along the Cox–Snell residuals, and takes"
+            " its p-value from a parametric bootstrap under the data's own censoring. The share of wins comes"
+            f" from resampling subjects. Each bootstrap has {context.found.check.resamples:,} resamples, with"
+            f" seed {context.request.seed}."
         )
 
 
 def _assumptions(sample: Sample | None) -> Iterator[str]:
     independent = "clusters" if sample and sample.cluster is not None else "subjects"
     yield (
-        f"The analysis assumes independent {independent} and non-informative censoring: those who are censored"
-        " have the same outlook as those still followed."
+        f"The analysis assumes independent {independent} and non-informative censoring: those who are"
+        " censored have the same outlook as those still followed."
     )
     if sample and (sample.outcome.entry is not None or sample.outcome.truncation is not None):
         yield "It allows for late entry or truncation, which is assumed to be independent of the event time."

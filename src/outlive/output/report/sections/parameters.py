@@ -15,9 +15,7 @@ from outlive.selection.ranking import Ranking
 
 def parameters(context: Context) -> Iterator[Block]:
     """A table for each group."""
-    yield Paragraph(
-        "Names and scales are those of the R package flexsurv. A boundary fit has no estimates, and is left out."
-    )
+    yield Paragraph("Names and scales are those of the R package flexsurv. Boundary fits have no estimates.")
     for ranking in fitted_rankings(context.study):
         fits = {each.model: each.estimate for each in ranking.ordered if each.ranked and each.estimate}
         if fits:

@@ -21,7 +21,8 @@ def proportional_hazards(context: Context) -> Iterator[Block]:
     curves = context.curves
     column, sets = curves.rivals
     if not sets:
-        yield Paragraph("There are no arms to set against each other, so there is nothing to test.", "gap")
+        count = "too many" if curves.scene.pooled else "no"
+        yield Paragraph(f"There are {count} arms to set against each other, so no test is made.", "gap")
         return
     if len(context.study.by) > 1 and column in context.study.by:
         yield Paragraph(f"Groups that differ only in {column} are set against each other.")
@@ -42,23 +43,23 @@ def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -
         yield Paragraph(
             f"The test of Schoenfeld residuals rejects proportional hazards ({p_words(p)})."
             if p <= LEVEL
-            else f"The test of Schoenfeld residuals does not reject proportional hazards ({p_words(p)}). It has"
-            " little power, and says nothing of the time after follow-up."
+            else f"The test of Schoenfeld residuals does not reject proportional hazards ({p_words(p)})."
+            " It often has little power, and says nothing of the time after follow-up."
         )
         yield _effects(tested)
     parallel, stretched = log_cumhaz_chart(scene, arms), quantile_chart(scene, arms)
     yield figure(
         "Log cumulative hazards and quantiles",
         Chart([*parallel.plots, *stretched.plots], parallel.legend),
-        "Parallel log cumulative hazards support a constant hazard ratio. Quantiles on a line through the origin"
-        " support a constant time ratio.",
+        "Parallel log cumulative hazards support a constant hazard ratio. Quantiles on a line through the"
+        " origin support a constant time ratio.",
     )
     if not isinstance(tested, str):
         yield figure(
             "Scaled Schoenfeld residuals",
             schoenfeld_chart(scene, arms, tested),
-            "The curve is the residuals' trend, with 95% limits, and is level if hazards are proportional. Any"
-            " points are means of five or more consecutive residuals.",
+            "The curve is the residuals' trend, with 95% limits, and is level if hazards are proportional."
+            " Any points are means of five or more consecutive residuals.",
         )
 
 
@@ -78,15 +79,15 @@ def _effects(tested: Proportionality) -> Table:
         f"Hazard ratios against {tested.reference}, and tests that they are constant",
         ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
         rows,
-        "From a Cox model with the arms alone. Hazard ratios are above their 95% limits.",
+        "From a Cox model with the arms alone, with 95% limits beneath each ratio.",
     )
 
 
 def _structures(context: Context, column: str | None) -> Iterator[Block]:
     structures = joint_or_separate(context.study, column)
     yield Paragraph(
-        f"Each family is fitted once with an effect of {structures.arm} (joint), and once to each arm (separate)."
-        f" {CAUTION}"
+        f"Each family is fitted once with an effect of {structures.arm} (joint), and once to each arm"
+        f" (separate). {CAUTION}"
     )
     for ranking in structures.study.rankings:
         if ranking.reason:
@@ -98,7 +99,7 @@ def _structures(context: Context, column: str | None) -> Iterator[Block]:
 def _structure_table(context: Context, ranking: Ranking) -> Table:
     place = {each.model: index for index, each in enumerate(ranking.ordered)}
     pairs = {model: [ranking.find(f"{model} ({each})") for each in STRUCTURES] for model in context.keys}
-    deltas, rows = ranking.deltas(), []
+    deltas, rows = ranking.deltas(), list[Row]()
     for model, pair in sorted(pairs.items(), key=lambda item: min(place[each.model] for each in item[1])):
         cells = [
             *(count_cell(nan if each.k is None else each.k) for each in pair),

@@ -1,0 +1,224 @@
+"""What a report says, in both formats, and on awkward data."""
+
+import html
+import re
+import subprocess
+from dataclasses import replace
+
+import docx
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from support import program
+
+import outlive as ol
+
+BC, COLON = ol.dataset("bc"), ol.dataset("colon")
+FORMULA = "Surv(time, event)"
+TWO = COLON[COLON["arm"] != "Lev"].astype({"arm": str})
+TABLE = ol.LifeTable([0], [[0.01]], ("both",))
+SECTIONS = [
+    "Summary",
+    "Data",
+    "Proportional hazards",
+    "Criteria",
+    "Fit",
+    "Extrapolation",
+    "Parameters",
+    "Methods",
+]
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def page_of(comparison, folder, **options):
+    return comparison.report(folder / "report.html", **{"resamples": 0} | options).read_text(encoding="utf-8")
+
+
+def section(page, title):
+    return words(page.partition(f"<h2>{title}</h2>")[2].partition("</section>")[0])
+
+
+def gaps(page):
+    return " ".join(map(words, re.findall(r'class="gap">([^<]*)', page)))
+
+
+@pytest.fixture(scope="module")
+def trial(tmp_path_factory):
+    data = TWO.assign(
+        arm=TWO["arm"].replace("Lev_5FU", "New\x0b<&>"), patient="SECRET-" + TWO.index.astype(str)
+    )
+    models = ol.compare(FORMULA, data, "exp,lognormal,gengamma", by="arm", id="patient", time_unit="days")
+    folder, calls = tmp_path_factory.mktemp("report"), []
+    page, word = folder / "trial.html", folder / "trial.docx"
+    options = {"horizon": 14610, "resamples": 20, "external": {"Obs": {7305: 0.25}}, "title": "A\x00trial"}
+    assert models.report([page, word], progress=lambda *pair: calls.append(pair), **options) == page
+    return models, page.read_text(encoding="utf-8"), word, calls
+
+
+def test_the_sections_come_in_order(trial):
+    _, page, word, _ = trial
+    assert re.findall("<h2>(.*)</h2>", page) == SECTIONS
+    assert [p.text for p in docx.Document(word).paragraphs if p.style.name == "Heading 1"] == SECTIONS
+    assert not gaps(page)
+
+
+def test_the_summary_is_computed(trial):
+    models, page, *_ = trial
+    summary = section(page, "Summary")
+    assert "that of Lognormal in New <&>, and of Generalised gamma in Obs" in summary
+    assert "9.1 points ahead in Obs" in summary
+    assert "weak, under 2 points, over Generalised gamma in New <&>" in summary
+    means = {name: fit.rmst([14610])["estimate"][0] for name, fit in models.groups["New\x0b<&>"].fits.items()}
+    assert f"{means['exponential']:,.0f} days under Exponential to {means['gengamma']:,.0f} under" in summary
+
+
+def test_word_has_the_tables_and_captions_of_the_page(trial):
+    _, page, word, _ = trial
+    file = docx.Document(word)
+    tables = [table for table in file.tables if table.style.name == "Report Table"]
+    in_word = [" ".join(" ".join(cell.text for row in t.rows for cell in row.cells).split()) for t in tables]
+    assert in_word == [words(table) for table in re.findall("<table.*?</table>", page, re.DOTALL)]
+    captions = [p for p in file.paragraphs if p.style.name == "Caption"]
+    assert [words(html.escape(p.text)) for p in captions] == [
+        words(text) for text in re.findall('class="caption"[^>]*>(.*)', page)
+    ]
+    assert all(" SEQ " in p._p.xml for p in captions)
+    assert " PAGE " in file.sections[0].footer.paragraphs[0]._p.xml
+
+
+def test_an_office_suite_opens_the_word_file(trial):
+    word = trial[2]
+    profile = f"-env:UserInstallation={(word.parent / 'profile').as_uri()}"
+    command = [program("soffice"), profile, "--headless", "--convert-to", "txt:Text", word.name]
+    subprocess.run(command, cwd=word.parent, check=True, capture_output=True, timeout=120)
+    assert "Table 1. The data" in word.with_suffix(".txt").read_text(encoding="utf-8")
+
+
+def test_landmarks_methods_and_progress(trial):
+    _, page, _, calls = trial
+    assert "20 years" in section(page, "Extrapolation")
+    assert re.search(r"External estimate( –)+ 25\.0%", section(page, "Extrapolation"))
+    for phrase in (
+        "independent subjects",
+        "non-informative censoring",
+        ol.__version__,
+        "resamples=20, seed=0",
+    ):
+        assert phrase in section(page, "Methods")
+    assert calls[-1][0] == calls[-1][1] == len(calls)
+
+
+def test_nothing_private_or_remote_is_in_the_page(trial):
+    _, page, word, _ = trial
+    assert not re.search(f"SECRET|https?:|{re.escape(str(word.parent))}", page)
+    ids = re.findall(' id="([^"]*)"', page)
+    assert len(ids) == len(set(ids))
+
+
+def test_the_call_reproduces_the_page_whatever_the_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = page_of(
+        ol.compare(FORMULA, TWO, "exp"), tmp_path, horizon=np.float64(5000), times=[100], resamples=5
+    )
+    (tmp_path / "report.html").unlink()
+    with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "red"}):
+        eval(html.unescape(re.search("<code>(.*)</code>", first)[1]), {"ol": ol, "data": TWO})
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == first
+
+
+def test_folders_are_left_out_of_the_call(tmp_path):
+    models = ol.rank_logliks({"a": (-3, 1)}, n=5)
+    models = replace(
+        models, study=replace(models.study, call="outlive compare '/home/a b/t.csv' --x=/srv/u.csv")
+    )
+    assert "outlive compare 't.csv' --x=u.csv" in section(page_of(models, tmp_path), "Methods")
+
+
+def test_total_rejection_comes_first(tmp_path):
+    page = page_of(ol.compare("Surv(recyrs, censrec)", BC, "exponential"), tmp_path, resamples=39)
+    assert section(page, "Summary").startswith("Every candidate is rejected")
+
+
+def test_a_failed_group_is_listed_with_every_model(tmp_path):
+    data = pd.concat([TWO[TWO["arm"] == "Obs"], TWO.head(3).assign(arm="Empty", event=0)])
+    page = page_of(ol.compare(FORMULA, data, "exp,weibull", by="arm"), tmp_path)
+    assert "No model could be fitted in Empty" in section(page, "Summary")
+    assert re.search("Exponential failed .* Weibull failed .* There are no events", section(page, "Criteria"))
+
+
+def test_a_population_needs_a_unit(tmp_path):
+    models, population = ol.compare(FORMULA, TWO, "gompertz"), ol.Population(TABLE, age=60)
+    assert "unit of time is not stated" in gaps(page_of(models, tmp_path, population=population))
+    page = page_of(models, tmp_path, population=population, time_unit="days")
+    assert "falls below the general population's" in section(page, "Summary")
+
+
+AWKWARD = {
+    "boundary": (lambda: ol.compare("Surv(time)", {"time": [3, 3, 3]}, "weibull"), "none is ranked"),
+    "two rows": (
+        lambda: ol.compare(FORMULA, {"time": [1, 2], "event": [1, 0]}, "exp"),
+        "fewer than 30 events",
+    ),
+    "intervals": (
+        lambda: ol.compare("Interval(lower, upper) ~ treat", ol.dataset("bcdeter"), "exp"),
+        "Turnbull",
+    ),
+    "late entry": (lambda: ol.compare("Surv(time / 2, time, event)", TWO, "exp"), "earliest entry"),
+    "weights": (lambda: ol.compare(FORMULA, TWO, "exp", weights="age"), "criteria are approximate"),
+    "relative": (
+        lambda: ol.compare(FORMULA, TWO, "cure_weibull", background=TABLE, age="age", time_unit="days"),
+        "excess hazard",
+    ),
+    "custom": (
+        lambda: ol.compare(FORMULA, TWO, ol.Custom("<b>", {"a": "positive"}, lambda t, a: np.log1p(t / a))),
+        "AIC is that of <b>",
+    ),
+    "bayes": (lambda: ol.compare(FORMULA, TWO, "exp", method="bayes"), "Posterior mean"),
+    "apart": (
+        lambda: ol.rank([ol.fit(f"{FORMULA} ~ {x}", TWO, "exp") for x in ("1", "age")]),
+        "fitted apart",
+    ),
+    "published": (lambda: ol.rank_logliks({"a": (-3, 1), "b": (-2, 2)}, n=9), "without data or curves"),
+    "many arms": (
+        lambda: ol.compare(f"{FORMULA} ~ factor(s)", TWO.assign(s=TWO.index % 25), "exp"),
+        "pool",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_comparisons(case, tmp_path):
+    make, phrase = AWKWARD[case]
+    page = page_of(make(), tmp_path)
+    assert phrase in words(page)
+    assert not re.search(r"\bnan\b", words(page))
+    assert case == "published" or not re.search(
+        "(section|plots?|hazards|residuals) could not be made", gaps(page)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("report.pdf", {}, "must end in .html or .docx"),
+        ("absent/report.html", {}, "does not exist"),
+        ("report.html", {"horizon": 0}, "horizon must be"),
+        ("report.html", {"resamples": -1}, "resamples must be"),
+        ("report.html", {"time_unit": "years"}, "both days and years"),
+        ("report.html", {"external": {10: 30}}, "proportion"),
+    ],
+)
+def test_a_refusal_leaves_the_old_report(name, options, message, tmp_path):
+    (old := tmp_path / "report.html").write_text("old")
+    with pytest.raises(ol.OutliveError, match=message):
+        ol.compare(FORMULA, TWO, "exp", time_unit="days").report([old, tmp_path / name], **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_too_many_groups_are_refused(tmp_path):
+    with pytest.raises(ol.OutliveError, match="at most 24 groups"):
+        page_of(ol.compare(FORMULA, TWO.assign(site=TWO.index % 25), "exp", by="site"), tmp_path)
