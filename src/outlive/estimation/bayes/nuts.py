@@ -14,9 +14,9 @@ from outlive.estimation.bayes.target import Target
 INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` in the checkout of outlive.'
 
 _CHAINS = 4
-_LARGEST_R_HAT, _FEWEST_EFFECTIVE, _MOST_DIVERGENT = 1.01, 400, 0.001
-_ATTEMPTS = ((0.85, 300, 1), (0.99, 400, 2))
-"""The target acceptance rate, the tuning steps, and the steps for each draw that is kept."""
+_LARGEST_R_HAT, _FEWEST_EFFECTIVE = 1.01, 400
+_ATTEMPTS = ((0.9, 300, 0.0), (0.99, 400, 0.001))
+"""The target acceptance rate, the tuning steps, and the share of steps that may diverge."""
 
 
 def available() -> bool:
@@ -31,8 +31,8 @@ def sample(
 
     `rough` is weighted points near the posterior. They whiten it, and the chains start from some of them.
     """
-    stats = arviz_stats()
-    for acceptance, tune, thinning in _ATTEMPTS:
+    stats, thinning = arviz_stats(), 1
+    for acceptance, tune, tolerated in _ATTEMPTS:
         chains, divergent = _run(target, rough, thinning * ceil(draws / _CHAINS), acceptance, tune, random)
         chains = chains[:, ::thinning]
         points = chains.reshape(-1, chains.shape[-1])
@@ -41,7 +41,9 @@ def sample(
         r_hat, bulk = stats.rhat(watched).max(), stats.ess(watched).min()
         ess = float(np.minimum(bulk, stats.ess(watched, method="tail", prob=(0.05, 0.95)).min()))
         checks = f"R-hat {r_hat:.3f}, effective sample size {ess:,.0f}, divergences {divergent.sum():,}"
-        if r_hat <= _LARGEST_R_HAT and ess >= _FEWEST_EFFECTIVE and divergent.mean() <= _MOST_DIVERGENT:
+        if not (r_hat <= _LARGEST_R_HAT and ess >= _FEWEST_EFFECTIVE):
+            thinning = 2
+        elif divergent.mean() <= tolerated:
             diagnostics = {"r_hat": float(r_hat), "ess": ess, "divergences": int(divergent.sum())}
             description = f"{len(points):,} draws by NUTS in {_CHAINS} chains: {checks}"
             return Drawn(points, logliks, _CHAINS, diagnostics, description)
