@@ -170,7 +170,7 @@ def test_prints_and_pickles():
     ("formula", "options", "message"),
     [
         (FULL, {"ties": "efrom"}, "Did you mean 'efron'"),
-        (FULL, {"bic_n": "rows"}, "events or subjects"),
+        (FULL, {"bic_n": "rows"}, "subjects or events"),
         ("Surv(time, event) ~ x + I(site * 0.1) + strata(site)", {}, "site"),
         ("Interval(entry, time) ~ x", {}, "interval-censored"),
     ],

@@ -210,3 +210,75 @@ def test_profile_of_an_arm_without_events_is_one_sided():
 def test_refusals(options, message):
     with pytest.raises(ol.OutliveError, match=message):
         ol.fit(GROUPS, BC, "weibull", **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"), [("Interval(entry, time)", {}), ("Surv(time)", {"truncation": "seen"})]
+)
+def test_a_column_of_hazards_cannot_serve_intervals_or_truncation(formula, options):
+    with pytest.raises(ol.OutliveError, match="life table"):
+        ol.compare(formula, DATA, background="expected", **options)
+
+
+LINEAR = ol.Custom("linear", {"a": "positive", "b": "real"}, lambda t, a, b: a * t + b * t * t / 2)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e5])
+def test_a_real_custom_parameter_is_found_in_any_unit(unit):
+    time, event = DATA["time"].to_numpy(), DATA["event"].to_numpy()
+    best, _ = maximised(
+        lambda x: (event * np.log(x[0] + x[1] * time) - LINEAR.cumhaz(time, *x)).sum(), [0.1, 0.02]
+    )
+    fit = ol.fit("Surv(time, event)", DATA.assign(time=time * unit), LINEAR)
+    assert fit.status == "converged"
+    assert fit.loglik + event.sum() * np.log(unit) == pytest.approx(best, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [LINEAR, ol.Custom("jump", {"a": "positive", "c": "positive"}, lambda t, a, c: a * np.exp(c * t))],
+)
+def test_a_custom_fit_that_is_no_survival_curve_is_refused(family):
+    with pytest.raises(ol.OutliveError, match="no survival curve"):
+        ol.fit("Surv(futime, fustat)", ol.dataset("ovarian"), family)
+
+
+@pytest.mark.parametrize(("side", "options"), [("offset(age / 90)", {}), ("age", {"fixed": {"age": -0.011}})])
+def test_offsets_and_fixed_effects_keep_the_nesting_floor(side, options):
+    data = ol.dataset("ovarian")
+    fits = ol.compare(f"Surv(futime, fustat) ~ {side}", data, "lognormal,gengamma,genf", **options)
+    assert fits["lognormal"].loglik <= fits["gengamma"].loglik <= fits["genf"].loglik
+    rate = -0.011 if options else 1 / 90
+    scaled = ol.fit(
+        "Surv(futime, fustat)", data.assign(futime=data["futime"] / np.exp(rate * data["age"])), "genf"
+    )
+    assert fits["genf"].status == scaled.status
+
+
+@pytest.mark.parametrize("code", [99999, 1e9])
+@pytest.mark.parametrize("model", ["weibull", "gompertz", "gengamma"])
+def test_a_far_outlier_that_carries_no_information_changes_nothing(model, code):
+    row = DATA.index[DATA["event"] == 0][0]
+    fit = ol.fit("Surv(time, event) ~ x", DATA.assign(x=DATA["x"].mask(DATA.index == row, -code)), model)
+    without = ol.fit("Surv(time, event) ~ x", DATA.drop(index=row), model)
+    np.testing.assert_allclose(fit.table.iloc[:, :2], without.table.iloc[:, :2], rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e7])
+def test_profile_of_a_boundary_fit_ignores_a_covariate_unit(unit):
+    data = DATA.assign(spared=(DATA["event"] == 0) & (DATA["site"] < 5))
+    plain, scaled = (
+        ol.fit("Surv(time, event) ~ x + spared", data.assign(x=data["x"] * u), "exp").profile("x")
+        for u in (1, unit)
+    )
+    np.testing.assert_allclose(scaled * unit, plain, rtol=1e-4)
+
+
+def test_an_effect_that_also_bends_the_curve_is_no_hazard_ratio():
+    fit = ol.fit("Surv(time, event) ~ arm + x", DATA, "weibull_ph", ancillary={"shape": "factor(arm)"})
+    assert fit.table["effect"][["arm", "x"]].tolist() == ["ratio of scale", "hazard ratio"]
+
+
+def test_a_cut_after_follow_up_is_refused():
+    with pytest.raises(ol.OutliveError, match="Nobody is at risk after the cut at 50"):
+        ol.fit(GROUPS, BC, ol.Piecewise([1, 50]))

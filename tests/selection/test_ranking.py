@@ -210,3 +210,14 @@ def test_no_likelihood_ratio_under_weights():
 def test_refusals(attempt, message):
     with pytest.raises(ol.OutliveError, match=message):
         attempt()
+
+
+def test_a_fixed_effect_is_an_offset_whatever_its_name():
+    data = COLON.assign(men=COLON["sex"])
+
+    def fit(side, model="exp", **fixed):
+        return ol.fit(f"Surv(time, event) ~ {side}", data, model, fixed=fixed)
+
+    assert ol.lrt(fit("age", age=0.01), fit("age", "weibull_ph", age=0.01)).df == 1
+    with pytest.raises(ol.OutliveError, match="not nested"):
+        ol.lrt(fit("men"), fit("sex + age + node4", sex=0))

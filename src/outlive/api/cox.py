@@ -17,12 +17,12 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.baseline import Baseline
 from outlive.estimation.cox.fit import CoxEstimate, fit_cox
 from outlive.estimation.cox.proportional import ph_test, schoenfeld
+from outlive.estimation.plan import BIC_N, size_of
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.wald import critical_value
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection import criteria
-
-BIC_N = ("events", "subjects")
+from outlive.selection.study import APPROXIMATE
 
 
 def cox(
@@ -61,8 +61,7 @@ class Cox(Printable):
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the fit."""
         sample = self.estimate.sample
-        robust = "Standard errors are robust (sandwich), and the criteria approximate."
-        return (*sample.notes, *self.estimate.notes, *[robust] * needs_sandwich(sample))
+        return (*sample.notes, *self.estimate.notes, *[APPROXIMATE] * needs_sandwich(sample))
 
     @property
     def loglik(self) -> float:
@@ -171,7 +170,7 @@ class Cox(Printable):
 
     @property
     def _size(self) -> int:
-        return self.events if self.bic_n == "events" else self.n
+        return size_of(self.estimate.sample, self.bic_n)
 
     @property
     def _names(self) -> "pd.Index[str]":

@@ -59,6 +59,8 @@ def _summarise(estimate: Estimate, level: float) -> Floats:
 def _effects(model: Model) -> dict[int, Effect]:
     """What each covariate's coefficient means. With sign 0 it is no ratio."""
     designs = [() if design is None else design.names for design in model.designs]
+    sources = [] if not model.has_ancillary else [name for d in model.designs if d for name in d.variables]
+    shared = {name for name in sources if sources.count(name) > 1}
     effects = {}
     for j, (parameter, names) in enumerate(zip(model.family.parameters, designs, strict=True)):
         if not names:
@@ -70,7 +72,7 @@ def _effects(model: Model) -> dict[int, Effect]:
         }[parameter.link]
         for index, name in enumerate(names, model.baselines[j] + 1):
             # A covariate that also bends the curve has no constant ratio.
-            alone = sum(name in others for others in designs) == 1 or parameter.link is Link.LOGIT
+            alone = not any(source in name for source in shared) or parameter.link is Link.LOGIT
             effects[index] = parameter.effect if parameter.effect and alone else plain
             if model.sample.background is not None and effects[index].meaning == "hazard ratio":
                 effects[index] = Effect("excess hazard ratio")

@@ -4,12 +4,15 @@ from time import perf_counter
 
 import numpy as np
 
+from outlive.arrays import Floats
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.expedition import Peak
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import Model
+from outlive.estimation.outliers import without_outliers
 from outlive.estimation.sandwich import needs_sandwich, sandwich
-from outlive.estimation.search import Peak, Search
+from outlive.estimation.search import Search
 
 CONSTRAINED = (
     "The free fit has a negative hazard somewhere, so this one is constrained: its hazard touches zero."
@@ -21,24 +24,48 @@ def maximum_likelihood(model: Model, search: Search | None = None) -> Estimate:
     began, sample = perf_counter(), model.sample
     if not sample.outcome.events:
         raise OutliveError("There are no events, so no model can be fitted.")
-    peak = (search or Search(sample)).peak(model)
+    solved, peak = _solve(model, search or Search(sample))
     if not np.isfinite(peak.value):
         raise OutliveError(f"{model.family.name} cannot be fitted: {peak.limit}. Check any fixed values.")
-    coefficients, covariance = model.uncentring @ peak.centred, peak.covariance
+    coefficients, covariance = solved.uncentring @ peak.centred, peak.covariance
     if covariance is not None:
         if needs_sandwich(sample):
             with np.errstate(all="ignore"):
-                covariance = sandwich(covariance, Likelihood(model).scores(peak.centred), sample)
-        covariance = model.uncentring @ covariance @ model.uncentring.T
+                covariance = sandwich(covariance, Likelihood(solved).scores(peak.centred), sample)
+        covariance = solved.uncentring @ covariance @ solved.uncentring.T
         covariance = (covariance + covariance.T) / 2
     for index, value in model.held.items():
         coefficients[index] = value
         if covariance is not None:
             covariance[index] = covariance[:, index] = 0.0
+    if not model.family.trusted:
+        _check_valid(model, coefficients)
     notes = (*model.family.notes, *_notes(peak))
     if covariance is None:
         return Estimate(model, coefficients, None, peak.value, "boundary", notes, perf_counter() - began)
     return Estimate(model, coefficients, covariance, peak.value, "converged", notes, perf_counter() - began)
+
+
+def _solve(model: Model, search: Search) -> tuple[Model, Peak]:
+    """The peak, and the model whose centring it uses. A far outlier can make a maximum look like a flat ridge."""
+    peak = search.peak(model)
+    if peak.covariance is None and (trimmed := without_outliers(model)):
+        again = Search(model.sample, landmarks=search.landmarks)
+        again.scout_with(trimmed[1])
+        if (better := again.peak(trimmed[0])).value > peak.value - 1e-6:
+            return trimmed[0], better
+    return model, peak
+
+
+def _check_valid(model: Model, coefficients: Floats) -> None:
+    """At the rows where each parameter is least and greatest."""
+    values = model.distribution(coefficients, model.sample).values
+    rows = np.unique([extreme for value in values for extreme in (value.argmin(), value.argmax())])
+    if not model.distribution(coefficients, model.sample.take(rows)).valid.all():
+        raise OutliveError(
+            f"At its best fit, {model.family.name} is no survival curve: its cumhaz must start at 0 and never fall,"
+            ' after follow-up too. Check the formula, or restrict a parameter to "positive".'
+        )
 
 
 def _notes(peak: Peak) -> list[str]:

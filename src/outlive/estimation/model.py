@@ -123,6 +123,11 @@ class Model:
         return [parameter.name for parameter, design in pairs if design is not None]
 
     @property
+    def has_ancillary(self) -> bool:
+        """Whether any parameter but the location has a design."""
+        return any(design is not None for j, design in enumerate(self.designs) if j != self.family.location)
+
+    @property
     def has_offset(self) -> bool:
         """Whether any design has an offset."""
         return any(design is not None and design.offset is not None for design in self.designs)
@@ -151,6 +156,12 @@ class Model:
         for start, block in zip(self.baselines, blocks, strict=True):
             coefficients[start : start + np.size(block)] = block
         return coefficients
+
+    def drawn(self, centre: Floats, normal: Floats) -> Floats:
+        """Draws of the coefficients, a row each, from draws that are normal on the estimation scale."""
+        if self.fixed or self.has_offset:
+            return normal
+        return np.concatenate(self.family.drawn(self.split(centre[:, None]), self.split(normal.T))).T
 
     def distribution(self, coefficients: Floats, rows: Covariates) -> Distribution:
         """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared."""

@@ -34,6 +34,7 @@ class Plan:
             raise unknown("bic_n", self.bic_n, BIC_N)
         if not isinstance(self.fixed, Mapping):
             raise OutliveError('fixed must be a dict of values, such as {"shape": 1}.')
+        object.__setattr__(self, "fixed", dict(self.fixed))
 
     def check(self, sample: Sample) -> None:
         """Refuse what none of the families can take."""
@@ -42,6 +43,7 @@ class Plan:
                 "strata() is for cox and kaplan_meier. For a parametric model, fit each stratum with by=,"
                 ' or let a parameter vary with ancillary={"shape": ...}.'
             )
+        _check_background(sample)
         if not (sample.ancillary or self.fixed):
             return
         names = dict.fromkeys(name for family in self.families for name in family.parameter_names)
@@ -58,6 +60,7 @@ class Plan:
 
     def estimate(self, family: Family, sample: Sample, search: Search | None = None) -> Estimate:
         """Fit one family."""
+        _check_background(sample)
         ancillary = _ancillary(family, sample)
         model = Model.of(family.settled(sample.outcome), sample, ancillary)
         unused = [name for name in sample.ancillary if name not in ancillary]
@@ -74,6 +77,17 @@ class Plan:
         from outlive.estimation.bayes.fit import with_posterior
 
         return with_posterior(estimate, self.sampling)
+
+
+def _check_background(sample: Sample) -> None:
+    if sample.background is None or sample.background.cumhaz is not None:
+        return
+    outcome = sample.outcome
+    if outcome.has_intervals or (outcome.truncation is not None and outcome.truncation.min() < float("inf")):
+        raise OutliveError(
+            "Left- or interval-censored rows (zero_time makes some) and right truncation need the population's"
+            " survival, which a column of hazards does not give. Use a life table as the background."
+        )
 
 
 def _ancillary(family: Family, sample: Sample) -> Collection[str]:

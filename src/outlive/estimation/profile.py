@@ -9,6 +9,7 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.search import Search
+from outlive.estimation.terrain import Terrain
 from outlive.estimation.wald import critical_value
 
 _DOUBLINGS = 9
@@ -48,7 +49,11 @@ def _limit(estimate: Estimate, search: Search, index: int, z: float) -> float:
         peak = search.peak(replace(model, fixed={**model.fixed, index: value}))
         return float(np.sqrt(2 * np.clip(estimate.loglik - peak.value, 0.0, 1e6))) - abs(z)
 
-    step = z * (0.5 if estimate.covariance is None else np.sqrt(estimate.covariance[index, index]))
+    if estimate.covariance is None:
+        basis = Terrain(replace(model, fixed={index: centre}), search.landmarks).basis
+        step = z * float(np.linalg.norm(model.uncentring[index] @ basis)) / 2
+    else:
+        step = z * np.sqrt(estimate.covariance[index, index])
     inner = centre
     for doubling in range(_DOUBLINGS):
         outer = centre + step * 2**doubling

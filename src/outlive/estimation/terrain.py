@@ -76,6 +76,10 @@ class Terrain:
         shifts = (0.0 if d is None or d.offset is None else d.offset.mean() for d in self.model.designs)
         return self.point([value - shift for value, shift in zip(start.values, shifts, strict=True)])
 
+    def first_start(self) -> Floats:
+        """The family's best guess."""
+        return self.start(next(iter(self.model.family.starts(self.landmarks))))
+
     def centred(self, point: Floats) -> Floats:
         """Centred coefficients of the family's own parameters. Points may be columns, and complex."""
         return point if self.chart is None else np.concatenate(self.chart.outward(*self.model.split(point)))

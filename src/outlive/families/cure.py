@@ -41,6 +41,7 @@ class Cure(Family):
             )
         self.name = f"{'cure' if mixture else 'nmcure'}_{self.base.name}"
         self.label = f"{self.base.label}, {'mixture' if mixture else 'non-mixture'} cure"
+        self.trusted = self.base.trusted
         self.notes, self.constrained = self.base.notes, self.base.constrained
         rest = (Parameter(p.name, p.link, structural=p.structural) for p in self.base.parameters)
         self.parameters = (Parameter("theta", Link.LOGIT, Effect("odds ratio of cure")), *rest)
@@ -85,6 +86,9 @@ class Cure(Family):
     def tail_index(self, *parameters: Values) -> Values:
         return 0.0
 
+    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
+        return normal[0], *self.base.drawn(centre[1:], normal[1:])
+
     def kinks(self) -> Sequence[float]:
         return self.base.kinks()
 
@@ -122,8 +126,8 @@ class Cure(Family):
     def nested(self) -> Sequence[Nested]:
         return self._around(self.base.nested())
 
-    def contains(self, other: Family) -> Sequence[Nested]:
-        return self._around(self.base.contains(other.base if isinstance(other, Cure) else other))
+    def nested_towards(self, other: Family) -> Sequence[Nested]:
+        return self._around(self.base.nested_towards(other.base if isinstance(other, Cure) else other))
 
     def _around(self, inside_base: Sequence[Nested]) -> Sequence[Nested]:
         nested = [

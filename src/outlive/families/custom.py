@@ -35,7 +35,7 @@ class Custom(Family):
     -747.2
     """
 
-    multimodal = True
+    multimodal, trusted = True, False
 
     def __init__(
         self,
@@ -116,8 +116,12 @@ class Custom(Family):
         return np.where(np.isnan(rise), np.inf, rise)
 
     def valid(self, *parameters: Values) -> Values:
-        cumhaz = self._at(self._grid, [np.expand_dims(x, -1) for x in parameters])
-        return (cumhaz[..., 0] >= 0) & (cumhaz[..., 1:] >= cumhaz[..., :-1] * (1 - 1e-12)).all(axis=-1)
+        cumhaz = self._at(np.r_[1e-300, 1e-150, self._grid], [np.expand_dims(x, -1) for x in parameters])
+        starts_above_zero = cumhaz[..., 0] > 0.9 * cumhaz[..., 1] + 1e-12
+        falls = (cumhaz < -1e-12).any(axis=-1) | (
+            cumhaz[..., 1:] < cumhaz[..., :-1] * (1 - 1e-9) - 1e-12
+        ).any(axis=-1)
+        return ~(starts_above_zero | falls)
 
     def settled(self, outcome: Outcome) -> "Custom":
         """Finds starts on a grid that suits the time unit, and the size of a unit step in each parameter."""
@@ -128,7 +132,7 @@ class Custom(Family):
             landmarks.event_weight[rows],
             landmarks.weight[rows],
         )
-        options = [self._options(parameter, landmarks.centre) for parameter in self.parameters]
+        options = [self._options(parameter, landmarks.location(1.0)) for parameter in self.parameters]
         guesses = np.array(list(islice(product(*options), _MOST_GUESSES)))
         with np.errstate(all="ignore"):
             columns = list(guesses.T[..., None])
@@ -141,23 +145,31 @@ class Custom(Family):
                 )
             family._guesses = guesses[usable[np.argsort(-scores[usable])[:6]]]
             family._units = self._unit_steps(time, family._guesses[0])
-        family._grid = np.exp(np.linspace(landmarks.first - 3, landmarks.last + 3, 40))
+        family._grid = np.exp(np.linspace(landmarks.first - 3, landmarks.last + 7, 80))
         return family
 
     def _options(self, parameter: Parameter, centre: float) -> Sequence[float]:
         if parameter.name in self._given:
             return [parameter.link.apply(self._given[parameter.name])]
         if parameter.link is Link.IDENTITY:
-            return [np.exp(-centre) / 10, -np.exp(-centre) / 10, centre, -centre, 1.0]
+            return [
+                0.0,
+                np.exp(-centre) / 10,
+                -np.exp(-centre) / 10,
+                np.exp(-2 * centre),
+                centre,
+                -centre,
+                1.0,
+            ]
         return [0.0, centre, -centre, -2 * centre, 1.0] if parameter.link is Link.LOG else [0.0, -1.5, 1.5]
 
     def _unit_steps(self, time: Floats, start: Floats) -> Floats:
         """For a real parameter, which may be per unit of time, the step that changes log H by about 1."""
         units, log_cumhaz = np.ones(len(start)), np.log(self._at(time, list(start)))
         for j, parameter in enumerate(self.parameters):
-            for step in 10.0 ** np.arange(-14, 10) if parameter.link is Link.IDENTITY else ():
+            for step in 10.0 ** np.arange(-30, 15) if parameter.link is Link.IDENTITY else ():
                 moved = np.log(self._at(time, list(start + step * (np.arange(len(start)) == j))))
-                if not np.abs(moved - log_cumhaz).mean() < 0.1:
+                if not np.abs(moved - log_cumhaz).max() < 0.1:
                     units[j] = step
                     break
         return units

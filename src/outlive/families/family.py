@@ -83,6 +83,8 @@ class Family(ABC):
     notes: tuple[str, ...] = ()
     constrained: bool = False
     """Whether some values of the parameters would make survival rise, so that a fit must avoid them."""
+    trusted: bool = True
+    """False for a user's formula, whose fit must be checked to be a survival curve."""
     multimodal: bool = False
     """Whether several starts are needed even without truncation, background hazards or ancillary effects."""
 
@@ -144,6 +146,10 @@ class Family(ABC):
         pairs = zip(self.weakest(*parameters), parameters, strict=True)
         return not self.constrained or sum(factor * x for factor, x in pairs) >= 0
 
+    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
+        """Draws about an estimate, from normal ones. Override it where normality would depend on the time unit."""
+        return normal
+
     def kinks(self) -> Sequence[float]:
         """The times at which the hazard or one of its derivatives jumps."""
         return ()
@@ -174,7 +180,7 @@ class Family(ABC):
         """The families directly inside this one."""
         return ()
 
-    def contains(self, other: "Family") -> Sequence[Nested]:
+    def nested_towards(self, other: "Family") -> Sequence[Nested]:
         """Like `nested`, but may add `other` where the smaller families are too many to list."""
         return self.nested()
 

@@ -25,10 +25,10 @@ class Landmarks:
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Landmarks":
-        """From every row or, in a large outcome, from a regular selection and a few events."""
+        """From every row or, in a large outcome, from a regular selection, an event and the latest row."""
         if len(outcome) > _MOST_ROWS:
             regular = np.arange(0, len(outcome), len(outcome) // _MOST_ROWS * 2 + 1)
-            outcome = outcome.take(np.append(regular, outcome.failed.argmax()))
+            outcome = outcome.take(np.append(regular, [outcome.failed.argmax(), outcome.lower.argmax()]))
         time = outcome.lower
         if outcome.has_intervals:
             time = np.where(outcome.failed, (time + outcome.upper) / 2, time)

@@ -54,6 +54,11 @@ class Piecewise(Family):
 
     def settled(self, outcome: Outcome) -> "Piecewise":
         if self._cuts is not None:
+            if self._cuts[-1] >= outcome.follow_up:
+                raise OutliveError(
+                    f"Nobody is at risk after the cut at {self._cuts[-1]:g}, as follow-up ends at"
+                    f" {outcome.follow_up:g}. Remove that cut."
+                )
             return self
         shares = np.arange(1, self.location) / self.location
         # A hair later, so that an event on a quantile falls before the cut in every time unit.
@@ -92,7 +97,7 @@ class Piecewise(Family):
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, self._from_exponential, {"rate": "effect"})]
 
-    def contains(self, other: Family) -> Sequence[Nested]:
+    def nested_towards(self, other: Family) -> Sequence[Nested]:
         if isinstance(other, Piecewise) and set(other.cuts) <= set(self.cuts):
             return [Nested(other, partial(self._from_coarser, other), {"effect": "effect"})]
         return self.nested()

@@ -154,7 +154,7 @@ class Spline(Transformed):
             inner.append(self._nest(Spline(self.scale, log_knots=self.knots[::2])))
         return inner
 
-    def contains(self, other: Family) -> Sequence[Nested]:
+    def nested_towards(self, other: Family) -> Sequence[Nested]:
         if isinstance(other, Spline) and other.scale == self.scale:
             same_ends = other.knots[:: len(other.knots) - 1] == self.knots[:: len(self.knots) - 1]
             if len(other.knots) == 2 or (same_ends and set(other.knots) <= set(self.knots)):

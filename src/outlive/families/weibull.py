@@ -23,7 +23,7 @@ class Weibull(LocationScale):
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, lambda rate: ([0.0], -rate), {"rate": "scale"})]
 
-    def contains(self, other: Family) -> Sequence[Nested]:
+    def nested_towards(self, other: Family) -> Sequence[Nested]:
         if other != WEIBULL_PH:
             return self.nested()
         return [Nested(other, lambda shape, scale: (shape, -scale / np.exp(shape)), {"scale": "scale"})]
@@ -43,6 +43,13 @@ class WeibullPH(LocationScale):
 
     def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
         return np.log(slope), level
+
+    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
+        """As the Weibull's own draws, which are normal in log shape and -log(scale) / shape."""
+        if len(centre[0]) > 1:
+            return normal
+        change = normal[0] - centre[0]
+        return normal[0], np.exp(change) * (normal[1] - centre[1] * change)
 
     def baselines(self, mu: float, sigma: float) -> Sequence[float]:
         return -log(sigma), -mu / sigma

@@ -36,8 +36,8 @@ def likelihood_ratio(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEsti
                 "The second model is nested in the first. Give the smaller first: lrt(smaller, larger)."
             )
         raise OutliveError(
-            "The first model is not nested in the second with fewer parameters (or their rows are in another"
-            " order), so there is no likelihood-ratio test. Compare them with rank."
+            "The first model is not nested in the second with fewer parameters, as far as their families, fixed"
+            " values and covariates (row by row) show, so there is no likelihood-ratio test. Use rank."
         )
     statistic, notes = 2 * (larger.loglik - smaller.loglik), []
     if statistic < -1e-5:

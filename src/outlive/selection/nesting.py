@@ -1,6 +1,7 @@
 """Whether one model is a special case of another."""
 
 from collections.abc import Iterator, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -24,17 +25,19 @@ def _routes(smaller: Family, larger: Family) -> Iterator[tuple[Mapping[str, str]
     if smaller == larger:
         yield {name: name for name in smaller.parameter_names}, ()
         return
-    for nested in larger.contains(smaller):
+    for nested in larger.nested_towards(smaller):
         for inner, edges in _routes(smaller, nested.family):
             carries = {name: nested.carries[via] for name, via in inner.items() if via in nested.carries}
             yield carries, edges if nested.edge is None else (*edges, nested.edge)
 
 
 def _designs_fit(smaller: Model, larger: Model, carries: Mapping[str, str]) -> bool:
-    outer = {p.name: (p, design) for p, design in zip(larger.family.parameters, larger.designs, strict=True)}
+    outer = {
+        p.name: (p, design) for p, design in zip(larger.family.parameters, _free_designs(larger), strict=True)
+    }
     inner = dict.fromkeys(outer, None) | {
         carries.get(p.name, ""): (p, design)
-        for p, design in zip(smaller.family.parameters, smaller.designs, strict=True)
+        for p, design in zip(smaller.family.parameters, _free_designs(smaller), strict=True)
         if design is not None
     }
     if "" in inner:
@@ -46,14 +49,32 @@ def _designs_fit(smaller: Model, larger: Model, carries: Mapping[str, str]) -> b
     return True
 
 
+def _free_designs(model: Model) -> list[Design | None]:
+    """Each parameter's design, with any fixed effects moved into its offset."""
+    designs = list(model.designs)
+    for j, (design, baseline) in enumerate(zip(model.designs, model.baselines, strict=True)):
+        if design is not None:
+            values = np.array([model.fixed.get(baseline + 1 + i, np.nan) for i in range(len(design.names))])
+            if not (free := np.isnan(values)).all():
+                offset = values[~free] @ design.columns[~free] + (
+                    0.0 if design.offset is None else design.offset
+                )
+                designs[j] = Design(tuple(compress(design.names, free)), design.columns[free], offset)
+    return designs
+
+
 def _fixed_fit(smaller: Model, larger: Model) -> bool:
-    """Whatever the larger fixes, the smaller must fix alike."""
-    if not larger.fixed:
-        return True
-    fixed = {smaller.names[index]: value for index, value in smaller.fixed.items()}
-    absent = {name: 0.0 for name in larger.names if name not in smaller.names}
-    wanted = {larger.names[index]: value for index, value in larger.fixed.items()}
-    return smaller.family == larger.family and wanted.items() <= (fixed | absent).items()
+    """A baseline that the larger fixes, the smaller must fix alike, at the same covariates of zero."""
+    for j, baseline in enumerate(larger.baselines):
+        if baseline in larger.fixed:
+            if (
+                smaller.family != larger.family
+                or smaller.fixed.get(smaller.baselines[j]) != larger.fixed[baseline]
+            ):
+                return False
+            if not set(smaller.names[smaller.spans[j]]) <= set(larger.names[larger.spans[j]]):
+                return False
+    return True
 
 
 def spans(outer: Design | None, inner: Design | None, *, same_sign: bool = True) -> bool:
