@@ -40,7 +40,9 @@ def _inner(model: Model, nested: Nested) -> Inner:
     smaller = Model(nested.family, model.sample, designs)
     if not (model.fixed or model.has_offset):
         return Inner(nested, smaller, is_floor=True)
-    unchanged, fixed, alike = nested.edge is not None or nested.family == model.family, {}, set()
+    unchanged = nested.edge is not None or nested.family == model.family
+    fixed: dict[int, float] = {}
+    alike = set()
     for j, place in places.items():
         if unchanged or (own[j].effect and own[j].effect == model.family.parameters[place].effect):
             alike.add(place)

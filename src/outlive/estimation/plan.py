@@ -44,6 +44,8 @@ class Plan:
                 ' or let a parameter vary with ancillary={"shape": ...}.'
             )
         _check_background(sample)
+        if self.sampling is not None:
+            self.sampling.check([Model.of(f, sample, _ancillary(f, sample)) for f in self.families])
         if not (sample.ancillary or self.fixed):
             return
         names = dict.fromkeys(name for family in self.families for name in family.parameter_names)
