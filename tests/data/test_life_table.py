@@ -158,3 +158,36 @@ def test_units():
     assert years_per("weeks") == 7 / 365.25
     with pytest.raises(ol.OutliveError, match="Unknown time unit 'm'"):
         unit_name("m")
+
+
+KEYED = [
+    (sex, age, q)
+    for sex, row in zip("MF", QX, strict=True)
+    for age, q in zip(["Y_LT1", "Y1", "Y_GE2"], row, strict=True)
+]
+BY_YEAR = {
+    "Eurostat CSV": "LAST UPDATE,indic_de,sex,age,geo,TIME_PERIOD,OBS_VALUE,OBS_FLAG\n"
+    + "".join(
+        f"14/03/24 23:00:00,{indicator},{sex},{age},DE,{year},{value},\n"
+        for sex, age, q in KEYED
+        for indicator, year, value in [
+            ("PROBDEATH", 2019, q),
+            ("PROBDEATH", 2018, 0.5),
+            ("PROBSURV", 2019, 1 - q),
+        ]
+    ),
+    "Eurostat TSV": "freq,indic_de,sex,age,geo\\TIME_PERIOD\t2018 \t2019 \n"
+    + "".join(f"A,PROBDEATH,{sex},{age},DE\t0.5 \t{q} {'p' if q == 0.04 else ''}\n" for sex, age, q in KEYED),
+    "a column per year": "Mortality (qx) 2018 to 2019\nsex,age,2018,2019\n"
+    + "".join(f"{sex},{age},0.5,{q}\n" for sex, age, q in KEYED),
+}
+
+
+@pytest.mark.parametrize("text", BY_YEAR.values(), ids=BY_YEAR)
+def test_layouts_of_several_years(text):
+    np.testing.assert_allclose(table(text, year=2019).rates, -np.log(1 - QX))
+
+
+def test_nobody_is_immortal_past_the_last_observed_death():
+    found = table("Death rates\nage,male,female\n108,0.7,0.6\n109,0,0.8\n110+,.,0\n")
+    assert found.hazard(115, [0, 1]).tolist() == [0.7, 0.8]

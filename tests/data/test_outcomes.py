@@ -164,3 +164,28 @@ def test_a_refusal_gives_the_files_own_rows(tmp_path):
     path.write_text("My trial\n\ntime,event\n1,1\n\n-2,1\n3,0\n")
     with pytest.raises(OutliveError, match="row 6 of the file"):
         prepare("Surv(time, event)", read(path))
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("Thursday, March 25, 2021", "Thu 1st of April 2021"),
+        ("2021-03-25 00:00:00 UTC", "2021-04-01T00:00:00Z"),
+        ("2021-03-25", 44287),
+        ("25MAR2021", "44287"),
+        (25032021, 1042021),
+        (3252021, 4012021),
+    ],
+)
+def test_other_spellings_of_a_week(start, end):
+    assert bounds("Surv(end - start)", {"start": [start], "end": [end]}) == [(7, 7)]
+
+
+def test_six_digit_dates_are_not_subtracted_as_numbers():
+    with pytest.raises(OutliveError, match="dates of six digits"):
+        prepare("Surv(end - start)", {"start": [210325] * 5, "end": list(range(210401, 210406))})
+
+
+def test_numbered_states_and_a_name_that_is_used_both_ways():
+    assert bounds("Surv(t, s)", {"t": [1, 2], "s": ["1:DECEASED", "0:LIVING"]}) == [(1, 1), (2, INF)]
+    assert "1 or yes was read as the event" in prepare("Surv(t, censor)", {"t": [1], "censor": [1]}).notes[0]

@@ -82,7 +82,7 @@ REFUSED = {
     "repeated header row": ("time,event\n1,0\nTime,Event\n2,1\n", "repeated in row 3"),
     "extra cell": ("time,event\n1,0\n2,5,1\n3,1\n", "more cells in row 3"),
     "late extra cell": ("time,event\n" + "1,0\n" * 500 + "2,5,1\n", "more cells in row 502"),
-    "row names from R": ('"time"\t"event"\n"1"\t5\t0\n"2"\t6\t1\n', "row.names = FALSE"),
+    "decimal commas without quotes": ("id,time,event\n1,2,5,1\n2,3,5,0\n", "more cells in rows 2 and 3"),
     "open quote": ('time,arm\n1,A\n2,"B\n3,A\n', "quotation mark in row 3"),
     "quote that swallows rows": ('time,arm\n1,"A\n2,B\n3,"A\n4,B\n', "quotation mark in row 2"),
     "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*decimal="),
@@ -267,3 +267,81 @@ def test_accents_at_either_end_of_a_long_file(encoding, filler):
 def test_a_long_file_that_changes_encoding_is_refused():
     with pytest.raises(ol.OutliveError, match="Save or export it again"):
         read(("time,arm\n" + "1.5,Médic\n" * 20_000).encode() + "2,Médic\n".encode("cp1252"))
+
+
+PATIENTS = "".join(f"P{i},{i * 3.5},{i % 2},{'AB'[i % 2]}\n" for i in range(1, 9))
+HEADED = "id,time,event,arm\n" + PATIENTS
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ",126,4,",
+        "Summe,126,4,",
+        "Total,130,4,",
+        "Total (n=8),126,4,Both arms",
+        "All patients,126,0.5,",
+        "Median,15,1,",
+        "Mean,15.8,0.5,\nSD,8.6,0.5,\nMax,28,1,",
+        "N=8",
+        "(8 rows)",
+        "Generated on,2021-03-04",
+        "\x1a",
+    ],
+)
+def test_totals_and_notes_are_no_patients(footer):
+    pd.testing.assert_frame_equal(read(f"{HEADED}{footer}\n"), read(HEADED))
+
+
+def test_subtotals_are_no_patients():
+    data = read(f"{HEADED}A Total,126,4,\n{PATIENTS}B Total,126,4,\nGrand Total,252,8,\n")
+    assert (len(data), data["time"].sum()) == (16, 252)
+    assert "rows 10, 19 and 20" in data.attrs["notes"]
+    assert len(read(f"{HEADED}Total,126,4,\n{PATIENTS}Total,126,4,\n")) == 16
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Total,3,0,A",
+        "Total gastrectomy,3,,",
+        "SD,3,,",
+        "\nP9,,,",
+        "\nlost to follow up,,,A",
+        "NA,NA,NA,NA",
+        ",3,1,",
+    ],
+)
+def test_a_last_patient_is_no_footer(row):
+    assert len(read(f"{HEADED}{row}\n")) == 9
+
+
+@pytest.mark.parametrize("row", ["P0,NR,lost", "-,-,-", "NA,NA,NA", "N/A,N/A,N/A"])
+def test_a_first_patient_is_no_header(row):
+    data = read(f"id,time,status\n{row}\n\nP1,3,dead\nP2,4,dead\nP3,5,alive\n")
+    assert (list(data), file_rows(data, range(4)).tolist()) == (["id", "time", "status"], [2, 4, 5, 6])
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("id,OS,,PFS,\n,time,event,time,event", ["id", "OS time", "OS event", "PFS time", "PFS event"]),
+        ("id,OS,,PFS,\n,a,b,c,d", ["id", "a", "b", "c", "d"]),
+        ("age,2018,2019,2020,2021", ["age", "2018", "2019", "2020", "2021"]),
+        ("1st,2nd,3rd,4th,5th\n---,---,---,---,---", ["1st", "2nd", "3rd", "4th", "5th"]),
+    ],
+)
+def test_headers(header, names):
+    data = read(f"{header}\n1,2,1,1,1\n2,3,0,2,1\n3,7,0,2,1\n")
+    assert (list(data), len(data)) == (names, 3)
+
+
+@pytest.mark.parametrize("separator", " \t,")
+def test_the_row_names_of_write_table(separator):
+    data = read('"time","event"\n"1",5,0\n"4",6,NA\n'.replace(",", separator))
+    assert (list(data), data["time"].tolist()) == (["column_1", "time", "event"], [5, 6])
+
+
+def test_special_missing_values_and_long_identifiers():
+    data = read("id,time\n12345678901234567890,1\n12345678901234567891,.A\n2,._\n3,.z\n4,5\n")
+    assert (data["id"].nunique(), data["time"].isna().sum()) == (5, 3)

@@ -155,3 +155,24 @@ def test_differences_are_named():
 def test_positions_follow_take():
     sample = prepare("Surv(time, event)", COLON).take(slice(10, None, 2)).take(np.array([3, 0]))
     assert sample.positions.tolist() == [16, 10]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("PARAM", ["Survival", "Relapse"]), ("AVALU", ["DAYS", "MONTHS"]), ("ANL01FL", ["Y", ""])],
+)
+def test_adam_rows_are_not_pooled(name, values):
+    data = {"USUBJID": list("aabb"), "AVAL": [1, 2, 3, 4], name: values * 2}
+    with pytest.raises(OutliveError, match=f"{name} .* must not be pooled"):
+        prepare("Surv(AVAL)", data)
+    assert prepare("Surv(AVAL)", data, where=f"{name}={values[0]}").n == 2
+
+
+def test_a_flag_that_only_picks_subjects_needs_no_filter():
+    assert prepare("Surv(AVAL)", {"USUBJID": list("ab"), "AVAL": [1, 2], "ANL01FL": ["Y", ""]}).n == 2
+
+
+@pytest.mark.parametrize("where", ["arm=A,age>1", "arm=A & age > 1", 'arm="A" AND age=2', "site=R&D, Leeds"])
+def test_tests_listed_in_one_filter(where):
+    data = {"t": [1, 2, 3], "arm": list("AAB"), "age": [1, 2, 2], "site": ["X", "R&D, Leeds", "X"]}
+    assert prepare("Surv(t)", data, where=where).positions.tolist() == [1]

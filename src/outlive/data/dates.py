@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from outlive.data.table import Table, examples
-from outlive.data.values import Array, Factor, Values, as_factor, is_kind, is_missing, label
+from outlive.data.values import Array, Factor, Values, as_factor, is_kind, is_missing, label, number
 from outlive.errors import OutliveError, listing
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -15,23 +15,44 @@ _MONTH_NUMBERS = {name[:size]: i for i, name in enumerate(_MONTHS.split(), 1) fo
 _CLOCK = re.compile(r"(?:[ :t]|, )(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?$")
 _FIELD = r"(\d{1,4}(?!\d)|[a-z]{3,9}(?![a-z]))(?:st|nd|rd|th)?"
 _CALENDAR = re.compile(r"[-/., ]*".join([_FIELD] * 3))
+_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? | of(?= )| (utc|gmt)$")
+_EXCEL_ORIGIN = datetime(1899, 12, 30)
+_EXCEL_SERIALS = (30_000, 60_000)  # 1982 to 2064. SAS and Stata, which count from 1960, stay below these.
 _ISO_FIX = "Write dates as 2021-03-25."
 
 
 def looks_like_dates(values: Values) -> bool:
     """Whether these are dates, as such or as text."""
     if isinstance(values, Factor):
-        return any(_read(label(level), first) for level in values.levels[:200] for first in (True, False))
+        texts = (text for text in map(label, values.levels[:200]) if not _is_serial(text))
+        return any(_read(text, first) for text in texts for first in (True, False))
     return is_kind(values, "M")
 
 
 def are_compact_dates(values: Values) -> bool:
-    """Whether every number spells a date, as 20210325 does."""
+    """Whether every number spells a date, as 20210325 and 25032021 do."""
+    if not _all_between(values, 1_011_900, 31_122_099):
+        return False
+    return all(_read(text, True) or _read(text, False) for text in map(label, as_factor(values).levels))
+
+
+def are_excel_serials(values: Values) -> bool:
+    """Whether every number could be a recent date that has lost its format in Excel."""
+    return _all_between(values, *_EXCEL_SERIALS)
+
+
+def refuse_six_digit_dates(values: Values, name: str) -> None:
+    """Numbers such as 210325 would be subtracted as they stand. Five that spell dates are no coincidence."""
+    if _all_between(values, 10_100, 991_231) and len(levels := as_factor(values).levels) >= 5:
+        texts = [label(level).zfill(6) for level in levels]
+        if all(_read(f"20{text}", True) for text in texts) and not are_excel_serials(values):
+            raise OutliveError(f"{name} seems to hold dates of six digits, such as {texts[0]}. {_ISO_FIX}")
+
+
+def _all_between(values: Values, least: int, most: int) -> bool:
     if isinstance(values, Factor) or values.dtype.kind not in "iuf":
         return False
-    if ((values < 18_000_101) | (values > 22_001_231)).any():
-        return False
-    return all(_read(label(level), True) for level in as_factor(values).levels)
+    return not ((values < least) | (values > most)).any()
 
 
 def read_dates(columns: Mapping[str, Values], table: Table) -> list[Array]:
@@ -80,15 +101,22 @@ def _read(text: str, day_first: bool) -> datetime | None:
     >>> [str(_read(text, True)) for text in ("25MAR2021", "March 25th, 2021", "25/3/21 6:00 pm")]
     ['2021-03-25 00:00:00', '2021-03-25 00:00:00', '2021-03-25 18:00:00']
     """
+    if _is_serial(text):
+        return _EXCEL_ORIGIN + timedelta(float(text))
     try:
-        if re.match(r"(1[89]|2[01])\d\d(-\d\d-\d\d|\d{4}$)", text):
+        if re.match(r"(1[89]|2[01])\d\d(-\d\d-\d\d($|[ T][\d:. +Z-]+$)|(0\d|1[0-2])\d\d$)", text):
             date = datetime.fromisoformat(text)
             return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
-        text, time_of_day = _split_clock(text.lower())
+        text = re.sub(r"^(\d\d?)(\d\d)((19|20)\d\d)$", r"\1/\2/\3", text)
+        text, time_of_day = _split_clock(_FILLER.sub("", text.lower()))
         fields = _CALENDAR.fullmatch(text)
         return _calendar_date(fields[1], fields[2], fields[3], day_first) + time_of_day if fields else None
     except (ValueError, OverflowError):
         return None
+
+
+def _is_serial(text: str) -> bool:
+    return _EXCEL_SERIALS[0] <= number(text) <= _EXCEL_SERIALS[1]
 
 
 def _split_clock(text: str) -> tuple[str, timedelta]:

@@ -8,7 +8,13 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats
 from outlive.data.columns import to_values
-from outlive.data.dates import are_compact_dates, looks_like_dates, read_dates
+from outlive.data.dates import (
+    are_compact_dates,
+    are_excel_serials,
+    looks_like_dates,
+    read_dates,
+    refuse_six_digit_dates,
+)
 from outlive.data.expression import COMPARISONS, Node
 from outlive.data.table import Table, examples
 from outlive.data.values import (
@@ -124,14 +130,17 @@ def _operands(node: Node, table: Table) -> list[Array]:
     values = {part.text: evaluate(part, table) for part in node.arguments}
     if node.function in ("-", "pmin", "pmax", *COMPARISONS) and len(node.arguments) > 1:
         dated = [looks_like_dates(value) for value in values.values()]
-        textual = [isinstance(value, Factor) for value in values.values()]
         if node.function == "-" or any(dated):
             dated = [
                 found or are_compact_dates(value) for found, value in zip(dated, values.values(), strict=True)
             ]
-        if any(dated) and all(map(max, dated, textual)):
+        could_be = (isinstance(value, Factor) or are_excel_serials(value) for value in values.values())
+        if any(dated) and all(map(max, dated, could_be)):
             dates = dict(zip(values, read_dates(values, table), strict=True))
             return [dates[part.text] for part in node.arguments]
+        if node.function == "-":
+            for name, value in values.items():
+                refuse_six_digit_dates(value, name)
     for part in node.arguments:
         if isinstance(part.value, str) and np.isnan(number(part.value)):
             raise OutliveError(f"Cannot work out {node}: {part} is text, and the rest needs a number.")

@@ -19,6 +19,7 @@ _STATES = {
     **dict.fromkeys(("censored", "censor", "no event", "alive", "living", "survived", "suspended"), False),
 }
 _CENSORING_FLAG = re.compile(r"(.*[\W_])?cnsr([\W_].*)?|(is|right)?[\W_]?censored\W*", re.IGNORECASE)
+_EITHER_WAY = re.compile(r"censor(ing)?([\W_]?(flag|status))?", re.IGNORECASE)
 
 
 def read_events(node: Node, table: Table, reversed_flag: bool) -> Bools:
@@ -26,6 +27,8 @@ def read_events(node: Node, table: Table, reversed_flag: bool) -> Bools:
     values = evaluate(node, table)
     if not reversed_flag and node.column and _CENSORING_FLAG.fullmatch(node.column.strip()):
         _refuse_censoring_flag(node, values)
+    if not reversed_flag and node.column and _EITHER_WAY.fullmatch(node.column.strip()):
+        table.notes.append(f"In {node}, 1 or yes was read as the event, not as censored.")
     if isinstance(values, Factor):
         flags = values.spread((_flag(level, reversed_flag) for level in values.levels), np.nan)
     else:
@@ -41,7 +44,7 @@ def read_events(node: Node, table: Table, reversed_flag: bool) -> Bools:
 
 
 def _flag(level: object, reversed_flag: bool) -> float:
-    word = fold(level)
+    word = re.sub(r"^\d ?[:=] ?", "", fold(level))  # As in cBioPortal's 1:DECEASED.
     return float(_STATES[word] != reversed_flag) if word in _STATES else _ANSWERS.get(word, number(level))
 
 

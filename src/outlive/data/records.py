@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from outlive.arrays import Floats, Ints
+from outlive.data.adam import check_pooling
 from outlive.data.background import read_background
 from outlive.data.covariates import Covariates, check_rank, constant_factors, read_covariates
 from outlive.data.design import Design
@@ -20,10 +20,8 @@ from outlive.data.sample import Outcome, Sample
 from outlive.data.slips import check_labels
 from outlive.data.table import Table
 from outlive.data.terms import RightSide
-from outlive.data.values import as_factor, label
+from outlive.data.values import as_factor
 from outlive.errors import OutliveError, listing
-
-_ENDPOINT = "PARAMCD"
 
 
 class Rules(NamedTuple):
@@ -87,23 +85,10 @@ class Records:
 
     def check_endpoints(self, groups: Ints | None) -> None:
         """Refuse to pool the endpoints of an ADaM file, unless the user has dealt with them."""
-        if not self.table.has(_ENDPOINT):
-            return
         used = [*self.by, *self.response.parts, *self.side.predictors, *filter(None, [self.condition])]
-        if any(name.strip().upper() == _ENDPOINT for node in used for name in node.columns):
-            return
-        endpoints = as_factor(self.table.column(_ENDPOINT)).observed()
-        if groups is None:
-            groups = np.zeros(len(endpoints), np.intp)
-        known = endpoints.codes >= 0
-        pairs = pd.unique(groups[known] * len(endpoints.levels) + endpoints.codes[known])
-        if len(pairs) > len(pd.unique(groups[known])):
-            names = [label(level) for level in endpoints.levels]
-            raise OutliveError(
-                f"{_ENDPOINT} has several endpoints ({listing(names)}), which must not be pooled. "
-                f"Pick one with where={f'{_ENDPOINT}={names[0]}'!r}, "
-                f"or fit each with by={_ENDPOINT!r}."
-            )
+        linked = self.options.get("id") or self.options.get("cluster") or self.side.clusters
+        one_row_each = not linked and self.response.entry is None
+        check_pooling(self.table, groups, [name for node in used for name in node.columns], one_row_each)
 
     def _positions(self, rows: Ints | None) -> Ints | None:
         kept = self.table.rows

@@ -16,12 +16,14 @@ from outlive.data.values import Factor, is_missing, logical
 from outlive.errors import OutliveError
 
 _PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
+_LISTED_TEST = re.compile(r"""([^=!<>]+?)\s*[=!<>]=?\s*("[^"]*"|[^"'`|()=<>]+)""")
 _MISSING_FIX = 'Fill them in, or leave those rows out with missing="drop".'
 
 
 def parse_where(where: str | Sequence[str], table: Table) -> Node:
     """The one condition that the rows must meet."""
-    conditions = [_condition(text, table) for text in ([where] if isinstance(where, str) else where)]
+    texts = [part for text in ([where] if isinstance(where, str) else where) for part in _parts(text, table)]
+    conditions = [_condition(text, table) for text in texts]
     return reduce(lambda a, b: operation("&", a, b), conditions)
 
 
@@ -69,6 +71,15 @@ def amounts(name: str, role: str, table: Table, whole: bool = False) -> Floats:
         fix = "Counts are whole numbers of identical rows. For propensity or sampling weights, use weights=."
         table.refuse(values != np.rint(values), f"The {role} column {name} is fractional", fix)
     return values
+
+
+def _parts(text: str, table: Table) -> list[str]:
+    """The tests in a list such as PARAMCD=OS and ITTFL=Y, or else the text whole."""
+    parts = re.split(r"&|,|\s(?i:and)\s", text)
+    tests = [_LISTED_TEST.fullmatch(part.strip()) for part in parts]
+    # With no single equals sign, it is an expression of R's.
+    listed = re.search("[^=!<>]=[^=]", text) and all(test and table.has(test[1]) for test in tests)
+    return parts if listed else [text]
 
 
 def _condition(text: str, table: Table) -> Node:

@@ -113,6 +113,8 @@ class Table:
         if isinstance(values, Factor):
             stray = np.isnan(floats) & ~is_missing(values)
             if stray.any():
+                if values.declared and np.isnan(floats).all():
+                    fix = f'It holds labels, so compare it with one: {name} == "{label(values.levels[-1])}".'
                 self.refuse(stray, f"{name} must hold numbers, but has {examples(values, stray)}", fix)
         return floats
 

@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
+from string import ascii_lowercase
 from typing import TypeAlias
 
 import pandas as pd
@@ -16,9 +17,12 @@ MISSING = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # Among words these may be labels ("-" for a negative test), so they are missing only among numbers.
-MISSING_NUMBER = frozenset({"-", "--", "–", "—", "?", "..", "na", "n.a.", "n/a", "missing"})
+MISSING_NUMBER = frozenset(
+    {"-", "--", "–", "—", "?", "..", "na", "n.a.", "n/a", "missing"}
+    | {f".{letter}" for letter in f"_{ascii_lowercase}"}  # The special missing values of SAS and Stata.
+)
 
-_INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\x00\x1a\u200b\ufeff"))
 _DIGITS = str.maketrans("０１２３４５６７８９．，－−\u00a0\u202f\u2009’'", "0123456789.,--     ")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{2,4}$")
 

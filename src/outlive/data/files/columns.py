@@ -110,7 +110,7 @@ def _plain(column: pd.Series) -> pd.Series:
     """NumPy numbers, whole where they can be, so that 12 and 12.0 give the same column in every format."""
     if column.dtype.kind == "b":
         return column if column.hasnans else column.astype(bool)
-    if column.dtype.kind not in "iuf" or column.dtype == np.int64:
+    if column.dtype.kind not in "iuf" or column.dtype in (np.int64, np.uint64):
         return column
     values = column.to_numpy(float, na_value=np.nan)
     with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.

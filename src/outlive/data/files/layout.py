@@ -1,4 +1,4 @@
-"""Where the table lies among titles, empty rows and footnotes."""
+"""Where the header lies among titles and empty rows."""
 
 import re
 from collections.abc import Sequence
@@ -8,20 +8,22 @@ import numpy as np
 import pandas as pd
 
 from outlive.data.files.cells import MISSING, MISSING_NUMBER, cell_text, is_value
-from outlive.errors import OutliveError, listing
+from outlive.errors import listing
 
 HEAD_ROWS = 120
 """How many rows are searched for the header, and how many at the end for footnotes."""
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[-–—%]|(in )?(hour|day|week|month|year|yr)s?|[mkµ]?[glm](/\w+)?|cm|percent"
+    r"[(\[].*[)\]]|%|[-:=+]{3,}|(in )?(hour|day|week|month|year|yr)s?|[mkµ]?[glm](/\w+)?|cm|percent"
     r"|\w+/\w+|.*\d ?=.*",
     re.IGNORECASE,
 )
+_YEAR = re.compile(r"(19|20)\d\d")
 _REMARK = re.compile(
-    r"[*#†‡©].*\s|```|(notes?|footnotes?|sources?|abbreviations?|key) ?:|.*:$", re.IGNORECASE
+    r"[*#†‡©].*\s|```|(notes?|footnotes?|sources?|abbreviations?|key) ?:|.*:$|n ?= ?\d+$|\(\d+ rows?\b"
+    r"|(generated|exported|created|printed) (on|at|by)\b",
+    re.IGNORECASE,
 )
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|count):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,45 +56,67 @@ def find_header(head: Sequence[Sequence[str]]) -> int | None:
     remark, a row of units, or a row of data whose numbers are missing.
     """
     full = _full_rows(head)
-    values = _value_columns([head[i] for i in full])
+    values = value_columns([head[i] for i in full])
     if not values:
-        return max(full, key=lambda i: (len(set(head[i]) - {""}), not _is_remark(head[i])), default=None)
+        return max(full, key=lambda i: (len(set(head[i]) - {""}), not is_remark(head[i])), default=None)
     start = first_data_row(head)
-    data = [row for row in head[start : start + 30] if _values_in(row, values)]
-    cells = {(j, cell) for row in data for j, cell in enumerate(row) if cell}
-    used = {j for j, _ in cells}
+    data = [row for row in head[start : start + 30] if values_in(row, values)]
+    used, shapes = {j for row in data for j, cell in enumerate(row) if cell}, label_shapes(data)
 
     def merit(i: int) -> tuple[int, ...]:
         names = {cell for j, cell in enumerate(head[i]) if cell and j in used}
-        like_data = not cells.isdisjoint(enumerate(head[i]))
-        return len(names), not _is_remark(head[i]), not like_data, not _is_units(head[i]), i
+        like_data = bool(shapes & label_shapes([head[i]]))
+        return len(names), not is_remark(head[i]), not like_data, not is_units(head[i]), i
 
-    return max((i for i in full if i < start and _could_name(head[i], values)), key=merit, default=None)
+    rows = (i for i in full if i < start and (_could_name(head[i], values) or _names_years(head, i)))
+    return max(rows, key=merit, default=None)
 
 
 def first_data_row(head: Sequence[Sequence[str]]) -> int:
     """The position of the first row whose columns of numbers mostly hold one."""
     full = _full_rows(head)
-    values = _value_columns([head[i] for i in full])
-    rows = (i for i in full if not _is_remark(head[i]))
-    return next((i for i in rows if 2 * _values_in(head[i], values) > len(values)), len(head))
+    values = value_columns([head[i] for i in full])
+    rows = (i for i in full if not is_remark(head[i]) and not _names_years(head, i))
+    return next((i for i in rows if 2 * values_in(head[i], values) > len(values)), len(head))
 
 
-def trim(table: Table) -> Table:
-    """Leave out empty rows, a row of units, and totals and footnotes below the data, saying which."""
-    body, notes = _without_empty_rows(table.body), list(table.notes)
-    if titles := [number for number, row in enumerate(table.above, 1) if any(row)]:
-        notes.append(f"Skipped {rows_phrase(titles)}, above the table.")
-    if len(body) > 1 and _is_units(first := row_texts(body[:1])[0]) and not any(map(is_value, first)):
-        notes.append(f"Skipped row {body.index[0]}, which holds units.")
-        table, body = replace(table, units=first), body[1:]
-    if count := _footer_length(body):
-        notes.append(f"Skipped {rows_phrase(body.index[-count:])}: totals or notes below the table.")
-        body = body[:-count]
-    if body.empty:
-        raise OutliveError("It has no rows of data. Check that the export finished.")
-    _refuse_header_rows(table.names, body)
-    return replace(table, body=body, notes=tuple(notes))
+def with_joined_header(table: Table) -> Table:
+    """One name a column, from a header of two rows: groups of columns above, and their members below."""
+    names, body, width = table.names, table.body, table.body.shape[1]
+    first, *rest = row_texts(body[:HEAD_ROWS])
+    unnamed = [j for j in value_columns(rest) if first[j] and not any(names[j : j + 1])]
+    upper: Sequence[str]
+    lower: Sequence[str]
+    if unnamed and _could_name(first, unnamed) and not any(map(is_value, first)):
+        upper, lower, body = names, first, body[1:]
+    elif table.above and sum(map(bool, table.above[-1])) > 1:
+        upper, lower = table.above[-1], names
+    else:
+        return table
+    upper, lower = ([*row, *[""] * width][:width] for row in (upper, lower))
+    groups = (next(filter(None, upper[j::-1]), "") for j in range(width))
+    joined = [
+        f"{group} {own}".strip()
+        if own and lower.count(own) > 1
+        else own or (top if body[j].notna().any() else "")
+        for j, (group, top, own) in enumerate(zip(groups, upper, lower, strict=True))
+    ]
+    return replace(table, names=joined, body=body)
+
+
+def label_shapes(rows: Sequence[Sequence[str]]) -> set[tuple[int, str]]:
+    """Each label with its column, and any digits masked, so that P9 is seen to belong with P1."""
+    cells = {(j, cell) for row in rows for j, cell in enumerate(row) if cell}
+    return {(j, re.sub(r"\d+", "0", cell)) for j, cell in cells if not is_value(cell)}
+
+
+def _names_years(head: Sequence[Sequence[str]], i: int) -> bool:
+    """Whether the row is names and then calendar years in turn, above a row that has no years."""
+    years = [cell for cell in head[i] if is_value(cell)]
+    if len(years) < 2 or not all(map(_YEAR.fullmatch, years)) or is_value(head[i][0]):
+        return False
+    below = [cell for row in head[i + 1 : i + 2] for cell in row]
+    return set(np.diff(list(map(int, years)))) <= {1, -1} and not any(map(_YEAR.fullmatch, below))
 
 
 def _full_rows(head: Sequence[Sequence[str]]) -> list[int]:
@@ -103,93 +127,32 @@ def _full_rows(head: Sequence[Sequence[str]]) -> list[int]:
     return [i for i, width in enumerate(widths) if 2 * width > usual]
 
 
-def _is_remark(row: Sequence[str]) -> bool:
+def is_remark(row: Sequence[str]) -> bool:
     return _REMARK.match(next(filter(None, row))) is not None
 
 
-def _value_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+def value_columns(rows: Sequence[Sequence[str]]) -> list[int]:
     """The columns that mostly hold numbers or dates, judged by the lower rows."""
     lower = rows[len(rows) // 2 :][:12]
     width = max(map(len, lower), default=0)
-    return [j for j in range(width) if 2 * sum(_values_in(row, [j]) for row in lower) >= len(lower)]
+    return [j for j in range(width) if 2 * sum(values_in(row, [j]) for row in lower) >= len(lower)]
 
 
-def _values_in(row: Sequence[str], columns: Sequence[int]) -> int:
+def values_in(row: Sequence[str], columns: Sequence[int]) -> int:
     return sum(is_value(row[j]) for j in columns if j < len(row))
 
 
 def _could_name(row: Sequence[str], values: Sequence[int]) -> bool:
     """Whether it has words above the numbers."""
     words = [row[j] for j in values if j < len(row) and row[j] not in MISSING | MISSING_NUMBER]
-    return any(re.match(r"[^\d<>]*[^\W\d]|%", word) for word in words)
+    return any(re.match(r"[^\d<>]*[^\W\d]|%|\d+(st|nd|rd|th)", word) for word in words)
 
 
-def _is_units(row: Sequence[str]) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row if cell)
+def is_units(row: Sequence[str]) -> bool:
+    """Dashes and N/A may stand beside units, but alone they are missing values."""
+    words = [cell for cell in row if cell not in MISSING | MISSING_NUMBER]
+    return bool(words) and all(map(_UNIT.fullmatch, words))
 
 
 def row_texts(rows: pd.DataFrame) -> list[list[str]]:
     return [[cell_text(cell) for cell in row] for row in rows.to_numpy(dtype=object)]
-
-
-def _without_empty_rows(body: pd.DataFrame) -> pd.DataFrame:
-    """Columns of numbers go first, as they rule out nearly every row at little cost."""
-    if any(dtype.kind in "ib" for dtype in body.dtypes):  # These hold no missing value.
-        return body
-    empty = np.arange(len(body))
-    for column in sorted(body.columns, key=lambda j: body[j].dtype.kind not in "ifb"):
-        cells = body[column] if len(empty) == len(body) else body[column].take(empty)
-        blank = cells.isna().to_numpy()
-        if cells.dtype.kind == "O":
-            blank = blank | np.array([not cell_text(cell) for cell in cells.tolist()], dtype=bool)
-        empty = empty[blank]
-        if not len(empty):
-            return body
-    return body.drop(body.index[empty])
-
-
-def _footer_length(body: pd.DataFrame) -> int:
-    """How many of the last rows are totals or prose."""
-    last = body[-HEAD_ROWS:]
-    if len(last) < 2 or all(dtype.kind in "ifb" for dtype in last.dtypes):
-        return 0
-    rows = row_texts(last)
-    values = _value_columns(rows[: (len(rows) + 1) // 2])
-    gaps = np.flatnonzero(np.diff(last.index) > 1)
-    below_gap = gaps[-1] + 1 if len(gaps) and values else len(rows)
-    for count, i in enumerate(range(len(rows) - 1, 0, -1)):
-        if not (_is_footnote(rows[i], values, i >= below_gap) or _is_summary(rows[i], values, body)):
-            return count
-    return len(rows) - 1
-
-
-def _is_footnote(row: Sequence[str], values: Sequence[int], below_gap: bool) -> bool:
-    filled = [cell for cell in row if cell]
-    if _is_remark(row):
-        return 2 * _values_in(row, values) <= len(values)
-    if any(map(is_value, filled)) or len(row) == 1:
-        return False
-    prose = len(filled[0].split()) > 2
-    return (prose or below_gap) if len(filled) == 1 else (prose and below_gap)
-
-
-def _is_summary(row: Sequence[str], values: Sequence[int], body: pd.DataFrame) -> bool:
-    """Whether its only word is one such as "Total", which is not also a label in that column."""
-    words = [j for j, cell in enumerate(row) if cell and not is_value(cell)]
-    if len(words) != 1 or any(row[: words[0]]) or not _SUMMARY.fullmatch(word := row[words[0]]):
-        return False
-    return words[0] in values or sum(cell_text(cell) == word for cell in body[words[0]].tolist()) == 1
-
-
-def _refuse_header_rows(names: Sequence[str], body: pd.DataFrame) -> None:
-    named = {j: name.casefold() for j, name in enumerate(names) if name and j in body.columns}
-    if not named or any(body[j].dtype.kind in "ifb" for j in named):
-        return
-    for j, name in named.items():
-        body = body[[cell_text(cell).casefold() == name for cell in body[j].tolist()]]
-        if body.empty:
-            return
-    raise OutliveError(
-        f"The header is repeated in {rows_phrase(body.index)}, so it may hold several tables. If they belong "
-        "together, delete the repeats, and add a column that tells any groups apart."
-    )

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from outlive.data.files.layout import Table
 from outlive.data.life_table import SEX_WORDS
 
 _MEASURES = {
-    "qx": r"\b\d*n?qx?\b|probabilit(?!.*surviv)|\bprob\b(?!.*surviv)",
-    "other": r"\b[n\d]?[ldetap]x\b|expect\w* of life|expectancy|surviv|number|\bdeaths\b(?! per)",
-    "mx": r"\b[n\d]?mx\b|\brates?\b|hazard|\bmux?\b|deaths per",
+    "qx": r"\b\d*n?qx?\b|probdeath|probabilit(?!.*surviv)|\bprob\b(?!.*surviv)",
+    "other": r"\b[n\d]?[ldetap]x\b|expect\w* of life|expectancy|lifexp|lived|surv|number|\bdeaths\b(?! per)",
+    "mx": r"\b[n\d]?mx\b|\brates?\b|hazard|\bmux?\b|deaths per|deathrate",
 }
 _ROLES = {
     "age": r"(exact |start |attained )?ages?(group)?\b.*|x",
     "sex": r"sex|gender",
-    "year": r"(calendar )?(years?|period)",
+    "year": r"(calendar )?(years?|(time )?period)",
+    "indicator": r"indic de|indicator|demographic indicator",
 }
 _PER = re.compile(r"\b(?:per|x) ?(10{0,2}(?: ?000)+|100)\b|\b(1 ?000|100 ?000) ?n?[qm]x")
 
@@ -30,7 +31,7 @@ class Heading:
 
     @property
     def role(self) -> str | None:
-        """Whether the column holds the "age", "sex" or "year"."""
+        """Whether the column holds the "age", "sex", "year" or "indicator"."""
         return next((role for role, words in _ROLES.items() if re.fullmatch(words, self.own)), None)
 
     @property
@@ -46,9 +47,9 @@ class Heading:
 
     @property
     def measure(self) -> str | None:
-        """Whether it holds "qx", "mx" or "other" figures. Titles speak only for a column named by its sex."""
-        by_sex = any(word in SEX_WORDS for word in self.own.split())
-        for text in (self.own, *(self.over if by_sex else ())):
+        """Whether it holds "qx", "mx" or "other" figures. Titles speak only for one named by sex or year."""
+        bare = self.own.isdigit() or any(word in SEX_WORDS for word in self.own.split())
+        for text in (self.own, *(self.over if bare else ())):
             if found := next((name for name, words in _MEASURES.items() if re.search(words, text)), None):
                 return found
         return None
@@ -61,6 +62,10 @@ class Heading:
             if re.search(r"\bper ?cent", text):
                 return 100.0
         return 1.0
+
+    def under(self, indicator: str) -> "Heading":
+        """For the rows of a long table that have this indicator."""
+        return replace(self, own=f"{self.own} {_words(indicator)}".strip())
 
     def says(self, pattern: str) -> bool:
         return any(re.search(pattern, text) for text in (self.own, *self.over))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Bools, Floats
-from outlive.data.files.cells import cell_text, is_value
+from outlive.data.files.cells import cell_text, is_number, is_value
 from outlive.data.files.columns import typed_columns
 from outlive.data.files.layout import Table, row_texts, rows_phrase
 from outlive.data.files.life_headings import Heading, headings
@@ -22,7 +22,7 @@ from outlive.data.life_table import SEX_WORDS, LifeTable
 from outlive.errors import OutliveError, listing
 
 _AGE = re.compile(
-    r"(?:aged? )?(?:(?P<under><|under|less than) ?)?(?:>=|≥)? ?(?P<start>\d+(?:\.\d+)?)"
+    r"(?:aged? |y(?:_ge|_)?)?(?:(?P<under><|under|less than|lt) ?)?(?:>=|≥)? ?(?P<start>\d+(?:\.\d+)?)"
     r"(?: ?(?:[-–—]|to) ?(?P<end>\d+))?(?:\+| |years?|yrs?|and|or|&|over|older|above|more|plus)*"
 )
 _BOTH = re.compile(r"both( sexes)?|total|persons|all|t|btsx")
@@ -63,7 +63,8 @@ def life_table(
         raise OutliveError(f"measure= must be 'qx' (probabilities) or 'mx' (rates), not {measure!r}.")
     file, name = _file(source)
     with reading(source if isinstance(source, str | Path) else "the life table"):
-        found = _all_series(read_table(file, sheet, decimal), decimal, None if year is None else str(year))
+        table = _with_keys_split(read_table(file, sheet, decimal))
+        found = _all_series(table, decimal, None if year is None else str(year))
         chosen = _one_per_sex(found, measure)
         (ages, _), *_ = parts = [_hazards(series) for series in chosen]
         if not all(np.array_equal(ages, other) for other, _ in parts):
@@ -83,28 +84,47 @@ def _file(source: Source | pd.DataFrame) -> tuple[Source, str]:
     return source, Path(source_name(source)).name
 
 
+def _with_keys_split(table: Table) -> Table:
+    """Eurostat's TSV joins its keys with commas in the first column, and puts a flag after some values."""
+    if not (table.names and re.fullmatch(r"(\w+,)+\w+\\\w+", table.names[0])):
+        return table
+    values = table.body.iloc[:, 1:].replace(r" [a-z]+$|^:.*", "", regex=True)
+    body = pd.concat([table.body[0].str.split(",", expand=True), values], axis=1, ignore_index=True)
+    return replace(table, names=[*table.names[0].split(","), *table.names[1:]], body=body)
+
+
 def _all_series(table: Table, decimal: str | None, year: str | None) -> list[_Series]:
     """Every column that could be mortality, for the one year, and split by sex if the table is long."""
     below = list(takewhile(lambda row: not any(map(is_value, row)), row_texts(table.body[:3])))
     heads = headings(table, below)
     columns, _ = typed_columns(replace(table, body=table.body[len(below) :]), decimal)
-    roles = {role: [j for j in columns if heads[j].role == role] for role in ("age", "sex", "year", None)}
+    roles = {
+        role: [j for j in columns if heads[j].role == role]
+        for role in ("age", "sex", "year", "indicator", None)
+    }
     if not roles["age"]:
         raise OutliveError("It has no column named age. Give a row per age, under a header of age and qx.")
     frame, measured = pd.DataFrame(columns), roles[None]
     if roles["year"]:
         frame = _one_year(frame, roles["year"][0], year)
     elif year is not None:
-        measured = [j for j in measured if heads[j].says(rf"\b{re.escape(year.replace('-', ' '))}\b")]
+        words = year.replace("-", " ")
+        measured = [j for j in measured if heads[j].own == words] or [
+            j for j in measured if heads[j].says(rf"\b{re.escape(words)}\b") and not heads[j].own.isdigit()
+        ]
         if not measured:
             raise OutliveError(f"No heading in it names the year {year}. Leave out year=.")
-    groups = dict(list(frame.groupby(_sexes(frame[roles["sex"][0]])))) if roles["sex"] else {"": frame}
+    keys = [
+        _sexes(frame[roles["sex"][0]]) if roles["sex"] else np.full(len(frame), ""),
+        frame[roles["indicator"][0]].map(cell_text) if roles["indicator"] else np.full(len(frame), ""),
+    ]
     age_of = {j: max((k for k in roles["age"] if k < j), default=roles["age"][0]) for j in measured}
     return [
-        _Series(heads[j], str(sex) or heads[j].sex, heads[j].measure, rows[age_of[j]], rows[j])
-        for sex, rows in groups.items()
+        _Series(head, str(sex) or head.sex, head.measure, rows[age_of[j]], rows[j])
+        for (sex, indicator), rows in frame.groupby(keys)
         for j in measured
-        if heads[j].measure != "other" and rows[j].map(cell_text).map(is_value).any()
+        if (head := heads[j].under(str(indicator))).measure != "other"
+        and rows[j].map(cell_text).map(is_number).any()
     ]
 
 
@@ -194,6 +214,9 @@ def _hazards(series: _Series) -> tuple[Floats, Floats]:
 
     column = f"Column {series.heading.name!r}"
     values = pd.to_numeric(series.values, errors="coerce").to_numpy(float)[order]
+    # Observed rates are empty or 0 at ages that hardly anyone reaches. The rate before them continues.
+    for i in np.flatnonzero((starts[1:] >= 100) & (np.nan_to_num(values[1:]) == 0)):
+        values[i + 1] = values[i]
     _refuse(
         ~(values >= 0), rows, f"{column} is empty, negative or not a number", "Give a value for each age."
     )

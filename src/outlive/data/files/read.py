@@ -8,7 +8,7 @@ import pandas as pd
 
 from outlive.data.file_rows import record_file_rows
 from outlive.data.files.columns import typed_columns
-from outlive.data.files.layout import Table
+from outlive.data.files.layout import Table, with_joined_header
 from outlive.data.files.source import SMALLER, Source, plain_file, source_bytes, source_name
 from outlive.data.files.statistical import read_statistical, statistical_format
 from outlive.data.files.text import read_text
@@ -37,6 +37,9 @@ def read(
         raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
     with reading(source):
         table = read_table(source, sheet, decimal)
+        if not table.names:
+            raise OutliveError("It has no header above its data. Add a row that names every column.")
+        table = with_joined_header(table)
         _check_names(table)
         return table_frame(table, decimal, keep_labels)
 
@@ -92,8 +95,6 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _check_names(table: Table) -> None:
-    if not table.names:
-        raise OutliveError("It has no header above its data. Add a row that names every column.")
     counts = Counter(table.name(j) for j in range(table.body.shape[1]))
     if repeated := [repr(name) for name, count in counts.items() if count > 1]:
         raise OutliveError(

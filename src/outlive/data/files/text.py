@@ -14,16 +14,17 @@ import pandas as pd
 
 from outlive.data.files import source
 from outlive.data.files.cells import MISSING, cell_text, decimal_marks, is_number, is_value, readings
-from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, rows_phrase, trim
+from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, rows_phrase
+from outlive.data.files.trimming import empty_rows, trim
 from outlive.errors import OutliveError
 
-NOT_A_TABLE = "It is not a table in a format that can be read. Save it as CSV or xlsx."
+NOT_A_TABLE = "It is not a table in a format that can be read. Save it as xlsx, or as CSV in UTF-8."
 
 _SEPARATORS = "\t;|,"  # Of two that fit equally, the rarer in ordinary text comes first.
 _HINT = re.compile(rb'"?sep=([\t ,;|:^~])"?\s*?\n', re.IGNORECASE)
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 20
-_SAMPLE_BYTES = 100_000
+_OTHER_FORMAT = re.compile(rb'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)|.{0,999}[\x01-\x08]', re.DOTALL)
 
 
 def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Table:
@@ -55,27 +56,27 @@ def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Tabl
     )
     names = [] if header is None else [head[header][0].removeprefix("# "), *head[header][1:]]
     above = head[: start - bool(names)]
+    if header == 0 and _has_row_names(lines, head, separator):
+        names = ["", *names]
     table = trim(Table(names, body, above, separator, frozenset(marks)))
     _refuse_extra_cells(table)
     return table
 
 
-def _as_utf8(content: bytes) -> bytes:
-    if not content.isascii() or b"\0" in content:
-        from charset_normalizer import from_bytes
+def _as_utf8(raw: bytes) -> bytes:
+    from charset_normalizer import from_bytes
 
-        # A long start with accents in it shows the encoding as well as the whole does.
-        start = content[: content.find(b"\n", _SAMPLE_BYTES) + 1]
-        sample = content if start.isascii() or b"\0" in content else start
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=5)
-        # Valid UTF-8 hardly ever arises by chance, however odd its symbols.
-        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-        if match is None or not re.fullmatch("[^\x01-\x08\r\n]*[\r\n][^\x01-\x08]*", str(match)[:100_000]):
-            raise OutliveError(NOT_A_TABLE)
-        if match.encoding != "utf_8" or b"\0" in content:
-            content = content.decode(match.encoding).replace("\0", "").encode()
+    # A long start with accents in it shows the encoding as well as the whole does, and sooner.
+    start = raw[: raw.find(b"\n", _HEAD_BYTES // 10) + 1]
+    sample = raw if start.isascii() or b"\0" in start else start
+    # Valid UTF-8 hardly ever arises by chance, however odd its symbols.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=5)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    if match is None:
+        raise OutliveError(NOT_A_TABLE)
+    content = (raw if match.encoding == "utf_8" else raw.decode(match.encoding).encode()).replace(b"\0", b"")
     content = content.removeprefix(BOM_UTF8)
-    if re.match(rb'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)', content):
+    if _OTHER_FORMAT.match(content):
         raise OutliveError(NOT_A_TABLE)
     if re.search(rb"\r[^\n]", content[:100_000]):
         content = re.sub(rb"\r\r\n|\r\n?", b"\n", content)
@@ -123,6 +124,18 @@ def _find_separator(lines: Sequence[str]) -> str:
     return ranked[0] if ranked else ","
 
 
+def _has_row_names(lines: Sequence[str], head: Sequence[Sequence[str]], separator: str) -> bool:
+    """R's write.table starts each row with a quoted name of its own, and leaves that column out of the header."""
+    names, *rows = head
+    return (
+        lines[0].rstrip() == separator.join(f'"{name}"' for name in names)
+        and all(line.startswith('"') for line in lines)
+        and all(len(row) == len(names) + 1 for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+        and not all(line.rstrip().endswith(separator) for line in lines[1:])
+    )
+
+
 def _marks_in(rows: Sequence[Sequence[str]]) -> set[str]:
     return decimal_marks(readings(cell) for row in rows for cell in row if "." in cell or "," in cell)
 
@@ -159,11 +172,18 @@ def _parse(
         pd.errors.ParserError,
         pd.errors.DtypeWarning,
     ):  # A later row is wider, or its cells differ in type.
-        body = parse(max(_widths(content, separator)), in_chunks=False)
-    if start + len(body) < lines:  # Some cells span lines: make sure that no stray quote swallowed rows.
-        max(_widths(content, separator))
+        body = parse(max(map(len, _records(content, separator))), in_chunks=False)
     body.index = pd.RangeIndex(start + 1, start + 1 + len(body))
-    return body
+    empty = body.index[empty_rows(body)].tolist()
+    if (
+        start + len(body) < lines
+    ):  # Some cells span lines: a strict reader finds any quote that swallowed rows.
+        written = ["".join(row).encode() for row in _records(content, separator)]
+    elif empty:
+        written = content.removesuffix(b"\n").rsplit(b"\n", lines - empty[0] + 1)
+    # A row that spells out NA is a patient with missing values, not an empty row.
+    blank = [row for row in empty if not re.search(rb"(?i)(?<![#\w/])n", written[row - body.index[-1] - 1])]
+    return body.drop(blank) if blank else body
 
 
 def _count_lines(content: bytes) -> int:
@@ -172,13 +192,13 @@ def _count_lines(content: bytes) -> int:
     return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) + (content[-1:] != b"\n")
 
 
-def _widths(content: bytes, separator: str) -> Iterator[int]:
+def _records(content: bytes, separator: str) -> Iterator[list[str]]:
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
     done = 0
     try:
         for row in csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True):
             done += 1
-            yield len(row)
+            yield row
     except csv.Error:
         raise OutliveError(
             f"A quotation mark in row {done + 1} is not closed where its cell ends. Remove it, or close it."

@@ -9,8 +9,9 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 
 from outlive.data.files import source
 from outlive.data.files.cells import cell_text, is_value
-from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, row_texts, trim
+from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, row_texts
 from outlive.data.files.text import NOT_A_TABLE
+from outlive.data.files.trimming import empty_rows, trim
 from outlive.errors import OutliveError, listing, unknown
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -92,6 +93,7 @@ def _table(book: CalamineWorkbook, name: str) -> Table:
     header = find_header(head)
     start = first_data_row(head) if header is None else header + 1
     body = pd.DataFrame(rows[start:], index=pd.RangeIndex(start + 1, len(rows) + 1))
+    body = body.drop(body.index[empty_rows(body)])
     return Table([], body, head[:start]) if header is None else Table(head[header], body, head[:header])
 
 
