@@ -256,11 +256,8 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
         ("* --method mle --draws 2000", "Add --method bayes"),
         ("* --knots 1,x", "--knots needs a number"),
         ("* --by ''", "--by is empty"),
-        ("* --horizon 40", "--horizon needs --report, --workbook or --check"),
         ("* --horizon nan --check", "--horizon must be a positive number"),
-        ("* --discount 0.035 --report r.html", "--discount needs --workbook"),
-        ("* --method mle --seed 1", "--seed needs"),
-        ("* --by sex --full --format csv", "Leave out --full"),
+        ("* --workbook w.xlsx --cycle '3 fortnights'", "Unknown time unit"),
         ("* --report r.pdf", "must end in .html or .docx"),
         ("* --report absent/r.html", "does not exist"),
         ("* --report r.html --report ./r.html", "named twice"),
@@ -269,6 +266,20 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
 def test_refusals_name_the_option(outlive, trial, typed, message):
     result = outlive(f"compare trial.csv {typed.replace('*', '--time recyrs --event censrec')}")
     assert (result.code, result.out) == (2, "") and message in result.err
+
+
+@pytest.mark.parametrize(
+    ("typed", "remark"),
+    [
+        ("--seed 1 --jobs 2 --full", ""),
+        ("--horizon 40", "--horizon has no effect without --report, --workbook or --check.\n"),
+        ("--cycle '3 weeks'", "--cycle has no effect without --workbook.\n"),
+    ],
+)
+def test_harmless_options_change_nothing(outlive, typed, remark):
+    line = "compare bc.csv --time recyrs --event censrec --models exp --format csv"
+    plain = outlive(line)
+    assert outlive(f"{line} {typed}") == (0, plain.out, plain.err + remark)
 
 
 def test_a_strata_term_and_several_endpoints_point_to_options(outlive):

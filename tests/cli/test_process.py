@@ -77,6 +77,18 @@ def test_standard_input_is_never_overwritten(folder):
     assert done.returncode == 2 and b"is an input" in done.stderr
 
 
+@posix
+@pytest.mark.parametrize("module", ["typer", "pandas"])
+def test_ctrl_c_during_start_up(folder, module):
+    script = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); sys.addaudithook("
+        f"lambda event, about: event == 'import' and about[0] == {module!r} and signal.raise_signal(2)); "
+        "from outlive.cli.app import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *BC], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 @contextmanager
 def on_a_terminal(words):
     """The process, in a group of its own, and a function that reads its terminal up to some text."""

@@ -1,86 +1,18 @@
-"""The `outlive` command. Nothing heavy is imported until the arguments have been read."""
+"""The `outlive` command."""
 
-import gc
 import sys
-from collections import Counter
-from typing import Annotated, Any
 
-import typer
-from typer.core import TyperCommand
-
-from outlive._version import __version__
-from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions
-from outlive.cli.streams import complain, emit
-from outlive.cli.wording import for_command
-from outlive.cli.workers import workers
-from outlive.errors import OutliveError
-
-
-class _Command(TyperCommand):
-    """Refuses an option that is given twice, of which Typer would keep only the last."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        for option, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
-            if count > 1 and not option.multiple:
-                ctx.fail(f"{option.opts[0]} is given {count} times. Give it once.")
-        return super().parse_args(ctx, args)
-
-
-def _run(options: CompareOptions | DemoOptions | ReconstructOptions, version: bool) -> None:
-    # Imports make many objects and no garbage. Sparing them the collector shortens the start and the exit.
-    gc.disable()
-    from outlive.cli import compare, demo, reconstruct
-
-    gc.freeze()
-    gc.enable()
-    match options:
-        case CompareOptions():
-            with workers(options.jobs):
-                compare.run(options)
-        case DemoOptions():
-            demo.run()
-        case ReconstructOptions():
-            reconstruct.run(options)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        emit(f"outlive {__version__}\n")
-        raise typer.Exit
-
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-app.command("compare", cls=_Command, no_args_is_help=True)(CompareOptions)
-app.command("demo")(DemoOptions)
-app.command("reconstruct", cls=_Command, no_args_is_help=True)(ReconstructOptions)
-
-
-@app.callback(result_callback=_run)
-def _outlive(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", metavar=" ", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
-    """Fit, rank, check and extrapolate parametric survival models.
-
-    \b
-    Examples:
-      outlive demo
-      outlive compare trial.csv --time months --event died --by arm
-      outlive reconstruct points.csv --at-risk risk.csv > trial.csv
-    """
+from outlive.cli.workers import starting_up
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit: 0 when it is done, 2 on a refusal and 130 on Ctrl-C."""
+    with starting_up():
+        from outlive.cli.commands import app
+        from outlive.cli.streams import complain
+        from outlive.cli.wording import for_command
+        from outlive.errors import OutliveError
+
     try:
         app(arguments, prog_name="outlive")
     except OutliveError as refusal:
@@ -89,3 +21,5 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         complain("There is not enough memory. Use fewer rows, covariates or --jobs.")
         sys.exit(2)
+    except KeyboardInterrupt:  # Typer handles it only once it has built the command.
+        sys.exit(130)

@@ -16,9 +16,10 @@ from outlive.cli import mortality, request, values
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
 from outlive.cli.paths import check_outputs, without_folders
-from outlive.cli.rules import check_combination, given
+from outlive.cli.rules import check_combination, given, idle_options
 from outlive.cli.streams import emit, remark
 from outlive.cli.wording import flag, for_columns
+from outlive.curves.cycles import cycle_length
 from outlive.data.expression import quote
 from outlive.data.files.read import read
 from outlive.data.values import number
@@ -41,7 +42,7 @@ def run(options: CompareOptions) -> None:
     check_outputs([*reports, *filter(None, [workbook])], inputs)
     families = request.families(options)
     shown = [_model_name(name, families) for name in values.names(options.show, "--show")]
-    landmarks = _landmarks(options)
+    landmarks, cycle = _landmarks(options), _cycle(options.cycle)
     floor = mortality.read_life_table(options.population, options) if options.population else None
     data = read(options.file, options.sheet, decimal=options.decimal, keep_labels=options.keep_labels)
     comparison = _compare(options, data, families)
@@ -51,14 +52,14 @@ def run(options: CompareOptions) -> None:
         _say(_coefficients(comparison, name), options)
     _print_evidence(comparison, options, population)
     if workbook:
-        settings = _typed(options, "horizon", "cycle", "discount", "seed")
-        if options.cycle and not isnan(length := number(options.cycle)):
-            settings["cycle"] = length
-        remark(f"Wrote {comparison.workbook(workbook, population=population, **settings)}")
+        settings = _typed(options, "horizon", "discount", "seed")
+        remark(f"Wrote {comparison.workbook(workbook, population=population, cycle=cycle, **settings)}")
     if reports:
         settings = _typed(options, "horizon", "resamples", "seed", "title") | landmarks
         comparison.report(reports, population=population, n_jobs=options.jobs, **settings)
         remark("\n".join(f"Wrote {path}" for path in reports))
+    for sentence in idle_options(options):
+        remark(sentence)
 
 
 def reproducing_command(options: CompareOptions) -> str:
@@ -85,6 +86,14 @@ def _landmarks(options: CompareOptions) -> dict[str, Any]:
         "times": values.numbers(options.times, "--times") if options.times else None,
         "external": read(options.external) if options.external else None,
     }
+
+
+def _cycle(text: str | None) -> float | str | None:
+    """A number in the data's unit, or text such as "3 weeks", whose spelling is checked before any fitting."""
+    if text is None or not isnan(number(text)):
+        return text and number(text)
+    cycle_length(text, "days")
+    return text
 
 
 def _model_name(name: str, families: list[Family]) -> str | None:

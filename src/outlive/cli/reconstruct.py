@@ -16,9 +16,9 @@ from outlive.output.writing import destination, write_whole
 
 def run(options: ReconstructOptions) -> None:
     """Print or write the rows. What was found and assumed goes to standard error."""
-    if options.output and options.format is not Format.CSV:
-        raise OutliveError("The name of --output sets its format. Leave out --format.")
     output = None if options.output is None else destination(options.output, (".csv", ".json"))
+    if output and options.format not in (Format.CSV, _kind(output)):
+        raise OutliveError("The name of --output sets its format. Leave out --format.")
     plot = None if options.plot is None else destination(options.plot, (".png", ".svg", ".pdf"))
     check_outputs([path for path in (output, plot) if path], [*options.points, *options.at_risk])
     rebuilt = _rebuild(options)

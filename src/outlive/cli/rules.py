@@ -3,7 +3,7 @@
 from dataclasses import fields
 from math import inf
 
-from outlive.cli.options import CompareOptions, Format
+from outlive.cli.options import CompareOptions
 from outlive.cli.wording import flag
 from outlive.errors import OutliveError, listing
 
@@ -25,13 +25,14 @@ _NEEDS = {
     "male_value": "sex",
     "female smr": "population",
     "population": "age",
+    "prior draws": "method",
+}
+# Without one of those on the right, these change nothing that is printed or written.
+_SERVES = {
     "horizon population": "report workbook check",
     "cycle discount": "workbook",
     "times external title": "report",
     "resamples": "report check",
-    "jobs": "by report check",
-    "prior draws": "method",
-    "full": "by",
 }
 _POSITIVE = ("zero_time", "smr", "backtest", "horizon")
 
@@ -43,7 +44,7 @@ def given(options: CompareOptions) -> dict[str, object]:
 
 
 def check_combination(options: CompareOptions) -> None:
-    """Refuse options that contradict each other, or that would have no effect."""
+    """Refuse options that contradict each other, or that ask for a model and leave out part of it."""
     typed = given(options)
     for name, rivals in _CONFLICTS.items():
         if name in typed and (clash := [flag(rival) for rival in rivals.split() if rival in typed]):
@@ -55,18 +56,25 @@ def check_combination(options: CompareOptions) -> None:
             "Name the outcome: --time COL (or the dates --start COL --end COL) with --event COL or "
             '--censored COL; or --formula "Surv(time, event)".'
         )
-    for names, needed in _NEEDS.items():
-        for name in names.split():
-            if name in typed and not typed.keys() & needed.split():
-                raise OutliveError(
-                    f"{flag(name)} needs {listing(map(flag, needed.split()), last='or')}.{_hint(name)}"
-                )
-    if options.full and options.format is not Format.TABLE:
-        raise OutliveError(f"--format {options.format} always has every group. Leave out --full.")
-    at_random = typed.keys() & {"report", "workbook", "check"} or (options.method or "mle").lower() != "mle"
-    if options.seed is not None and not at_random:
-        raise OutliveError("--seed needs --method bayes, --report, --workbook or --check.")
+    for name, needed in _unmet(_NEEDS, typed):
+        raise OutliveError(f"{flag(name)} needs {needed}.{_hint(name)}")
     _check_values(typed)
+
+
+def idle_options(options: CompareOptions) -> list[str]:
+    """A sentence on each option that does no harm, but does not do what was probably hoped."""
+    return [
+        f"{flag(name)} has no effect without {needed}." for name, needed in _unmet(_SERVES, given(options))
+    ]
+
+
+def _unmet(needs: dict[str, str], typed: dict[str, object]) -> list[tuple[str, str]]:
+    return [
+        (name, listing(map(flag, needed.split()), last="or"))
+        for names, needed in needs.items()
+        for name in names.split()
+        if name in typed and not typed.keys() & needed.split()
+    ]
 
 
 def _hint(name: str) -> str:

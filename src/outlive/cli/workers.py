@@ -1,10 +1,23 @@
-"""Worker processes that stop with the command."""
+"""Ctrl-C, and worker processes that stop with the command."""
 
+import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Ctrl-C exits at once. There is nothing to tidy yet, and an import may turn it into another error."""
+    before = signal.getsignal(signal.SIGINT)
+    if before is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager
