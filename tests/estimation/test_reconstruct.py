@@ -189,3 +189,41 @@ def test_the_result_prints_pickles_and_plots():
     ax = result.plot(Figure().add_subplot())
     ax.figure.savefig(io.BytesIO())
     np.testing.assert_allclose(ax.lines[0].get_ydata(), [1, 0.8, 0.6, 0.6])
+
+
+@pytest.mark.parametrize("size", [12, 25])
+def test_coarse_curves_of_small_arms_are_not_refused(size):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        time, event = rng.weibull(0.7, size), np.ones(size)
+        points = digitise(time, event, 12) + rng.normal(0, [0, 0.004], (12, 2))
+        data = ol.reconstruct(points, risk_table(time, time.max() / 5.5), events=size).data
+        assert data["event"].all()
+
+
+@pytest.mark.parametrize("grid", ["corners", 100])
+def test_follow_up_runs_out_after_a_table_that_stops_early(grid):
+    for _, arm in ol.dataset("colon").groupby("arm"):
+        time, event = arm["time"].to_numpy(), arm["event"].to_numpy()
+        data = ol.reconstruct(digitise(time, event, grid), risk_table(time, 365)[:3]).data
+        assert data["event"].sum() == pytest.approx(event.sum(), rel=0.05)
+
+
+def test_exact_steps_show_that_follow_up_ended_for_all_at_once():
+    life = np.random.default_rng(0).exponential(8, 200)
+    time, event = np.minimum(life, 7), life < 7
+    data = ol.reconstruct(digitise(time, event, "corners"), risk_table(time, 1)[:3]).data
+    assert data["event"].sum() == event.sum()
+
+
+@pytest.mark.parametrize("grid", ["corners", 100])
+def test_heavy_ties_clicked_by_hand(grid):
+    errors = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        life, lost = 5 * rng.weibull(1.2, 200), rng.uniform(0, 20, 200)
+        time, event = np.ceil(np.minimum(life, lost)), life <= lost
+        points = digitise(time, event, grid)
+        points += rng.normal(0, [0.03 * (grid == "corners"), 0.004], points.shape)
+        errors.append(ol.reconstruct(points, risk_table(time, 2)).data["event"].sum() / event.sum() - 1)
+    assert np.mean(np.abs(errors)) < 0.03

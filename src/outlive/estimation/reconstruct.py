@@ -11,6 +11,7 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.estimation.kaplan_meier import kaplan_meier
 from outlive.estimation.reconstruct_input import (
+    NOISE,
     TIME_SLACK,
     Points,
     RiskTable,
@@ -18,7 +19,7 @@ from outlive.estimation.reconstruct_input import (
     clean_points,
     clean_risk_table,
 )
-from outlive.estimation.reconstruct_intervals import NOISE, Departures, Interval, place, split
+from outlive.estimation.reconstruct_intervals import Departures, Interval, place, split
 from outlive.estimation.reconstruct_target import is_sampled, target_curve
 from outlive.estimation.step_estimate import StepEstimate
 
@@ -58,16 +59,15 @@ def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> Rebu
     """
     (points, notes), risk = clean_points(table), clean_risk_table(at_risk)
     _check_agreement(points, risk, events)
-    if not is_sampled(points, risk):
-        return _rebuilt(points, risk, events, notes, spread=False)
-    # Points several events apart may yet be the steps of tied times, which the numbers at risk then show.
-    arms, refusals = [], []
-    for spread in (True, False):
+    # The points may mark the curve's steps or lie between them. The less likely reading is tried only if the
+    # numbers at risk contradict the other.
+    sampled, arms, refusals = is_sampled(points, risk), [], []
+    for spread in (sampled, not sampled):
         try:
             arms.append(_rebuilt(points, risk, events, notes, spread))
         except OutliveError as refusal:
             refusals.append(refusal)
-        if arms and arms[0].error <= 2 * NOISE:
+        if arms and _excess(arms[0], steps=0.5 if sampled else 2).max() <= NOISE:
             break
     if not arms:
         raise refusals[0]
@@ -77,7 +77,7 @@ def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> Rebu
 def _rebuilt(
     points: Points, risk: RiskTable, events: int | None, notes: list[str], spread: bool
 ) -> RebuiltArm:
-    target, last_fall = target_curve(points, risk, spread)
+    target, last_fall = target_curve(points, risk, spread, to_zero=events == risk.number[0])
     intervals = split(target, risk)
     if events is None:
         # Straight lines between points say nothing about the size of a step, and so about censoring.
@@ -166,8 +166,8 @@ def _assumptions(risk: RiskTable, events: int | None, event_times: Floats) -> li
         ]
     if events is None and (late := (event_times > risk.time[-1]).sum()) > len(event_times) / 10:
         return [
-            f"{late} events come after the last number at risk, where censoring is assumed to keep its "
-            "earlier rate. Give the total events if it is published."
+            f"{late} events come after the last number at risk, where the timing of censoring is assumed. "
+            "Give the total events if it is published."
         ]
     return []
 
@@ -179,10 +179,15 @@ def _gaps(points: Points, curve: StepEstimate, slack: float) -> Floats:
     return np.asarray(points.survival - points.survival.clip(lowest, highest))
 
 
+def _excess(arm: RebuiltArm, steps: float) -> Floats:
+    """How far each point lies from the rebuilt curve, beyond the size of so many steps."""
+    gaps = abs(_gaps(arm.points, arm.curve, TIME_SLACK * arm.points.time[-1]))
+    return np.asarray(gaps - steps * arm.points.survival / np.maximum(arm.at_risk(arm.points.time), 0.5))
+
+
 def _check_fit(arm: RebuiltArm, events: int | None) -> list[str]:
     """Note a gap that neither digitising nor the size of a step or two explains, and refuse a large one."""
-    gaps = abs(_gaps(arm.points, arm.curve, TIME_SLACK * arm.points.time[-1]))
-    excess = gaps - 2 * arm.points.survival / np.maximum(arm.at_risk(arm.points.time), 0.5)
+    gaps, excess = _excess(arm, steps=0), _excess(arm, steps=2)
     worst = excess.argmax()
     detail = (
         f"at time {arm.points.time[worst]:g} the gap is {gaps[worst]:.2f}. Check that the numbers at risk"

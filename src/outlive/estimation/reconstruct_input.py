@@ -22,6 +22,8 @@ from outlive.errors import OutliveError, listing
 Tabular: TypeAlias = pd.DataFrame | Source | Mapping[Any, Any] | ArrayLike
 
 MOST_PATIENTS = 1_000_000
+NOISE = 0.015
+"""A gap in survival that careful digitising would not leave."""
 TIME_SLACK = 0.01
 """How far a digitised time may be out, as a share of the curve's length."""
 
@@ -92,6 +94,7 @@ def clean_points(table: Tabular) -> tuple[Points, list[str]]:
         "Survival is well above an earlier point",
         "Give one curve at a time, without stray points; for cumulative incidence, give 1 minus it.",
     )
+    points = _with_corners_in_order(points)
     if (np.diff(points.survival) > 0).any():
         notes.append("Small rises in survival were averaged out.")
     if survival.max() < 0.75:
@@ -100,6 +103,13 @@ def clean_points(table: Tabular) -> tuple[Points, list[str]]:
             "the second, and include the start of the curve."
         )
     return points, notes
+
+
+def _with_corners_in_order(points: Points) -> Points:
+    """The foot of a tall step is as often clicked just left of its top as just right. That is no rise."""
+    close = np.diff(points.time) < TIME_SLACK * points.time[-1]
+    runs = np.append(0, np.cumsum(~(close & (np.diff(points.survival) > NOISE))))
+    return Points(points.time, points.survival[np.lexsort((-points.survival, runs))])
 
 
 def clean_risk_table(table: Tabular) -> RiskTable:

@@ -12,26 +12,29 @@ censoring is spread evenly over each interval, and rounding in one is made good 
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.reconstruct_input import Points, RiskTable
+from outlive.estimation.reconstruct_input import NOISE, Points, RiskTable
 
-NOISE = 0.015  # A gap in survival that careful digitising would not leave.
 _OTHER_LEANS = [sign * size / 10 for size in range(1, 11) for sign in (-1, 1)]
 
 
 @dataclass(frozen=True)
 class Interval:
-    """From one time in the risk table to the next; the last runs to the end of the curve."""
+    """From one time in the risk table to the next; the last runs to the end of the curve.
+
+    It is `overlong` if it outlasts the table's spacing, as when the table stops early.
+    """
 
     start: float
     end: float
     entering: int
     staying: int
     curve: Points
+    overlong: bool
 
     @property
     def leaving(self) -> int:
@@ -62,8 +65,16 @@ def split(curve: Points, risk: RiskTable) -> list[Interval]:
     starts, entering = risk.time[risk.number > 0], risk.number[risk.number > 0]
     ends = np.append(starts[1:], curve.time[-1])
     cuts = np.append(np.searchsorted(curve.time, starts), len(curve.time))
+    longest = np.diff(risk.time).max() if len(risk.time) > 1 else np.inf
     return [
-        Interval(start, end, int(n), int(stay), Points(curve.time[first:last], curve.survival[first:last]))
+        Interval(
+            start,
+            end,
+            int(n),
+            int(stay),
+            Points(curve.time[first:last], curve.survival[first:last]),
+            end - start > longest,
+        )
         for start, end, n, stay, first, last in zip(
             starts, ends, entering, np.append(entering[1:], 0), cuts, cuts[1:], strict=False
         )
@@ -83,6 +94,12 @@ def place(
     for i, interval in enumerate(intervals):
         count = None if events is None else events[i]
         best = _Plan(interval, level, rate, lean).departures(count)
+        if adapt and interval.overlong:
+            lumped = replace(interval, overlong=False)
+            other = _Plan(lumped, level, rate, lean).departures(count)
+            # Only exact steps show that follow-up ended for all at once: finer ones fit better anyway.
+            if other.misfit < best.misfit / 1000:
+                interval, best = lumped, other
         if adapt and abs(best.gaps).max() > NOISE:
             others = [_Plan(interval, level, rate, other).departures(count) for other in _OTHER_LEANS]
             enough = min(best.misfit / 2, 2 * min(other.misfit for other in others))
@@ -91,6 +108,10 @@ def place(
         if interval.staying:
             level, rate = best.level, len(best.censorings) / (interval.end - interval.start)
     return placed
+
+
+def _quantiles(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / max(count, 1)
 
 
 class _Plan:
@@ -125,14 +146,19 @@ class _Plan:
         return Departures(self.time.repeat(events), censorings, survival[-1], gaps)
 
     def _censorings(self, events: int) -> Floats:
-        """Evenly spread. Past the risk table they keep the earlier rate, and the rest come at the end."""
+        """Evenly spread. Past the risk table they keep the earlier rate, and the rest come at the end.
+
+        In an overlong interval the rest come ever faster, as follow-up runs out for staggered entrants.
+        """
         start, end = self.interval.start, self.interval.end
-        count = spread = self.interval.leaving - events
+        count = even = self.interval.leaving - events
         if self.interval.staying == 0:
             usual = min(self.rate * (end - start), count - 1)
-            spread = round(min(max(usual - 2 * self.lean * count, 0), count - 1))
-        shares = ((np.arange(spread) + 0.5) / max(spread, 1)) ** np.exp(-4 * self.lean**3)
-        return np.append(start + (end - start) * shares.clip(1e-6, 1 - 1e-6), np.full(count - spread, end))
+            even = round(min(max(usual - 2 * self.lean * count, 0), count - 1))
+        growing = (count - even - 1) * self.interval.overlong
+        shares = np.append(_quantiles(even), np.sqrt(_quantiles(growing))) ** np.exp(-4 * self.lean**3)
+        times = start + (end - start) * np.sort(shares).clip(1e-6, 1 - 1e-6)
+        return np.append(times, np.full(count - len(times), end))
 
     def _wanted(self, censorings: Floats) -> Floats:
         """The events by each time, not yet whole, with which Kaplan–Meier would follow the curve."""
