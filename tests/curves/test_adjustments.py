@@ -158,6 +158,38 @@ def test_kaplan_meier_then_the_tail(size):
     assert values(floored.survival([2, 9], level=None)) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("averaged", [False, True])
+def test_kaplan_meier_errs_with_its_own_tail_but_not_with_the_other_arm(averaged):
+    random = np.random.default_rng(2)
+    times = np.ceil(random.exponential(4, 4000) * 100) / 100
+    data = pd.DataFrame({"t": times.clip(max=3), "d": times <= 3, "arm": ["A", "B"] * 2000})
+    models = ol.compare("Surv(t, d) ~ arm", data, ["exponential", "weibull"])
+    fit = models.average({"exponential": 1, "weibull": 1}) if averaged else models["exponential"]
+    first, second = (fit.curve({"arm": arm}).kaplan_meier(3).samples([1, 3, 4], "cumhaz") for arm in "AB")
+    tail, rates = first[4] - first[3], models["exponential"].curve({"arm": "A"}).samples(1, "hazard")[1]
+    follows = np.isclose(tail, rates, rtol=1e-9)
+    assert follows.sum() == (500 if averaged else 1000)
+    assert np.corrcoef(first[3][follows], tail[follows])[0, 1] > 0.9
+    assert abs(np.corrcoef(first[1], second[1])[0, 1]) < 0.1
+    outside = ol.kaplan_meier("Surv(t, d)", data.assign(t=data["t"] * 1.01))
+    other = fit.curve({"arm": "A"}).kaplan_meier(3, outside).samples([3, 4], "cumhaz")
+    assert abs(np.corrcoef(other[3], other[4] - other[3])[0, 1]) < 0.3
+
+
+def test_a_ratio_cannot_lift_kaplan_meier_above_a_floor():
+    observed, times = GOOD.kaplan_meier(4), [1, 3, 4, 9]
+    for curve in (observed.floor(PEOPLE).hazard_ratio(0.1), observed.hazard_ratio(0.1).floor(PEOPLE)):
+        np.testing.assert_allclose(values(curve.survival(times)), values(PEOPLE.survival(times)))
+
+
+def test_an_average_of_different_floors_keeps_the_lower():
+    young, old = (ol.Population(US, age=age, sex="male", time_unit="years") for age in (60, 85))
+    members = [GOOD.floor(young), GOOD.floor(old)]
+    average, mean = ol.average(members), np.mean([values(each.survival(TIMES)) for each in members], axis=0)
+    np.testing.assert_allclose(values(average.hazard_ratio(1).survival(TIMES)), mean)
+    np.testing.assert_allclose(values(average.cure(0).survival(TIMES)), values(young.survival(TIMES)))
+
+
 def test_relative_and_all_cause_survival():
     options = {"background": US, "age": "age", "sex": "sex", "time_unit": "days"}
     fit, time = ol.fit("Surv(time, event) ~ sex", LUNG, "weibull", **options), 730.5
@@ -192,6 +224,8 @@ def test_cycles():
         (lambda: GOOD.wane(POOR, 5, 3), "before it starts"),
         (lambda: GOOD.wane(EXPONENTIAL.curve({"group": "Poor"}), 1, 3), "same draws"),
         (lambda: GOOD.wane(EXPONENTIAL.curve({"group": "Poor"}, draws=100, seed=1), 1, 3), "same seed"),
+        (lambda: GOOD.wane(POOR.given(4), 3, 5), "Wane first"),
+        (lambda: GOOD.given(2).cap(POOR), "Cap first"),
         (lambda: GOOD.cap(0.5), "must be a curve"),
         (lambda: GOOD.hazard_ratio(0.7, 0.8, 0.9), "between its limits"),
         (lambda: GOOD.hazard_ratio(0.7, 0.5), "upper"),

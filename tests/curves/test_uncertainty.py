@@ -77,12 +77,66 @@ def test_variances_of_separate_fits_add_even_for_identical_records():
         assert width(ol.difference(second, first.curve().wane(second, 0)).rmst(5)) < 1e-9
 
 
+def test_three_identical_groups_are_independent_of_each_other():
+    triplets = pd.concat([BC.assign(arm=arm) for arm in "abc"])
+    a, b, c = (group.best for group in ol.compare(JOINT, triplets, ["exponential"], by="arm").groups.values())
+    one, other = width(a.hazard(1, GOOD)), width(a.hazard(1, POOR))
+    borrowed = a.curve(GOOD).wane(b.curve(GOOD), 0)
+    assert width(ol.difference(borrowed, c.curve(GOOD)).hazard(1)) == pytest.approx(2**0.5 * one, rel=0.1)
+    assert width(ol.difference(borrowed, b.curve(GOOD)).hazard(1)) == 0
+    apart = ol.difference(a.curve(GOOD), b.curve(POOR))
+    assert width(apart.hazard(1)) == pytest.approx(np.hypot(one, other), rel=0.1)
+
+
+def test_a_fit_made_twice_keeps_its_correlation():
+    first, again = (ol.fit(JOINT, rows, "gengamma") for rows in (BC, BC[::-1]))
+    wanted = ol.difference(first.curve(GOOD), first.curve(POOR)).rmst(20)
+    pd.testing.assert_frame_equal(ol.difference(first.curve(GOOD), again.curve(POOR)).rmst(20), wanted)
+
+
+@pytest.mark.parametrize("model", ["gengamma", "spline_odds_1"])
+def test_the_same_records_give_the_same_limits(model):
+    colon, profile = ol.dataset("colon"), {"age": 60, "node4": 1, "sex": 0}
+    first = ol.fit("Surv(time, event) ~ age + node4 + sex", colon, model, where='arm == "Obs"')
+    rows = colon[colon["arm"] == "Obs"].sample(frac=1, random_state=0)
+    again = ol.fit("Surv(time, event == 1) ~ sex + factor(node4) + age", rows, model)
+    np.testing.assert_allclose(*(fit.curve(profile).samples([900]) for fit in (first, again)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("ancillary", [None, {"shape": "sex"}])
+def test_an_average_for_many_profiles_is_that_for_each(ancillary):
+    colon = ol.dataset("colon")
+    people = pd.DataFrame({"age": np.linspace(30, 80, 141), "sex": np.arange(141) % 2})
+    models = ol.compare("Surv(time, event) ~ age + sex", colon, ["weibull", "lognormal"], ancillary=ancillary)
+    average = models.average({"weibull": 1, "lognormal": 2}, draws=100)
+    together = average.rmst(3000, people, given=100).iloc[[3, 100]]
+    np.testing.assert_allclose(together, average.rmst(3000, people.iloc[[3, 100]], given=100), rtol=1e-6)
+
+
+def test_the_order_of_an_averages_models_changes_no_draw():
+    cmp = ol.compare(JOINT, BC, ["weibull", "lognormal"])
+    orders = ({"weibull": 1, "lognormal": 2}, {"lognormal": 2, "weibull": 1})
+    assert width(ol.difference(*(cmp.average(weights).curve(GOOD) for weights in orders)).rmst(20)) == 0
+
+
+def test_a_hazard_ratio_at_the_ends_of_time_is_its_limit():
+    fit = ol.fit(JOINT, BC, "weibull")
+    ratios = ol.hazard_ratio(fit.curve(POOR), fit.curve(GOOD)).at([0, 1, np.inf]).iloc[:, 1:]
+    np.testing.assert_allclose(ratios, ratios.iloc[[1, 1, 1]])
+
+
 def test_a_posterior_supplies_the_draws():
     fit = ol.fit("Surv(futime, fustat)", OVARIAN, "exponential", method="bayes")
     rates = np.exp(fit.estimate.posterior.draws[:, 0])
     curve = fit.curve(draws=len(rates))
     np.testing.assert_allclose(np.sort(curve.samples(1, "hazard").iloc[:, 0]), np.sort(rates))
     assert "posterior mean" in curve.notes[0]
+
+
+def test_a_posterior_gives_the_same_limits_however_its_rows_were_chosen():
+    chosen = ol.fit("Surv(futime, fustat)", OVARIAN, "exponential", method="bayes", where="rx == 2")
+    filtered = ol.fit("Surv(futime, fustat)", OVARIAN[OVARIAN["rx"] == 2], "exponential", method="bayes")
+    pd.testing.assert_frame_equal(chosen.mean(), filtered.mean())
 
 
 def test_average_is_the_weighted_mean_and_spans_the_models():
@@ -134,6 +188,13 @@ def test_bootstrap_keeps_endpoints_correlated_on_any_number_of_workers(trial):
     with parallel_config("threading"):
         spread = ol.bootstrap(fits, resamples=200, seed=1, n_jobs=2)
     pd.testing.assert_frame_equal(spread["pfs"].mean(), drawn["pfs"].mean())
+
+
+def test_bootstrap_ignores_the_order_of_rows_and_keeps_twins_apart(trial):
+    fits = [ol.fit("Surv(os) ~ arm", rows, "exponential") for rows in (trial, trial[::-1])]
+    first, second = (ol.bootstrap(fit, resamples=60).curve({"arm": "A"}) for fit in fits)
+    np.testing.assert_allclose(first.samples(1), second.samples(1))
+    assert width(ol.difference(first, second).mean()) > width(first.mean())
 
 
 def test_bootstrap_matches_patients_by_id(trial):

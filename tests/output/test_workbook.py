@@ -182,3 +182,21 @@ def test_comparisons_that_cannot_be_a_workbook(write, weibull, tmp_path):
 @given(st.floats(1e-15, 1e15))
 def test_round_down_is_close_below(value):
     assert value / 2.5001 <= round_down(value) <= value
+
+
+def stored_draws(path):
+    rows = [row for row in read(path)["Draws"] if isinstance(row[0], int)]
+    return np.array([[value for value in row[1:] if value is not None] for row in rows[1:]], float)
+
+
+def test_the_same_records_store_the_same_draws(write):
+    chosen = ol.compare(PLAIN, BC, "weibull", where='group == "Poor"')
+    filtered = ol.compare(PLAIN, BC[BC["group"] == "Poor"][::-1], "weibull")
+    np.testing.assert_allclose(stored_draws(write(chosen)), stored_draws(write(filtered)), atol=1e-6)
+
+
+def test_groups_with_identical_records_store_independent_draws(write):
+    triplets = ol.compare(PLAIN, pd.concat([BC.assign(arm=arm) for arm in "abc"]), "exponential", by="arm")
+    normals, survival = np.hsplit(stored_draws(write(triplets, draws=1000, cycle=10)), 2)
+    np.testing.assert_allclose(np.corrcoef(normals.T), np.eye(3), atol=0.12)
+    np.testing.assert_array_equal(normals.argsort(axis=0), (-survival).argsort(axis=0))

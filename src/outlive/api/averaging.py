@@ -13,7 +13,7 @@ from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError, listing
 from outlive.estimation.estimate import Estimate
 from outlive.output.summary import Printable, Summary, Table
-from outlive.selection.averaging import averaged, estimate_of, model_weights, shares
+from outlive.selection.averaging import adjusted_average, averaged, estimate_of, model_weights, shares
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import Study
 
@@ -107,14 +107,9 @@ def average(curves: Sequence[HasCurve], weights: Sequence[float] | None = None) 
     given = shares([1.0] * len(members) if weights is None else list(weights))
     if len(given) != len(members):
         raise OutliveError(f"Give a weight for each of the {len(members)} curves, not {len(given)}.")
-    pooled = averaged([member.arrays for member in members], given)
     kept = [(member, share) for member, share in zip(members, given, strict=True) if share]
     step = f"Average of {listing(f'{member.name} ({share:.0%})' for member, share in kept)}"
-    floors = tuple(dict.fromkeys(floor for member, _ in kept for floor in member.arrays.floors))
-    landmark = min(member.arrays.landmark for member, _ in kept)
-    pooled = replace(pooled, floors=floors, landmark=landmark, steps=(step,))
-    if not all(member.arrays.floors for member, _ in kept):
-        pooled = replace(pooled, steps=()).changed(step, pooled.estimate, pooled.draws)
+    pooled = adjusted_average([member.arrays for member, _ in kept], [share for _, share in kept], step)
     first = kept[0][0]
     if all(member.profile.equals(first.profile) and _same_rows(member, first) for member, _ in kept):
         return replace(first, arrays=pooled, title="Average")

@@ -14,7 +14,7 @@ from outlive.api.long_frames import checked
 from outlive.api.predicting import band_frame
 from outlive.arrays import Floats
 from outlive.curves import quantities
-from outlive.curves.contrast import contrast
+from outlive.curves.contrast import contrast, less, over
 from outlive.curves.curve import Curve as Arrays
 from outlive.curves.quantities import Area, Quantity
 from outlive.estimation.step_estimate import Band
@@ -65,7 +65,7 @@ class Contrast(Printable):
         return self.first.arrays.joined(self.second.arrays)[0]
 
     def _band(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
-        combine = np.divide if isinstance(self, HazardRatio) else np.subtract
+        combine = over if isinstance(self, HazardRatio) else less
         return contrast(self.first.arrays, self.second.arrays, quantity, points, level, combine)
 
     def _frame(self, quantity: Quantity, at: Floats, name: str | None, level: float | None) -> pd.DataFrame:
@@ -151,7 +151,7 @@ class HazardRatio(Contrast):
     """The first curve's hazard over the second's. Call it, or `at`, with times."""
 
     def at(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The ratio at each time."""
+        """The ratio at each time. At 0 and infinity it is the limit, or NaN if it does not settle."""
         return self._frame(quantities.hazard, checked(times, "times"), "time", level)
 
     __call__ = at

@@ -13,9 +13,9 @@ from outlive.api.curve import Curve, HasCurve
 from outlive.api.long_frames import checked
 from outlive.api.predicting import Ask, Options, Predicting
 from outlive.arrays import Floats, Ints
-from outlive.curves.crowd import TooRoughError, crowd_curve
+from outlive.curves.crowd import FEWEST, TooRoughError, crowd_curve
 from outlive.curves.curve import Curve as Arrays
-from outlive.curves.draws import Draws, covariate_rows
+from outlive.curves.draws import Draws, covariate_rows, design_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
 from outlive.curves.paths import spans
 from outlive.data.profiles import Profiles
@@ -68,20 +68,25 @@ class Modelled(Predicting, HasCurve):
         draws = self._draws(options.get("draws"), options.get("seed"))
         firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
 
-        def curve_of(rows: Ints) -> Arrays:
-            taken = {each: each.take(rows) for each in dict.fromkeys(coded)}
-            return self._pooled([fitted_curve(d, taken[each]) for d, each in zip(draws, coded, strict=True)])
+        def taken(rows: Ints) -> list[Profiles]:
+            distinct = {each: each.take(rows) for each in dict.fromkeys(coded)}
+            return [distinct[each] for each in coded]
 
-        def answers(rows: Ints) -> list[Band]:
-            if level is not None and len(draws) == 1:
+        def curve_of(rows: Ints) -> Arrays:
+            return self._pooled(list(map(fitted_curve, draws, taken(rows))))
+
+        def answers(rows: Ints, alike: bool) -> list[Band]:
+            if alike and level is not None:
                 with suppress(TooRoughError):
-                    return [ask(crowd_curve(draws[0], coded[0].take(rows)))]
+                    return [ask(crowd_curve(draws, taken(rows), self._pooled))]
             return [
                 ask(curve_of(rows[run])) for run in spans(len(rows), 8 if level is None else draws[0].count)
             ]
 
-        bands = [band for run in spans(len(firsts), draws[0].count, 1 << 21) for band in answers(firsts[run])]
-        columns = np.concatenate(bands, axis=1).reshape(3, len(firsts), -1)[:, which]
+        batches = _batches(taken(firsts), draws[0].count)
+        bands = [band for rows, alike in batches for band in answers(firsts[rows], alike)]
+        order = np.concatenate([rows for rows, _ in batches]).argsort()
+        columns = np.concatenate(bands, axis=1).reshape(3, len(firsts), -1)[:, order[which]]
         return shown.frame, Band(*columns.reshape(3, -1)), curve_of(firsts[:32])
 
     def curve(
@@ -133,6 +138,15 @@ class Modelled(Predicting, HasCurve):
         arrays = self._pooled(list(map(make, self._draws(draws, seed), coded))).in_unit(time_unit)
         like = sample if over is None and not at and weights is None else None
         return Curve(arrays, f"{self._title}, standardised", sample, like, pd.DataFrame(at or {}, index=[0]))
+
+
+def _batches(coded: Sequence[Profiles], count: int) -> list[tuple[Ints, bool]]:
+    """Runs of profiles to predict together, and whether each shares its ancillary covariates."""
+    designs = [design for each in coded for design in each.ancillary.values()]
+    kinds = distinct_rows(design_rows(designs, len(coded[0])))[1]
+    kinds = np.where(np.bincount(kinds)[kinds] >= FEWEST, kinds, -1)
+    groups = [(np.flatnonzero(kinds == kind), bool(kind >= 0)) for kind in np.unique(kinds)]
+    return [(rows[run], alike) for rows, alike in groups for run in spans(len(rows), count, 1 << 21)]
 
 
 def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd.DataFrame:

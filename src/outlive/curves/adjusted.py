@@ -144,6 +144,10 @@ class Scaled(Paths):
     def inner(self) -> Sequence[Paths]:
         return (self.base,)
 
+    @property
+    def has_scaled_steps(self) -> bool:
+        return len(self.jumps) > 0
+
     def cumhaz(self, times: Floats) -> Floats:
         return self.base.cumhaz(times) * self.ratios
 

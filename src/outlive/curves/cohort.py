@@ -8,6 +8,7 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.curves.mixtures import Mixture
+from outlive.curves.normals import stream_of
 from outlive.curves.paths import Paths, merged
 from outlive.data.life_table import LifeTable
 from outlive.data.units import unit_name, years_per
@@ -66,22 +67,22 @@ class Lives(Paths):
 class Expected(Paths):
     """One curve, which answers for times of any shape."""
 
-    mixture: Mixture
+    single: Paths
 
     @property
     def inner(self) -> Sequence[Paths]:
-        return (self.mixture,)
+        return (self.single,)
 
     def cumhaz(self, times: Floats) -> Floats:
         distinct, order = np.unique(times, return_inverse=True)
-        return self.mixture.cumhaz(distinct[:, None]).take(order).reshape(times.shape)
+        return self.single.cumhaz(distinct[:, None]).take(order).reshape(times.shape)
 
     def hazard(self, times: Floats) -> Floats:
         distinct, order = np.unique(times, return_inverse=True)
-        return self.mixture.hazard(distinct[:, None]).take(order).reshape(times.shape)
+        return self.single.hazard(distinct[:, None]).take(order).reshape(times.shape)
 
     def tail_index(self) -> Floats:
-        return self.mixture.tail_index()
+        return self.single.tail_index()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,11 @@ class Cohort:
             self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit), self.ratio
         )
         return Expected(Mixture([lives], [weights[weights > 0]]))
+
+    @property
+    def key(self) -> int:
+        """The same for cohorts that were described alike."""
+        return stream_of(self.table.ages, self.table.rates, self.ages, self.sexes, self.weights, self.ratio)
 
     def __str__(self) -> str:
         age = np.average(self.ages, weights=self.weights)

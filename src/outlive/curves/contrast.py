@@ -1,14 +1,34 @@
 """Two curves compared draw by draw, which keeps whatever correlation they have."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats
 from outlive.curves.curve import Curve
+from outlive.curves.paths import Paths
 from outlive.curves.quantities import Quantity, band
 from outlive.estimation.step_estimate import Band, as_times
+
+Combine: TypeAlias = Callable[[Quantity, Paths, Paths, Floats], Floats]
+
+
+def less(quantity: Quantity, first: Paths, second: Paths, points: Floats) -> Floats:
+    """The difference. Infinity less infinity is NaN."""
+    return quantity(first, points) - quantity(second, points)
+
+
+def over(quantity: Quantity, first: Paths, second: Paths, times: Floats) -> Floats:
+    """The ratio. Where it is 0 / 0 or ∞ / ∞ at time 0 or infinity, it is the value at which it settles."""
+    ratios = quantity(first, times) / quantity(second, times)
+    for row in np.flatnonzero(np.isnan(ratios).any(axis=1) & ((times == 0) | np.isinf(times))):
+        probes = first.scale * np.array([1e20, 1e30]) ** (1 if times[row] else -1)
+        near, far = quantity(first, probes) / quantity(second, probes)
+        settled = np.where(np.abs(far / near - 1) < 1e-7, far, np.nan)
+        ratios[row] = np.where(np.isnan(ratios[row]), settled, ratios[row])
+    return ratios
 
 
 def contrast(
@@ -17,16 +37,14 @@ def contrast(
     quantity: Quantity,
     points: ArrayLike,
     level: float | None = 0.95,
-    combine: Callable[[Floats, Floats], Floats] = np.subtract,
+    combine: Combine = less,
 ) -> Band:
-    """The first curve's quantity less the second's, or combined otherwise. Infinity less infinity is NaN."""
+    """The first curve's quantity less the second's, or over it."""
     (joint, second), at = first.joined(second), as_times(points)
 
     def drawn(rows: slice) -> Floats:
-        return combine(quantity(first.draws, at[rows]), quantity(second.draws, at[rows]))
+        return combine(quantity, first.draws, second.draws, at[rows])
 
     with np.errstate(all="ignore"):
-        estimate = combine(quantity(first.estimate, at), quantity(second.estimate, at))
-        return band(
-            estimate, drawn if level is not None and joint.has_draws else None, first.draws.width, level
-        )
+        estimate = combine(quantity, first.estimate, second.estimate, at)
+        return band(estimate, drawn if level is not None and joint.has_draws else None, first.count, level)

@@ -1,9 +1,10 @@
 """Intervals for thousands of profiles, from the draws of a few.
 
-Where covariates act on one parameter, a draw's prediction is a smooth function of that parameter. So it is
+Where profiles differ in one parameter, a draw's prediction is a smooth function of that parameter. So it is
 computed at a few values that span the profiles', and interpolated to each of them.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
@@ -23,6 +24,8 @@ from outlive.estimation.wald import tail_share
 _NODES = chebyshev.chebpts2(33)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
 _TOLERANCE = 1e-8
+FEWEST = 2 * len(_NODES)
+"""With fewer profiles than this, interpolation saves nothing."""
 
 
 class TooRoughError(ArithmeticError):
@@ -61,15 +64,32 @@ def _series(logs: Floats) -> Floats:
     return np.asarray(series[..., :needed])
 
 
-def crowd_curve(draws: Draws, profiles: Profiles) -> Curve:
-    """A fit's curves for many profiles. If interpolation would not help, it raises TooRoughError."""
+def crowd_curve(
+    fits: Sequence[Draws], profiles: Sequence[Profiles], pooled: Callable[[Sequence[Curve]], Curve]
+) -> Curve:
+    """The pooled curves of some fits, for many profiles that all have the same ancillary covariates.
+
+    If interpolation would not help, it raises TooRoughError.
+    """
+    if len(profiles[0]) < FEWEST:
+        raise TooRoughError
+    at_nodes, places = zip(*map(_at_nodes, fits, profiles), strict=True)
+    nodes, whole = pooled(at_nodes), pooled(list(map(fitted_curve, fits, profiles)))
+    followed = np.empty(places[0].shape)
+    for draws, columns in nodes.leaders:
+        followed[columns] = places[fits.index(draws)][columns]
+    parts = {each.name: getattr(whole, each.name) for each in fields(whole)}
+    return Crowd(**{**parts, "draws": nodes.draws}, places=followed)
+
+
+def _at_nodes(draws: Draws, profiles: Profiles) -> tuple[Curve, Floats]:
+    """A fit's draws at nodes that span the profiles, and each profile's place among them."""
     model = draws.estimate.model
-    if draws.coefficients is None or model.sample.ancillary or len(profiles) < 2 * len(_NODES):
+    if draws.coefficients is None:
         raise TooRoughError
     values = model.distribution(draws.coefficients, profiles).values[model.family.location]
+    values = np.broadcast_to(values, (draws.count, len(profiles)))
     low, half = values.min(axis=1), np.ptp(values, axis=1).clip(min=1e-9) / 2
     nodes = profiles.take(slice(len(_NODES)))
     paths = Parametric(draws.estimate, nodes, draws, location=low + np.outer(_NODES + 1, half))
-    curve = replace(fitted_curve(draws, profiles), draws=paths)
-    places = (values - low[:, None]) / half[:, None] - 1
-    return Crowd(**{each.name: getattr(curve, each.name) for each in fields(curve)}, places=places)
+    return replace(fitted_curve(draws, nodes), draws=paths), (values - low[:, None]) / half[:, None] - 1

@@ -4,20 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import log, log1p
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.adjusted import Added, Capped, Scaled, Spliced, Waned
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.draws import Draws, sample_stream
+from outlive.curves.draws import Draws
 from outlive.curves.floored import Floored
 from outlive.curves.normals import even_normals, stream_of
 from outlive.curves.paths import Immortal, Paths
 from outlive.curves.quantities import Area, Quantity
+from outlive.curves.sources import Source, turn_between
 from outlive.curves.steps import Steps
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
@@ -27,21 +27,14 @@ from outlive.estimation.turnbull import empirical
 from outlive.estimation.wald import critical_value
 
 
-class Source(NamedTuple):
-    """A fit behind a curve's draws. Curves with the same `look` cannot be told apart by their numbers."""
-
-    draws: Draws
-    look: int
-    swapped: bool = False
-
-
 @dataclass(frozen=True, eq=False)
 class Curve:
     """An estimate and its draws, which cost nothing until an interval is asked for.
 
     Predictions are Bands of vectors, whose limits are NaN under `level=None` or without draws. `relative`
     says that survival leaves out background mortality. `steps` describe the adjustments so far. `floors`, and
-    the `landmark` that is taken as reached, are applied again after each one.
+    the `landmark` that is taken as reached, are applied again after each one. `leaders` are the fits whose
+    curve this is, as opposed to a comparator's, each with the draws that follow it.
     """
 
     estimate: Paths
@@ -51,8 +44,14 @@ class Curve:
     relative: bool = False
     steps: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
-    floors: tuple[Paths, ...] = field(default=(), repr=False)
+    floors: Mapping[object, Paths] = field(default_factory=dict, repr=False)
     landmark: float = 0.0
+    leaders: tuple[tuple[Draws, Ints], ...] = field(default=(), repr=False)
+
+    @property
+    def count(self) -> int:
+        """The number of draws."""
+        return self.draws.width // self.estimate.width
 
     @property
     def has_draws(self) -> bool:
@@ -135,7 +134,7 @@ class Curve:
         """With a hazard that is never below the cohort's, now or after any later step."""
         self._need_all_cause("A population floor")
         curve, expected = self._beside(cohort)
-        floored = replace(curve, floors=(*curve.floors, expected))
+        floored = replace(curve, floors={**curve.floors, cohort.key: expected})
         return floored.changed(f"Hazard no lower than that of {cohort}", self.estimate, self.draws)
 
     def all_cause(self, cohort: Cohort) -> "Curve":
@@ -163,11 +162,16 @@ class Curve:
 
     def wane(self, towards: "Curve", start: float, end: float, name: str = "the comparator") -> "Curve":
         """With a hazard that moves in a straight line from its own at `start` to another's at `end`."""
+        self._need_known_from(start, towards)
         join = partial(Waned, start=start, end=end) if end > start else partial(Spliced, time=start)
         return self._with(towards, f"Waning towards {name} from {start:g} to {end:g}", join)
 
     def cap(self, ceiling: "Curve", name: str = "another curve") -> "Curve":
         """With survival that is never above another's, in each draw."""
+        if self.landmark != ceiling.landmark:
+            raise OutliveError(
+                "A curve and its cap must be given the same time. Cap first, then call given()."
+            )
         return self._with(ceiling, f"Capped by {name}", Capped)
 
     def hazard_ratio(
@@ -190,17 +194,23 @@ class Curve:
             raise OutliveError(
                 f"Follow-up ends at {observed.end:g}, so Kaplan–Meier cannot be used until {until:g}."
             )
-        stream = stream_of(sample_stream(sample), next(iter(self.sources.values())).draws.seed)
+        stream = stream_of(sample.fingerprint, next(iter(self.sources.values())).draws.seed)
         return self.in_unit(sample.time_unit).changed(
             f"{observed.method} up to {until:g}",
             Spliced(Steps(observed), self.estimate, until),
-            Spliced(Steps(observed, self.draws.width, stream), self.draws, until),
+            Spliced(Steps(observed, self.count, stream, sample, self.leaders), self.draws, until),
         )
 
     def changed(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
-        """After a step, with the floors and the landmark put back."""
-        for floor in self.floors:
+        """After a step, with the floors and the landmark put back.
+
+        Steps have no hazard to floor. Once scaled, they are kept below the population's survival instead.
+        """
+        for floor in self.floors.values():
             estimate, draws = Floored(estimate, floor), Floored(draws, floor)
+            if estimate.has_scaled_steps:
+                ceiling = Spliced(Immortal(), floor, self.landmark)
+                estimate, draws = Capped(estimate, ceiling), Capped(draws, ceiling)
         return self._conditioned(step, estimate, draws)
 
     def _conditioned(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
@@ -219,6 +229,13 @@ class Curve:
         unit = needed_unit("A life table", self.unit, cohort.unit)
         return replace(self, unit=unit, remarks=(*self.remarks, cohort.note)), cohort.paths(unit)
 
+    def _need_known_from(self, time: float, comparator: "Curve") -> None:
+        if comparator.landmark > max(time, self.landmark):
+            raise OutliveError(
+                f"The comparator is given survival to {comparator.landmark:g}, so it has no hazard at {time:g}."
+                " Wane first, then call given()."
+            )
+
     def need_relative(self) -> None:
         """Refuse to add background mortality twice."""
         if not self.relative:
@@ -234,29 +251,18 @@ class Curve:
             raise OutliveError(
                 "One curve is relative survival and the other all-cause. Call all_cause() first."
             )
-        if self.draws.width != other.draws.width:
+        if self.count != other.count:
             raise OutliveError(
-                f"The curves have {self.draws.width:,} and {other.draws.width:,} draws."
-                " Give both the same draws=."
+                f"The curves have {self.count:,} and {other.count:,} draws. Give both the same draws=."
             )
-        other = other._swapped() if self._clashes_with(other) else other
+        other = other.turned(turn_between(self.sources.values(), other.sources.values()))
         sources, remarks = {**other.sources, **self.sources}, (*self.remarks, *other.remarks)
         return replace(self.in_unit(other.unit), sources=sources, remarks=remarks), other
 
-    def _clashes_with(self, other: "Curve") -> bool:
-        """Separate fits to identical records have the same draws, which would cancel unless reordered."""
-        for fit in self.sources:
-            if fit in other.sources:
-                mine, theirs = self.sources[fit], other.sources[fit]
-                if mine.draws.seed != theirs.draws.seed:
-                    raise OutliveError(
-                        "Curves from one fit must share their draws. Give both the same seed=."
-                    )
-                return mine.swapped != theirs.swapped
-        mine_all = {(source.look, source.swapped) for source in self.sources.values()}
-        return any((source.look, source.swapped) in mine_all for source in other.sources.values())
-
-    def _swapped(self) -> "Curve":
-        """With the draws, whose order is random, reversed."""
-        sources = {fit: source._replace(swapped=not source.swapped) for fit, source in self.sources.items()}
-        return replace(self, draws=self.draws.take(np.arange(self.draws.width)[::-1]), sources=sources)
+    def turned(self, places: int) -> "Curve":
+        """With the draws moved round."""
+        if not places:
+            return self
+        sources = {fit: source.turned(places) for fit, source in self.sources.items()}
+        draws = self.draws.take(np.roll(np.arange(self.count), places))
+        return replace(self, draws=draws, sources=sources, leaders=())

@@ -1,5 +1,6 @@
 """Draws of a fit's coefficients, each of which is a valid survival curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.normals import DRAWS, check_simulation, even_normals, stream_of
 from outlive.curves.paths import spans
+from outlive.data.design import Design
 from outlive.data.sample import Sample
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.model import Covariates, Model
@@ -19,9 +21,14 @@ _MOST_ROWS = 64
 
 @dataclass(frozen=True, eq=False)
 class Resampled(Estimate):
-    """An estimate with a row of coefficients for each bootstrap resample, in step with its companions'."""
+    """An estimate with a row of coefficients for each bootstrap resample.
+
+    `stream` seeded the resamples, and `batch` is shared by the fits that were resampled together.
+    """
 
     replicates: Floats = field(kw_only=True)
+    stream: int = field(kw_only=True)
+    batch: int = field(kw_only=True)
 
 
 class NormalDraws(NamedTuple):
@@ -44,12 +51,12 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
     model, random = estimate.model, np.random.default_rng(fit_stream(estimate, seed))
     free = np.delete(np.arange(model.size), list(model.held))
     cholesky = np.zeros((model.size, model.size))
-    cholesky[np.ix_(free, free)] = _lower_factor(estimate.covariance[np.ix_(free, free)])
+    cholesky[np.ix_(free, free)], rotation = _factors(estimate.covariance, free, estimate)
     rows = _telling_rows(model)
 
     def attempt(size: int) -> tuple[Floats, Bools]:
         normals = np.zeros((size, model.size))
-        normals[:, free] = even_normals(size, len(free), random)
+        normals[:, free] = even_normals(size, len(free), random) @ rotation
         return normals, _valid(model, estimate.coefficients + normals @ cholesky.T, rows)
 
     normals, valid = attempt(count)
@@ -64,34 +71,40 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
     return NormalDraws(normals, cholesky, estimate.coefficients + normals @ cholesky.T, 1 - passed / tried)
 
 
-def sample_stream(sample: Sample) -> int:
-    """A seed from the records and their places in the user's data, so that no two groups share one."""
-    return stream_of(sample.fingerprint, sample.positions.astype(np.int64))
-
-
 def fit_stream(estimate: Estimate, seed: int | None) -> int:
-    """A seed that differs between fits to other rows, or of another model or formula."""
+    """A seed from the records and the model, whatever the order of the rows or the spelling of the formula.
+
+    The log-likelihood stands for the covariates, knots and fixed values.
+    """
     model = estimate.model
-    formula = "".join(model.sample.formula.split())
-    return stream_of(sample_stream(model.sample), model.family.name, formula, model.names, seed)
+    return stream_of(model.sample.fingerprint, model.family.name, model.k, f"{estimate.loglik:.3f}", seed)
 
 
-def _lower_factor(covariance: Floats) -> Floats:
-    try:
-        return np.asarray(np.linalg.cholesky(covariance))
-    except np.linalg.LinAlgError:
-        # A sandwich from few clusters is singular, but still has a triangular root.
-        errors = np.sqrt(covariance.diagonal()).clip(min=1e-150)
-        variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
-        upper = np.linalg.qr((axes * np.sqrt(variances.clip(min=0.0))).T).R
-        return np.asarray(errors[:, None] * upper.T * np.where(upper.diagonal() < 0, -1.0, 1.0))
+def _factors(covariance: Floats, free: Ints, estimate: Estimate) -> tuple[Floats, Floats]:
+    """The lower Cholesky factor, and a rotation of the normals that undoes the order of a formula's terms.
+
+    Together they are the symmetric root of the correlation, with effects in the order of their z values.
+    It exists even where the covariance is singular.
+    """
+    covariance = covariance[np.ix_(free, free)]
+    errors = np.sqrt(covariance.diagonal()).clip(min=1e-150)
+    variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
+    strength = np.where(np.isin(free, estimate.model.baselines), np.inf, estimate.coefficients[free] / errors)
+    root = (axes * np.sqrt(variances.clip(min=0.0))) @ axes.T
+    rotation, upper = np.linalg.qr(root[np.argsort(-strength, kind="stable")])
+    signs = np.where(upper.diagonal() < 0, -1.0, 1.0)
+    return errors[:, None] * upper.T * signs, rotation * signs
 
 
 def covariate_rows(rows: Covariates) -> Floats:
     """Every number that tells one row's curve from another's, with a row for each."""
-    designs = [rows.design, *rows.ancillary.values()]
+    return design_rows([rows.design, *rows.ancillary.values()], len(rows))
+
+
+def design_rows(designs: Sequence[Design], length: int) -> Floats:
+    """The columns and offsets of any number of designs, side by side."""
     offsets = [design.offset for design in designs if design.offset is not None]
-    return np.vstack([*(design.columns for design in designs), *offsets]).T
+    return np.vstack([np.empty((0, length)), *(design.columns for design in designs), *offsets]).T
 
 
 def _telling_rows(model: Model) -> Sample:
@@ -100,6 +113,8 @@ def _telling_rows(model: Model) -> Sample:
     columns = np.vstack([np.zeros(len(sample)), *(design.columns for design in sample.ancillary.values())])
     if len(columns) == 1:
         return sample.take(slice(1))
+    if len(distinct := np.unique(columns, axis=1, return_index=True)[1]) <= _MOST_ROWS:
+        return sample.take(distinct)
     directions = np.random.default_rng(0).standard_normal((_MOST_ROWS, len(columns)))
     directions /= np.ptp(columns, axis=1).clip(min=1e-300)
     directions[:, np.ptp(columns, axis=1) == 0] = 0.0
@@ -133,10 +148,17 @@ class Draws:
     @cached_property
     def stream(self) -> int:
         """The seed of the draws."""
-        return fit_stream(self.estimate, self.seed)
+        estimate = self.estimate
+        return estimate.stream if isinstance(estimate, Resampled) else fit_stream(estimate, self.seed)
+
+    @property
+    def origin(self) -> int:
+        """Shared by the copies of a fit, and by fits that were resampled together."""
+        return self.estimate.batch if isinstance(self.estimate, Resampled) else self.estimate.identity
 
     @cached_property
-    def _normal(self) -> NormalDraws | None:
+    def normal(self) -> NormalDraws | None:
+        """The draws from the normal law."""
         return normal_draws(self.estimate, self.count, self.seed)
 
     @cached_property
@@ -146,16 +168,18 @@ class Draws:
         if isinstance(estimate, Resampled):
             return estimate.replicates[: self.count]
         if estimate.posterior is not None:
-            order = np.random.default_rng(self.stream).permutation(len(estimate.posterior.draws))
-            return estimate.posterior.draws[np.resize(order, self.count)]
-        return None if self._normal is None else self._normal.coefficients
+            # Sorted first, so that the order in which they are stored changes nothing.
+            drawn = estimate.posterior.draws
+            order = np.random.default_rng(self.stream).permutation(np.lexsort(drawn.T))
+            return drawn[np.resize(order, self.count)]
+        return None if self.normal is None else self.normal.coefficients
 
     @property
     def redrawn(self) -> float:
         """The share of tries that were no valid curve."""
         if isinstance(self.estimate, Resampled) or self.estimate.posterior is not None:
             return 0.0
-        return 0.0 if self._normal is None else self._normal.redrawn
+        return 0.0 if self.normal is None else self.normal.redrawn
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -9,11 +9,13 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.curves.adjusted import Added
 from outlive.curves.cohort import Cohort, Lives, needed_unit
-from outlive.curves.curve import Curve, Source
-from outlive.curves.draws import Draws, Resampled, covariate_rows
+from outlive.curves.curve import Curve
+from outlive.curves.draws import Draws, covariate_rows, fit_stream
+from outlive.curves.limiting import limiting
 from outlive.curves.mixtures import Mixture
 from outlive.curves.normals import stream_of
 from outlive.curves.paths import Paths, merged, spans
+from outlive.curves.sources import Source
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
@@ -65,15 +67,17 @@ class Parametric(Paths):
             values[model.family.location] = self.location
         if self._stand_ins is not None:
             values = [np.take_along_axis(x, self._stand_ins, axis=1) for x in values]
-        return Distribution(
-            model.family, values if self.chosen is None else [x[:, self.chosen] for x in values]
-        )
+        if self.chosen is not None:
+            values = [x[:, self.chosen] for x in values]
+        found = Distribution(model.family, values)
+        return limiting(found, self.scale) if self.estimate.covariance is None else found
 
     @cached_property
     def _stand_ins(self) -> Ints | None:
         """Beyond the data a time-varying effect can spoil a draw. For that profile, another stands in."""
         model = self.estimate.model
-        if self.draws is None or self.draws.coefficients is None or not model.sample.ancillary:
+        can_spoil = model.family.constrained and model.sample.ancillary
+        if self.draws is None or self.draws.coefficients is None or not can_spoil:
             return None
         valid = model.distribution(self.draws.coefficients, self.profiles).valid.T
         if valid.all():
@@ -98,10 +102,10 @@ class Parametric(Paths):
         return (values if values.shape == shape else values + np.zeros(shape)).reshape(len(times), self.width)
 
     def cumhaz(self, times: Floats) -> Floats:
-        return self._at(Distribution.cumhaz, times)
+        return self._at(lambda each, at: each.cumhaz(at), times)
 
     def hazard(self, times: Floats) -> Floats:
-        return self._at(Distribution.hazard, times)
+        return self._at(lambda each, at: each.hazard(at), times)
 
     def tail_index(self) -> Floats:
         return self._at(lambda each, _: each.tail_index, np.zeros((1, 1))).ravel()
@@ -120,8 +124,7 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
         raise OutliveError(_OUTSIDE)
-    resampled = isinstance(estimate, Resampled)
-    look = stream_of(estimate.identity) if resampled else stream_of(draws.stream, covariate_rows(profiles))
+    look = stream_of(fit_stream(estimate, None), covariate_rows(profiles))
     relative = sample.background is not None
     return Curve(
         Parametric(estimate, profiles),
@@ -130,6 +133,7 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
         sample.time_unit,
         relative,
         remarks=(POSTERIOR,) * (estimate.posterior is not None),
+        leaders=((draws, np.arange(draws.count)),),
     )
 
 

@@ -89,3 +89,17 @@ class Floored(Pair):
             far, lead_far = np.where(crossed, near, far), np.where(crossed, lead_near, lead_far / 2)
             near, lead_near = guess, lead
         return near
+
+
+@dataclass(frozen=True, eq=False)
+class Lesser(Floored):
+    """h = min(h₁, h₂)."""
+
+    def hazard(self, times: Floats) -> Floats:
+        return np.minimum(self.first.hazard(times), self.second.hazard(times))
+
+    def tail_index(self) -> Floats:
+        return np.minimum(self.first.tail_index(), self.second.tail_index())
+
+    def _lead(self, times: Floats) -> Floats:
+        return -super()._lead(times)

@@ -50,6 +50,11 @@ class Paths(ABC):
         """The largest share of a fit's draws that were no valid curve at one of these profiles."""
         return max((each.replaced for each in self.inner), default=0.0)
 
+    @property
+    def has_scaled_steps(self) -> bool:
+        """Whether a hazard ratio has made steps that are no longer observed survival."""
+        return any(each.has_scaled_steps for each in self.inner)
+
     @abstractmethod
     def cumhaz(self, times: Floats) -> Floats:
         """H(t) = -log S(t)."""

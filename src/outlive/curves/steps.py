@@ -1,12 +1,16 @@
 """A Kaplan–Meier estimate as paths, with draws that have its variance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, Ints
+from outlive.curves.draws import Draws
+from outlive.curves.linked import linked_normals
 from outlive.curves.paths import Paths, merged
+from outlive.data.sample import Sample
 from outlive.estimation.step_estimate import StepEstimate
 
 _MOST_STEPS = 500
@@ -16,12 +20,15 @@ _MOST_STEPS = 500
 class Steps(Paths):
     """The estimate itself or, given a `stream`, `count` draws in which each step's hazard is beta.
 
-    Past 500 steps, neighbours share a draw.
+    Past 500 steps, neighbours share a draw. The draws are ordered to go with those of the `leaders`, if
+    those were fitted to the estimate's `patients`.
     """
 
     source: StepEstimate
     count: int = 1
     stream: int | None = None
+    patients: Sample | None = None
+    leaders: Sequence[tuple[Draws, Ints]] = ()
 
     @cached_property
     def width(self) -> int:
@@ -55,7 +62,18 @@ class Steps(Paths):
         random = (total > 0) & (total < np.inf)
         lived, died = (np.where(random, share * total, 1.0) for share in (surviving, 1 - surviving))
         drawn = np.random.default_rng(self.stream).beta(lived, died, (len(total), self.count))
+        self._link(drawn, self.source.times[ends[1:] - 1])
         return np.vstack([np.zeros(self.count), -np.log(np.where(random, drawn, surviving)).cumsum(axis=0)])
+
+    def _link(self, surviving: Floats, ends: Floats) -> None:
+        """Give each step's draws the ranks of its linked normals, which leaves its own law as it is."""
+        if self.patients is None or not len(ends):
+            return
+        for draws, columns in self.leaders:
+            if (normals := linked_normals(draws, self.patients, ends, columns)) is not None:
+                rows = np.flatnonzero(normals.any(axis=1))[:, None]
+                order = columns[np.argsort(-normals[rows[:, 0]], axis=1)]
+                surviving[rows, order] = np.sort(surviving[rows, columns], axis=1)
 
     def cumhaz(self, times: Floats) -> Floats:
         passed = self.source.times.searchsorted(times * (1 + 1e-12), "right")

@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from numbers import Real
 
 import numpy as np
 
+from outlive.curves.cohort import Expected
 from outlive.curves.curve import Curve
+from outlive.curves.floored import Floored, Lesser
 from outlive.curves.mixtures import Interleaved, Mixture
 from outlive.curves.normals import stream_of
+from outlive.curves.paths import Paths
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.selection.ranking import Ranking
@@ -50,20 +54,42 @@ def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
     Profiles of the same fits follow the same model in each draw, and so keep their correlation.
     """
     kept = [(curve, weight) for curve, weight in zip(curves, weights, strict=True) if weight > 0]
+    kept.sort(key=lambda pair: _streams(pair[0]))
     joint, members = kept[0][0], []
     for curve, _ in kept:
         joint, paired = joint.joined(curve)
         members.append(paired)
-    profiles = joint.estimate.width
-    count = joint.draws.width // profiles
-    streams = sorted(source.draws.stream for source in joint.sources.values())
-    order = np.random.default_rng(stream_of(streams)).permutation(count)
+    order = np.random.default_rng(stream_of(_streams(joint))).permutation(joint.count)
     total = np.cumsum([weight for _, weight in kept])
-    runs = np.split(order, np.rint(count * total[:-1] / total[-1]).astype(int))
-    parts = [member.draws.take(run) for member, run in zip(members, runs, strict=True) if len(run)]
-    places = [np.add.outer(count * np.arange(profiles), run).ravel() for run in runs if len(run)]
+    runs = np.split(order, np.rint(joint.count * total[:-1] / total[-1]).astype(int))
+    drawn = [(member, run) for member, run in zip(members, runs, strict=True) if len(run)]
+    starts = joint.count * np.arange(joint.estimate.width)
+    leaders = [(fit, np.intersect1d(own, run)) for member, run in drawn for fit, own in member.leaders]
     return replace(
         joint,
         estimate=Mixture([member.estimate for member in members], [np.array([weight]) for _, weight in kept]),
-        draws=Interleaved(parts, places),
+        draws=Interleaved(
+            [member.draws.take(run) for member, run in drawn],
+            [np.add.outer(starts, run).ravel() for _, run in drawn],
+        ),
+        leaders=tuple((fit, columns) for fit, columns in leaders if len(columns)),
     )
+
+
+def _streams(curve: Curve) -> list[int]:
+    """What orders the curves, so that the order in which they are listed changes nothing."""
+    return sorted(source.draws.stream for source in curve.sources.values())
+
+
+def adjusted_average(curves: Sequence[Curve], weights: Sequence[float], step: str) -> Curve:
+    """The average of curves that may be adjusted. It keeps their floor or, of several, the lowest hazard."""
+    sets = {frozenset(curve.floors): curve.floors for curve in curves if curve.floors}
+    floors: Mapping[object, Paths] = next(iter(sets.values()), {})
+    if len(sets) > 1:
+        highest: list[Paths] = [reduce(Floored, each.values()) for each in sets.values()]
+        floors = {frozenset(sets): Expected(reduce(Lesser, highest))}
+    landmark = min(curve.landmark for curve in curves)
+    pooled = replace(averaged(curves, weights), floors=floors, landmark=landmark, steps=())
+    if all(curve.floors for curve in curves):
+        return replace(pooled, steps=(step,))
+    return pooled.changed(step, pooled.estimate, pooled.draws)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from secrets import randbits
 
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.curves.draws import Resampled, sample_stream
+from outlive.curves.draws import Resampled
 from outlive.curves.normals import check_simulation, stream_of
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
@@ -40,7 +41,7 @@ def resampled(
                 f"The bootstrap needs converged maximum-likelihood fits. {estimate.model.family.name} is not."
             )
     models = [estimate.model for estimate in estimates]
-    stream = stream_of(sorted({sample_stream(model.sample) for model in models}), seed)
+    stream, identity = stream_of(sorted({model.sample.fingerprint for model in models}), seed), randbits(63)
     batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
     work = partial(_batch, models, patients, stream)
     done: list[list[tuple[list[Floats], int]]] = spread(work, batches, n_jobs, progress)
@@ -60,6 +61,8 @@ def resampled(
             (*each.notes, *notes),
             each.seconds,
             replicates=np.array(coefficients),
+            stream=stream,
+            batch=identity,
         )
         for each, coefficients in zip(estimates, zip(*fits, strict=True), strict=True)
     ]

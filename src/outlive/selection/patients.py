@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats, Ints
+from outlive.curves.draws import covariate_rows
 from outlive.data.labels import label_rows
 from outlive.data.sample import Sample
 from outlive.data.table import Table
@@ -51,11 +52,8 @@ def match_patients(
     """
     if frames is None and (identifier or strata):
         raise OutliveError("id= and strata= name columns, so give the fits' data as data=.")
-    if frames is not None and identifier:
-        keys = _values(samples, frames, identifier)
-    else:
-        keys = _rows(samples, frames)
-    owners = _coded(keys)
+    named = _values(samples, frames, identifier) if frames and identifier else None
+    owners = _coded(named or _rows(samples, frames))
     count = max(int(owner.max()) for owner in owners) + 1
     labels = _coded(_values(samples, frames, strata)) if frames and strata else list(map(_arms, samples))
     traits, sizes = np.full((count, len(samples)), -1), np.ones(count)
@@ -67,10 +65,22 @@ def match_patients(
             traits[owner, column] = 0
     if not identifier and samples[0].cluster is None and samples[0].subject is None:
         sizes = _sizes(samples, owners, count)
-    stratum = np.unique(traits, axis=0, return_inverse=True)[1].ravel()
-    return Patients(
-        owners, np.split(stratum.argsort(kind="stable"), np.bincount(stratum).cumsum()[:-1]), sizes
-    )
+    order = _in_order(samples, owners, sizes)
+    stratum = pd.factorize(np.unique(traits, axis=0, return_inverse=True)[1].ravel()[order])[0]
+    members = np.split(order[stratum.argsort(kind="stable")], np.bincount(stratum).cumsum()[:-1])
+    return Patients(owners, members, sizes)
+
+
+def _in_order(samples: Sequence[Sample], owners: Sequence[Ints], sizes: Floats) -> Ints:
+    """The patients, sorted by their records, so that the order of the rows changes no resample."""
+    keys = [sizes]
+    for sample, owner in zip(samples, owners, strict=True):
+        outcome = sample.outcome
+        given = [each for each in (outcome.entry, outcome.weight) if each is not None]
+        values = (*covariate_rows(sample).T, *given, np.nan_to_num(outcome.upper, posinf=0.0), outcome.lower)
+        keys += [np.bincount(owner, each, len(sizes)).astype(float) for each in values]
+    order: Ints = np.lexsort(keys)
+    return order
 
 
 def _coded(keys: Sequence[np.ndarray]) -> list[Ints]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlive.output.colours import GRID, PALETTE
 from outlive.output.workbook.book import GREY, RULE, Sheet, shortened
 from outlive.output.workbook.contents import Contents
 from outlive.output.workbook.settings import round_down
 
-_COLOURS = ("0072B2", "D55E00", "009E73", "CC79A7", "E69F00", "56B4E9", "332288", "882255", "999933")
 _DASHES = ("solid", "dash", "round_dot")
 _GRID_POINTS = 150
 
@@ -70,15 +70,15 @@ def add_charts(sheet: Sheet, row: int, contents: Contents, observed: list[Line],
         chart = sheet.book.raw.add_chart({"type": "scatter", "subtype": "straight"})
         for lines, thickness in ((fitted, 2.25), (observed, 0.75)):
             for index, line in enumerate(lines):
-                lap, colour = divmod(index, len(_COLOURS))
-                look = {"color": f"#{_COLOURS[colour]}", "width": thickness, "dash_type": _DASHES[lap % 3]}
+                lap, colour = divmod(index, len(PALETTE))
+                look = {"color": PALETTE[colour], "width": thickness, "dash_type": _DASHES[lap % 3]}
                 name, times, values = (f"={address}" for address in line)
                 chart.add_series({"name": name, "categories": times, "values": values, "line": look})
         chart.set_title(
             {"name": f"{title} (thin lines: {methods})", "name_font": {**font, "size": 10, "bold": True}}
         )
         chart.set_x_axis({**axis, **limits, "name": settings.time_heading, "num_format": "General"})
-        grid = {"visible": True, "line": {"color": "#EBEBEB"}}
+        grid = {"visible": True, "line": {"color": GRID}}
         scale = {"max": 1, "major_unit": 0.2, "num_format": "0%"}
         chart.set_y_axis({**axis, **scale, "name": settings.survival_heading, "major_gridlines": grid})
         chart.set_legend({"position": "bottom", "font": font, "delete_series": thin})

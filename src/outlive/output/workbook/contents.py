@@ -10,7 +10,7 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.curves import quantities
 from outlive.curves.curve import Curve
-from outlive.curves.draws import Draws, Resampled, normal_draws
+from outlive.curves.draws import Draws, Resampled
 from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
@@ -34,7 +34,8 @@ class LiveFit:
     """A fit that has formulas. `name` is for the drop-down, and `key` is for the names of its cells.
 
     `stored` has a column for each `free` coefficient, and a row for the estimates and then for each draw. It
-    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves.
+    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves. They are moved round by
+    `turn` places if earlier groups have identical records, so that the groups stay independent.
     """
 
     name: str
@@ -45,6 +46,7 @@ class LiveFit:
     draws: Draws
     cholesky: Floats
     stored: Floats
+    turn: int
     curves: list["LiveCurve"] = field(default_factory=list)
 
     @property
@@ -82,7 +84,7 @@ class LiveCurve:
 
     @cached_property
     def _curve(self) -> Curve:
-        return fitted_curve(self.fit.draws, self.profile)
+        return fitted_curve(self.fit.draws, self.profile).turned(self.fit.turn)
 
     @property
     def values(self) -> list[float]:
@@ -155,7 +157,7 @@ class Contents:
             return
         prefix, fits = f"{shortened(ranking.label, 60)}: " if ranking.label else "", list[LiveFit]()
         for candidate in ranking.ordered:
-            live = _live(candidate, prefix, fits, self.settings)
+            live = _live(candidate, prefix, fits, self)
             if isinstance(live, str):
                 self.left_out.append((prefix + candidate.model, live))
             else:
@@ -168,8 +170,8 @@ class Contents:
             self.arms.append(LiveArm(number, arm, [fit.curves[-1] for fit in fits]))
 
 
-def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], settings: Settings) -> LiveFit | str:
-    """The fit, or why it cannot be live."""
+def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: Contents) -> LiveFit | str:
+    """The fit, or why it cannot be live. `earlier` are those of its own group."""
     estimate, notes = candidate.estimate, " ".join(candidate.notes)
     if estimate is None:
         return f"The fit failed. {notes}"
@@ -177,19 +179,20 @@ def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], settings: S
         return f"It is a boundary fit, which has no covariance to draw from. {notes}"
     if (survival := survival_of(estimate.model.family)) is None:
         return "Its survival function is written in Python, and has no spreadsheet formula."
-    draws, free = Draws(estimate, settings.draws, settings.seed), _free(estimate)
-    normal = normal_draws(estimate, settings.draws, settings.seed)
-    if normal is None or draws.coefficients is None:
+    draws, free = Draws(estimate, contents.settings.draws, contents.settings.seed), _free(estimate)
+    if (normal := draws.normal) is None or draws.coefficients is None:
         return "Hardly any draw from its covariance gives a valid curve."
-    stored = np.vstack([np.zeros(estimate.model.size), normal.normals])
+    turn = sum(fit.draws.stream == draws.stream for fit in contents.fits)
+    first, drawn = np.zeros(estimate.model.size), normal.normals
     if _has_own_draws(estimate):
-        stored = np.vstack([estimate.coefficients, np.resize(draws.coefficients, normal.normals.shape)])
+        first, drawn = estimate.coefficients, draws.coefficients
+    stored = np.vstack(
+        [first, np.resize(np.roll(drawn, turn, axis=0), (contents.settings.draws, len(first)))]
+    )
     name = _distinct(shortened(printable(candidate.model).strip(), 60) or "model", [f.name for f in earlier])
     key = _distinct(re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model", [f.key for f in earlier])
-    title = prefix + name
-    return LiveFit(
-        name, key, title, candidate, survival, draws, normal.cholesky[np.ix_(free, free)], stored[:, free]
-    )
+    cholesky = normal.cholesky[np.ix_(free, free)]
+    return LiveFit(name, key, prefix + name, candidate, survival, draws, cholesky, stored[:, free], turn)
 
 
 def _free(estimate: Estimate) -> list[int]:

@@ -1,0 +1,48 @@
+"""The fits behind a curve, and how the draws of two curves are paired."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from outlive.curves.draws import Draws
+from outlive.errors import OutliveError
+
+
+class Source(NamedTuple):
+    """A fit whose draws have been moved round by `turn` places. `look` sums up its model and the profile."""
+
+    draws: Draws
+    look: int
+    turn: int = 0
+
+    def echoes(self, other: "Source") -> bool:
+        """Whether two fits to identical records are for different patients, yet share their draws.
+
+        Other profiles of the very same rows are taken for one fit made twice, and stay correlated.
+        """
+        if self.turn != other.turn or self.draws.stream != other.draws.stream:
+            return False
+        mine, theirs = (each.draws.estimate.model.sample.positions for each in (self, other))
+        return self.look == other.look or not np.array_equal(mine, theirs)
+
+    def turned(self, places: int) -> "Source":
+        """Moved further round."""
+        return self._replace(turn=self.turn + places)
+
+
+def turn_between(first: Collection[Source], second: Collection[Source]) -> int:
+    """How far to move the second curve's draws, so that one fit's stay paired and separate fits' do not.
+
+    Draws are in random order, so a move of one place is enough to make them independent.
+    """
+    pairs = [(one, other) for one in first for other in second]
+    for one, other in pairs:
+        if one.draws.origin == other.draws.origin:
+            if one.draws.stream != other.draws.stream:
+                raise OutliveError("Curves from one fit must share their draws. Give both the same seed=.")
+            return one.turn - other.turn
+    turn = 0
+    while any(one.echoes(other.turned(turn)) for one, other in pairs):
+        turn += 1
+    return turn
