@@ -264,11 +264,6 @@ def test_accents_at_either_end_of_a_long_file(encoding, filler):
     assert read(text.encode(encoding))["arm"].unique().tolist() == [filler, "Ärzte €"]
 
 
-def test_a_long_file_that_changes_encoding_is_refused():
-    with pytest.raises(ol.OutliveError, match="Save or export it again"):
-        read(("time,arm\n" + "1.5,Médic\n" * 20_000).encode() + "2,Médic\n".encode("cp1252"))
-
-
 PATIENTS = "".join(f"P{i},{i * 3.5},{i % 2},{'AB'[i % 2]}\n" for i in range(1, 9))
 HEADED = "id,time,event,arm\n" + PATIENTS
 

@@ -66,15 +66,12 @@ def read_text(raw: bytes, decimal: str | None, path: Path | None = None) -> Tabl
 def _as_utf8(raw: bytes) -> bytes:
     from charset_normalizer import from_bytes
 
-    # A long start with accents in it shows the encoding as well as the whole does, and sooner.
-    start = raw[: raw.find(b"\n", _HEAD_BYTES // 10) + 1]
-    sample = raw if start.isascii() or b"\0" in start else start
     # Valid UTF-8 hardly ever arises by chance, however odd its symbols.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=5)
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=5)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise OutliveError(NOT_A_TABLE)
-    content = (raw if match.encoding == "utf_8" else raw.decode(match.encoding).encode()).replace(b"\0", b"")
+    content = (raw if match.encoding == "utf_8" else match.output()).replace(b"\0", b"")
     content = content.removeprefix(BOM_UTF8)
     if _OTHER_FORMAT.match(content):
         raise OutliveError(NOT_A_TABLE)
