@@ -214,3 +214,11 @@ def test_bootstrap_keeps_the_arms_sizes_and_expands_counts():
     events = 300 * drawn.curve({"arm": "A"}).samples(1, "hazard").iloc[:, 0]
     np.testing.assert_allclose(events, events.round(), atol=1e-4)
     assert events.std() == pytest.approx(np.sqrt(75), rel=0.25)
+
+
+@pytest.mark.parametrize("unit", [1, 365.25])
+def test_both_weibulls_give_the_same_limits_in_any_unit(unit):
+    data = ol.dataset("ovarian").assign(futime=lambda d: d["futime"] / unit)
+    fits = (ol.fit("Surv(futime, fustat) ~ rx", data, model) for model in ("weibull", "weibull_ph"))
+    limits = [fit.survival([365 / unit], draws=20_000)[["lower", "upper"]] for fit in fits]
+    np.testing.assert_allclose(*limits, atol=0.005)

@@ -32,7 +32,7 @@ class Resampled(Estimate):
 
 
 class NormalDraws(NamedTuple):
-    """coefficients = estimate + normals @ cholesky.T, in the model's layout.
+    """coefficients = estimate + normals @ cholesky.T in the model's layout, unless the model bends its draws.
 
     `cholesky` is the covariance's lower factor. Its rows and columns for held coefficients are 0, as are
     their `normals`. `redrawn` is the share of tries that were no valid curve.
@@ -68,7 +68,8 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
         found = more[usable][: len(gaps)]
         normals[gaps[: len(found)]], valid[gaps[: len(found)]] = found, True
         tried, passed = tried + len(more), passed + int(usable.sum())
-    return NormalDraws(normals, cholesky, estimate.coefficients + normals @ cholesky.T, 1 - passed / tried)
+    drawn = model.drawn(estimate.coefficients, estimate.coefficients + normals @ cholesky.T)
+    return NormalDraws(normals, cholesky, drawn, 1 - passed / tried)
 
 
 def fit_stream(estimate: Estimate, seed: int | None) -> int:

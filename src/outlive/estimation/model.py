@@ -163,6 +163,12 @@ class Model:
             return normal
         return np.concatenate(self.family.drawn(self.split(centre[:, None]), self.split(normal.T))).T
 
+    @property
+    def bends_draws(self) -> bool:
+        """Whether `drawn` changes anything."""
+        probe = np.ones((1, self.size))
+        return not np.array_equal(self.drawn(np.zeros(self.size), probe), probe)
+
     def distribution(self, coefficients: Floats, rows: Covariates) -> Distribution:
         """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared."""
         values = []

@@ -200,7 +200,7 @@ def _free(estimate: Estimate) -> list[int]:
 
 
 def _has_own_draws(estimate: Estimate) -> bool:
-    return estimate.posterior is not None or isinstance(estimate, Resampled)
+    return estimate.posterior is not None or isinstance(estimate, Resampled) or estimate.model.bends_draws
 
 
 def _distinct(name: str, taken: Collection[str]) -> str:

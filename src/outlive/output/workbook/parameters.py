@@ -114,7 +114,7 @@ class _Block:
         self.row += 1
 
     def _in_use(self, stored: list[str]) -> None:
-        """Each coefficient under the draw in use: a posterior draw, or the estimate plus L z."""
+        """Each coefficient under the draw in use: a stored draw, or the estimate plus L z."""
         estimate, free = self.fit.estimate, self.fit.free
         formulas = [cell(self.top + index, _ESTIMATE) for index in range(estimate.model.size)]
         picked = [f"INDEX({column},draw_in_use+1)" for column in stored]
