@@ -32,23 +32,29 @@ def flexsurv_fits(rscript, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    parser.add_argument("--restarts", type=int, default=12, help="for each converged fit that is not concave")
+    parser.add_argument("--restarts", type=int, default=8, help="for each fit that is not concave")
     parser.add_argument(
         "--rscript", type=shlex.split, help="the command that runs R; without it, no flexsurv"
     )
     parser.add_argument("--sample", type=int, default=100, help="how many of the trials flexsurv gets")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    fits = pd.concat(
-        Parallel(options.jobs)(delayed(audit)(seed, options.restarts) for seed in range(options.trials))
-    )
+    audits = []
+    for table in Parallel(options.jobs, verbose=1, return_as="generator")(
+        delayed(audit)(seed, options.restarts) for seed in range(options.trials)
+    ):
+        audits.append(table)
+        for _, fit in table[table[FAULTS].any(axis=1)].iterrows():
+            print(
+                f"Trial {fit['seed']}, {fit['model']}: {[fault for fault in FAULTS if fit[fault]]}",
+                flush=True,
+            )
+    fits = pd.concat(audits)
     print(f"{options.trials:,} trials, {len(fits):,} fits: {fits['status'].value_counts().to_dict()}")
     print(f"Faults: {fits[FAULTS].sum().to_dict()}")
     print(
         f"Restarts found the same maximum again for {fits['refound'].sum():,} of {fits['restarted'].sum():,} fits."
     )
-    if (faulty := fits[fits[FAULTS].any(axis=1)]).size:
-        print(faulty[["seed", "model", "status", *FAULTS]].to_string())
     if options.rscript:
         both = fits.merge(flexsurv_fits(options.rscript, options.sample), on=["seed", "model"])
         regular = both[both["status"] == "converged"]
