@@ -135,11 +135,32 @@ def test_a_group_named_like_a_control_is_the_reference():
     assert [ax.get_title() for ax in figure.axes] == ["Lev against Obs", "Lev_5FU against Obs"]
 
 
-def test_residuals_are_binned_or_put_on_a_grid(grouped):
-    dots = [line for line in grouped.plot_schoenfeld().axes[0].lines if line.get_marker() == "o"]
-    assert len(dots[0].get_xdata()) == 20
-    steps = np.diff(lines(grouped.plot_residuals(ax=axes()), "weibull")[0].get_xdata())
-    assert steps == pytest.approx(steps[0])
+def test_schoenfeld_dots_are_the_same_under_counts():
+    rows = BC.assign(n=1 + np.arange(len(BC)) % 3)
+
+    def dots(data, **options):
+        figure = ol.compare("Surv(recyrs, censrec) ~ group", data, "exp", **options).plot_schoenfeld()
+        return next(line for line in figure.axes[0].lines if line.get_marker() == "o").get_xydata()
+
+    counted = dots(rows, counts="n")
+    assert len(counted) == 20
+    assert counted == pytest.approx(dots(rows.loc[rows.index.repeat(rows["n"])]))
+
+
+def test_no_residual_gives_away_a_covariate():
+    data = ol.dataset("ovarian")
+    models = ol.compare("Surv(futime, fustat) ~ age", data, "exponential")
+    rate, effect = models.best.table["estimate"]
+    own = np.sort((rate * np.exp(effect * data["age"]) * data["futime"])[data["fustat"] == 1])
+    drawn = lines(models.plot_residuals(), "exponential")[0].get_xdata()
+    assert drawn == pytest.approx([own[:6].mean(), own[6:].mean()])
+
+
+def test_arms_can_be_told_apart_in_straight_line_plots(grouped):
+    titles = [ax.get_title() for ax in grouped.plot_straight_lines("weibull").axes]
+    assert titles == ["Weibull: Good", "Weibull: Medium", "Weibull: Poor"]
+    together = lines(grouped.plot_straight_lines("weibull", axes()), "weibull")
+    assert len({(line.get_marker(), line.get_markerfacecolor()) for line in together}) == 3
 
 
 def test_the_population_is_drawn_in_the_unit_of_the_data():

@@ -3,7 +3,6 @@
 import html
 import re
 import subprocess
-from dataclasses import replace
 
 import docx
 import matplotlib
@@ -69,11 +68,56 @@ def test_the_sections_come_in_order(trial):
 def test_the_summary_is_computed(trial):
     models, page, *_ = trial
     summary = section(page, "Summary")
-    assert "that of Lognormal in New <&>, and of Generalised gamma in Obs" in summary
-    assert "9.1 points ahead in Obs" in summary
-    assert "weak, under 2 points, over Generalised gamma in New <&>" in summary
+    assert "belongs to the lognormal in New <&>, and to the generalised gamma in Obs" in summary
+    assert "9.1 points ahead of the next in Obs" in summary
+    assert "weak (under 2 points) over the generalised gamma in New <&>" in summary
+    assert "The data end at 3,214 to 3,309 days, depending on the arm" in summary
     means = {name: fit.rmst([14610])["estimate"][0] for name, fit in models.groups["New\x0b<&>"].fits.items()}
-    assert f"{means['exponential']:,.0f} days under Exponential to {means['gengamma']:,.0f} under" in summary
+    least, most = means["exponential"], means["gengamma"]
+    assert f"{least:,.0f} days under the exponential to {most:,.0f} days under the generalised" in summary
+    gains = [mean - models.groups["Obs"][name].rmst([14610])["estimate"][0] for name, mean in means.items()]
+    assert f"{min(gains):,.0f} to {max(gains):,.0f} days longer in New <&> than in Obs." in summary
+    assert "not adjusted" not in summary
+
+
+def test_a_difference_of_either_sign_is_put_in_words(tmp_path):
+    data = COLON[COLON["arm"] != "Lev_5FU"].astype({"arm": str})
+    summary = section(page_of(ol.compare(FORMULA, data, "lnorm,gengamma", by="arm"), tmp_path), "Summary")
+    assert re.search(r"between \d+ time units shorter and \d+ time units longer in Lev than in Obs", summary)
+    assert "choice of model decides which is ahead" in summary
+
+
+def test_a_difference_between_unlike_arms_is_not_passed_off_as_an_effect(tmp_path):
+    page = page_of(ol.compare(f"{FORMULA} ~ arm + age", TWO, "exp,weibull"), tmp_path)
+    assert "not adjusted for differences between the arms' subjects" in section(page, "Summary")
+
+
+def test_a_curve_that_empties_early_and_a_boundary_fit_are_marked(tmp_path):
+    men = ol.dataset("channing").query("sex == 'male'")
+    page = page_of(ol.compare("Surv(entry, time, event)", men, "gompertz,gengamma"), tmp_path)
+    assert "falls to 0 before everyone has entered" in section(page, "Summary")
+    assert "No regular maximum was found for the generalised gamma" in section(page, "Summary")
+    assert "Generalised gamma (boundary)" in section(page, "Extrapolation")
+    assert "although others enter later" in section(page, "Extrapolation")
+
+
+def test_the_first_figure_has_numbers_at_risk(trial):
+    counts = [(TWO["time"][TWO["arm"] == "Obs"] >= time).sum() for time in (0, 1000, 2000, 3000)]
+    assert " ".join(map(str, counts)) + " Obs" in section(trial[1], "Data")
+
+
+def test_users_text_stays_text_in_both_formats(tmp_path):
+    arm, column, model, source, title = (f"<script>{name}</script> $x^$ /a/b" for name in "ACMST")
+    data = TWO.assign(**{column: TWO["arm"].replace("Obs", arm)})
+    models = ol.compare(FORMULA, data, ["exp", ol.Spline("odds", 1, name=model)], by=column)
+    external = {"time": [4000], "survival": [0.3], "source": [source]}
+    paths = [tmp_path / "a.html", tmp_path / "a.docx"]
+    page = models.report(paths, resamples=0, external=external, title=title).read_text(encoding="utf-8")
+    in_word = "".join(docx.Document(paths[1]).element.xpath("//w:t/text()"))
+    assert page.count("<script") == 1
+    for text in (arm, column, model, source, title, f"title={title!r}"):
+        assert text in words(page)
+        assert text in in_word
 
 
 def test_word_has_the_tables_and_captions_of_the_page(trial):
@@ -130,14 +174,6 @@ def test_the_call_reproduces_the_page_whatever_the_settings(tmp_path, monkeypatc
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == first
 
 
-def test_folders_are_left_out_of_the_call(tmp_path):
-    models = ol.rank_logliks({"a": (-3, 1)}, n=5)
-    models = replace(
-        models, study=replace(models.study, call="outlive compare '/home/a b/t.csv' --x=/srv/u.csv")
-    )
-    assert "outlive compare 't.csv' --x=u.csv" in section(page_of(models, tmp_path), "Methods")
-
-
 def test_total_rejection_comes_first(tmp_path):
     page = page_of(ol.compare("Surv(recyrs, censrec)", BC, "exponential"), tmp_path, resamples=39)
     assert section(page, "Summary").startswith("Every candidate is rejected")
@@ -175,7 +211,7 @@ AWKWARD = {
     ),
     "custom": (
         lambda: ol.compare(FORMULA, TWO, ol.Custom("<b>", {"a": "positive"}, lambda t, a: np.log1p(t / a))),
-        "AIC is that of <b>",
+        "AIC belongs to <b>",
     ),
     "bayes": (lambda: ol.compare(FORMULA, TWO, "exp", method="bayes"), "Posterior mean"),
     "apart": (

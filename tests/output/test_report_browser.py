@@ -87,7 +87,18 @@ def test_on_a_phone_panels_stack_and_text_stays_legible(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert len(set(page.locator(".panel").evaluate_all("panels => panels.map(each => each.offsetLeft)"))) == 1
     sizes = "texts => texts.map(each => parseFloat(getComputedStyle(each).fontSize) * each.getScreenCTM().a)"
-    assert min(page.locator("svg text:not([transform*='rotate(-90'])").evaluate_all(sizes)) >= 10
+    assert (
+        min(page.locator("svg text:not([transform*='rotate(-90'])").filter(visible=True).evaluate_all(sizes))
+        >= 10
+    )
+
+
+@pytest.mark.parametrize("width", [360, 800, 1280])
+def test_a_lone_plot_fills_the_column_which_has_margins(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    box = page.locator(".lone").first.locator("svg").filter(visible=True).bounding_box()
+    assert box["x"] >= 0.04 * width
+    assert box["width"] == pytest.approx(width - 2 * box["x"], abs=1)
 
 
 def test_in_print_no_table_is_cut_off(page):

@@ -158,6 +158,14 @@ def test_flags_against_their_formulas():
     assert not table.arms_cross.any()
 
 
+def test_a_slight_early_lead_is_no_crossing():
+    data = COLON[COLON["arm"] != "Lev"].astype({"arm": str})
+    models = ol.compare("Surv(time, event)", data, "lognormal", by="arm")
+    treated, control = (g.best.survival(np.arange(1, 3000))["estimate"] for g in models.groups.values())
+    assert 0.005 < (control - treated).max() < 0.025 < (treated - control).max()
+    assert not models.check(0).table.arms_cross.any()
+
+
 def test_where_two_weibulls_cross():
     data = pd.concat([trial(3, shape=0.7).assign(arm="A"), trial(4, shape=2).assign(arm="B")])
     models = ol.compare("Surv(time, event)", data, ["weibull", "exponential"], by="arm")

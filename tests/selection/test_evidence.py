@@ -3,11 +3,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import outlive as ol
 from outlive.selection.arms import arms
 from outlive.selection.between_arms import implied_hazard_ratios, proportionality, quantile_pairs
 from outlive.selection.diagnostics import SCALES, cox_snell, straight_line
+from outlive.selection.landmark_table import round_times
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 GROUPED = "Surv(recyrs, censrec) ~ group"
@@ -120,6 +123,22 @@ def test_cox_snell_residuals_follow_the_diagonal_under_late_entry():
     (arm,) = arms(ol.compare("Surv(entry, time, event)", data, "weibull").study)
     x, y = cox_snell(arm, arm.candidates[0])
     assert y[x < 2] == pytest.approx(x[x < 2], abs=0.1)
+
+
+def test_cox_snell_residuals_outlast_an_early_empty_risk_set():
+    data = {"entry": [0, 2, 2, 2], "time": [1, 3, 4, 5], "event": [1, 1, 1, 0]}
+    (arm,) = arms(ol.compare("Surv(entry, time, event)", data, "exponential").study)
+    assert cox_snell(arm, arm.candidates[0]).y == pytest.approx([1, 1 + 1 / 3, 1 + 1 / 3 + 1 / 2])
+
+
+@given(st.floats(0, 0.9), st.floats(1e-3, 1e6), st.floats(0.1, 50), st.sampled_from([None, "days", "months"]))
+def test_default_landmarks_fit_one_table_and_follow_entry(share, end, factor, unit):
+    horizon = factor * end
+    times = round_times(share * end, end, horizon, unit)
+    assert len(times) <= 8
+    assert times[-1] == horizon
+    assert (times[:-1] > share * end).all()
+    assert factor < 1 or (times <= end * (1 + 1e-9)).any()
 
 
 def test_between_arms(models):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from outlive.api.figures import cohort_of
 from outlive.api.long_frames import checked
 from outlive.api.population import Population
-from outlive.errors import OutliveError
 from outlive.output import evidence_summary
 from outlive.output.summary import Printable, Summary
 from outlive.selection.backtest import Backtest, backtest
@@ -79,12 +79,7 @@ class Evidence:
         0    lognormal  rising then falling        1.0
         1  exponential             constant        0.0
         """
-        if not isinstance(population, Population | None):
-            raise OutliveError(
-                "population must be an ol.Population: a life table with the patients' age and sex."
-            )
-        cohort = None if population is None else population.cohort
-        seed = 0 if seed is None else seed
+        cohort, seed = cohort_of(population), 0 if seed is None else seed
         return CheckResult(**vars(check(self.study, resamples, seed, horizon, cohort, n_jobs, progress)))
 
     def landmarks(

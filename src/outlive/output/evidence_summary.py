@@ -25,7 +25,7 @@ def _findings(group: Sequence[Finding]) -> Table:
     rows = [
         [
             *(each.model, each.hazard_shape, each.p_value, each.win_share, each.beyond_data),
-            ", ".join(each.flags if each.candidate.ranked else [each.status, *each.flags]),
+            ", ".join(each.flags()),
         ]
         for each in group
     ]

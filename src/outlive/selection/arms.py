@@ -1,6 +1,6 @@
 """The arms of a comparison: the sets of rows that each get a Kaplan–Meier curve and a curve per model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -13,8 +13,9 @@ from outlive.arrays import Ints
 from outlive.data.labels import Labels
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, listing
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.kaplan_meier import emptied_early
 from outlive.estimation.step_estimate import StepEstimate
 from outlive.estimation.turnbull import empirical
 from outlive.selection.ranking import Candidate, Ranking
@@ -45,6 +46,11 @@ class Arm:
     def empirical(self) -> StepEstimate:
         """The Kaplan–Meier estimate or, for intervals and right truncation, Turnbull's."""
         return empirical(self.sample)
+
+    @property
+    def emptied(self) -> list[str]:
+        """A note if that estimate falls to 0 before everyone has entered."""
+        return list(emptied_early(self.sample.outcome, self.empirical.times, self.empirical.values))
 
     @cached_property
     def profile(self) -> Profiles:
@@ -181,6 +187,15 @@ def whole_number(value: object, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise OutliveError(f"{name} must be a whole number of {least} or more, not {value!r}.")
     return int(value)
+
+
+def label_listing(labels: Iterable[str]) -> str:
+    """Groups or arms as prose, in brackets if their labels have commas of their own.
+
+    >>> label_listing(["A", "B"]), label_listing(["x=1, y=A", "x=2, y=A"])
+    ('A and B', '(x=1, y=A) and (x=2, y=A)')
+    """
+    return listing(f"({label})" if "," in label else label for label in labels)
 
 
 def keyed_table(

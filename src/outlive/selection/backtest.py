@@ -13,13 +13,13 @@ from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.risk_sets import TIE
 from outlive.estimation.search import Search
+from outlive.estimation.smooth_hazard import FEW_AT_RISK
 from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table, positive_time
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.refit import FIT_ERRORS, Recipe, with_outcome
 from outlive.selection.study import Study
 
-FEW_AT_RISK = 10
 _SCORES = [
     "model",
     "heldout_loglik",

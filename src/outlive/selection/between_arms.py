@@ -14,19 +14,19 @@ from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import critical_value
 from outlive.families.spline_basis import basis
 from outlive.selection.arms import Arm
-from outlive.selection.diagnostics import Points, points
+from outlive.selection.diagnostics import Points, points, run_means
 from outlive.selection.overlay import profile_curve
 from outlive.selection.pooling import pooled
 
-_SMOOTH_POINTS = 80
+_SMOOTH_POINTS, _MOST_RUNS = 80, 20
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
     """One arm against the reference, in a Cox model with the arms alone. Limits are at 95%.
 
-    `residuals` are the scaled Schoenfeld residuals against time, and `smooth` is their trend at `times`. Both
-    estimate the log hazard ratio, which is level if hazards are proportional.
+    `residuals` are means of runs of the scaled Schoenfeld residuals against time, and `smooth` is their trend
+    at `times`. Both estimate the log hazard ratio, which is level if hazards are proportional.
     """
 
     label: str
@@ -55,8 +55,10 @@ def proportionality(arms: Sequence[Arm]) -> Proportionality:
             f"A test of proportional hazards needs 2 to {limits.DESIGN_COLUMNS} arms, not {len(arms):,}."
         )
     for arm in arms:
+        if arm.sample.outcome.has_intervals or arm.sample.outcome.truncation is not None:
+            raise OutliveError("Schoenfeld residuals need exact event times, without right truncation.")
         if not arm.sample.outcome.events:
-            raise OutliveError(f"{arm.label} has no events, so proportional hazards cannot be tested.")
+            raise OutliveError(f"{arm.label} has no events, so it has no hazard ratio to test.")
     sample = pooled([arm.sample for arm in arms], adjusted=False)
     cox = fit_cox(sample)
     *tests, overall = ph_test(cox)
@@ -71,9 +73,16 @@ def proportionality(arms: Sequence[Arm]) -> Proportionality:
         ratio, lower, upper = np.exp(cox.coefficients[j] + z * error * np.array([0, -1, 1])).tolist()
         margin = z * error * np.sqrt(leverage)
         smooth = Band(trends[j], trends[j] - margin, trends[j] + margin)
-        residuals = points(scaled.times, scaled.residuals[j])
+        residuals = run_means(*_by_time(scaled.times, scaled.residuals[j], weight), _MOST_RUNS)
         effects.append(Effect(arm.label, ratio, lower, upper, tests[j], residuals, times, smooth))
     return Proportionality(arms[0].label, overall, tuple(effects))
+
+
+def _by_time(times: Floats, values: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each time's mean value and total weight, which neither the order of rows nor `counts` can change."""
+    distinct, codes = np.unique(times, return_inverse=True)
+    totals = np.bincount(codes, weight).astype(float)
+    return distinct, np.bincount(codes, weight * values) / totals, totals
 
 
 def _smoothed(times: Floats, values: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:

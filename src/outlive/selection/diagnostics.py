@@ -8,15 +8,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from outlive.arrays import Floats
+from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
+from outlive.estimation.step_estimate import NumbersAtRisk
 from outlive.estimation.turnbull import empirical
 from outlive.selection.arms import Arm, estimate_of
-from outlive.selection.overlay import Overlay
+from outlive.selection.overlay import Overlay, is_averaged
 from outlive.selection.ranking import Candidate
 from outlive.selection.residuals import residuals
 
 MOST_POINTS = 400
 _LINE_POINTS = 60
+_FEWEST_IN_RUN = 5
 
 
 class Points(NamedTuple):
@@ -91,6 +94,7 @@ def cox_snell(arm: Arm, candidate: Candidate) -> Points:
     """The residuals' cumulative hazard against the residuals, which follows y = x if the model is right.
 
     Under late entry a subject is at risk from the residual of their entry, and y starts from the least.
+    Where a residual would give away a subject's covariates, the points are means of runs of them.
     """
     estimate, sample = estimate_of(candidate), arm.sample_of(candidate)
     if sample.background is not None and sample.background.table is None:
@@ -98,12 +102,42 @@ def cox_snell(arm: Arm, candidate: Candidate) -> Points:
     residual = residuals(replace(estimate.model, sample=sample), estimate.coefficients)
     if not np.isfinite(residual.lower).all():
         return Points(np.zeros(0), np.zeros(0))
-    curve = empirical(residual)
     start = 0.0 if residual.entry is None else residual.entry.min()
+    general = residual.has_intervals or residual.truncation is not None
+    x, y = _turnbull_cumhaz(residual, start) if general else _nelson_aalen(residual)
+    if not is_averaged(sample):
+        return points(x, start + y)
+    kept = np.isfinite(y)
+    return run_means(x[kept], start + y[kept], None, _LINE_POINTS)
+
+
+def _nelson_aalen(outcome: Outcome) -> Points:
+    """Unlike -log S, it stays finite if a risk set empties before others have entered."""
+    times, codes = np.unique(outcome.lower[outcome.failed], return_inverse=True)
+    events = np.bincount(codes, None if outcome.weight is None else outcome.weight[outcome.failed])
+    return Points(times, (events / np.maximum(NumbersAtRisk(outcome)(times), events)).cumsum())
+
+
+def _turnbull_cumhaz(outcome: Outcome, start: float) -> Points:
+    curve = empirical(outcome)
     # Under right truncation the estimate describes only those who fail by the latest bound.
-    beyond = 0.0 if residual.truncation is None else np.exp(start - residual.truncation.max())
+    beyond = 0.0 if outcome.truncation is None else np.exp(start - outcome.truncation.max())
     with np.errstate(divide="ignore"):
-        return points(curve.times, start - np.log(beyond + (1 - beyond) * curve.values))
+        return Points(curve.times, -np.log(beyond + (1 - beyond) * curve.values))
+
+
+def run_means(x: Floats, y: Floats, weight: Floats | None, most: int) -> Points:
+    """The weighted means of at most `most` runs of five or more points, so that none is one subject's own.
+
+    >>> run_means(np.arange(10.0), np.ones(10), None, 20).x
+    array([2., 7.])
+    """
+    count = min(len(x) // _FEWEST_IN_RUN, most)
+    runs = np.arange(len(x)) * count // max(len(x), 1)
+    weight = np.ones(len(x)) if weight is None else weight
+    return Points(
+        *((np.bincount(runs, weight * each) / np.bincount(runs, weight))[:count] for each in (x, y))
+    )
 
 
 def points(x: Floats, y: Floats) -> Points:

@@ -7,6 +7,7 @@ from math import isnan, nan
 
 from outlive.curves.cohort import Cohort
 from outlive.errors import listing
+from outlive.selection.arms import label_listing
 from outlive.selection.fit_test import untestable
 from outlive.selection.plausibility import Outlook
 from outlive.selection.ranking import Candidate, Ranking
@@ -89,14 +90,15 @@ class Finding:
         """The share of mean survival that lies after follow-up: 1 if the mean is infinite."""
         return max((each.beyond_data for each in self.outlooks), default=nan)
 
-    @property
-    def flags(self) -> list[str]:
+    def flags(self, unit: str | None = None) -> list[str]:
         """Each reason for distrust, in a few words."""
+        below, cross = (_time(time, unit) for time in (self.below_population_from, self.arms_cross_at))
         applies = {
-            "infinite mean": self.infinite_mean,
+            self.status: not self.candidate.ranked,
+            "infinite mean": self.infinite_mean and not self.plateau,
             f"plateau at {_percent(self.plateau_level)}": self.plateau,
-            f"hazard below population from {_time(self.below_population_from)}": self.below_population,
-            f"arms cross at {_time(self.arms_cross_at)}": self.arms_cross,
+            f"hazard below population from {below}": self.below_population,
+            f"arms cross at {cross}": self.arms_cross,
         }
         return [words for words, holds in applies.items() if holds]
 
@@ -139,7 +141,7 @@ def check_notes(
         )
     method = f"Each bootstrap has {resamples:,} resamples" if resamples else "No bootstrap was run"
     against = f"against {population}" if population else "with no population to compare hazards with"
-    notes.append(f"{method}. Curves were examined up to time {_time(horizon)}, {against}.")
+    notes.append(f"{method}. Curves were examined up to time {horizon:,.6g}, {against}.")
     return (*filter(None, notes), CAUTION)
 
 
@@ -147,10 +149,10 @@ def rejection_note(findings: Sequence[Finding]) -> str:
     """A sentence on the groups in which every candidate is rejected, or else nothing."""
     groups = by_group(findings)
     labels = [group[0].ranking.label for group in groups if all_rejected(group)]
-    where = f" in {listing(labels)}" if len(groups) > 1 else ""
+    where = f" in {label_listing(labels)}" if len(groups) > 1 else ""
     return bool(labels) * (
         f"Every candidate is rejected by the test of fit (p ≤ 0.05){where}: the one ranked first is"
-        " only the least poor. Try splines, cure models or other covariates."
+        " only the least poor. Try more flexible models."
     )
 
 
@@ -174,5 +176,6 @@ def _percent(share: float) -> str:
     return "under 1%" if share < 0.005 else f"{share:.0%}"
 
 
-def _time(time: float) -> str:
-    return f"{time:,.0f}" if time >= 100 else f"{time:.3g}"
+def _time(time: float, unit: str | None) -> str:
+    number = f"{time:,.0f}" if time >= 10 else f"{time:#.2g}"
+    return f"{number} {unit}" if unit else f"time {number}"

@@ -9,7 +9,6 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.data.units import years_per
-from outlive.errors import listing
 from outlive.selection import arms as by_arm
 from outlive.selection.arms import Arm
 from outlive.selection.external import read_external
@@ -44,17 +43,15 @@ def landmark_table(
     models = tuple(dict.fromkeys(each.model for ranking in study.rankings for each in ranking.ordered))
     outside = read_external(external, [arm.label for arm in arms], taken=(*LEADING, *models))
     if times is None:
-        times = round_times(by_arm.follow_up(study), horizon, arms[0].sample.time_unit)
+        times = default_times(arms, horizon, arms[0].sample.time_unit)
     times = np.union1d(times, [time for values in outside.values() for _, time in values])
     ends = np.unique([min(horizon, *(arm.empirical.end for arm in arms)), horizon])
     frames = [pd.DataFrame(dict(_columns(arm, times, ends, models, outside))) for arm in arms]
     method = " and ".join(dict.fromkeys(arm.empirical.method for arm in arms))
     notes = [f"Observed values are {method} estimates with 95% limits, and are blank beyond follow-up."]
-    if boundary := [each.model for arm in arms for each in arm.candidates if not each.ranked]:
-        names = listing(dict.fromkeys(boundary), most=20)
-        notes.append(
-            f"Where {names} had no regular maximum, the values are those of the highest point reached."
-        )
+    if boundary := [each.label for arm in arms for each in arm.candidates if not each.ranked]:
+        names = "; ".join(dict.fromkeys(boundary))
+        notes.append(f"Boundary fits ({names}) are shown at the highest likelihood reached.")
     table = pd.concat(frames, ignore_index=True)
     return LandmarkTable(table, models, tuple(outside), method, horizon, (*notes, *overlay_notes(arms)))
 
@@ -85,20 +82,30 @@ def _columns(
         )
 
 
-def round_times(follow_up: float, horizon: float, unit: str | None = None) -> Floats:
-    """A few round times in follow-up, then a few up to the horizon: whole years, where the unit allows.
+def default_times(arms: Sequence[Arm], horizon: float, unit: str | None) -> Floats:
+    """`round_times` from the earliest entry to the end of the longest follow-up, and beyond."""
+    return round_times(min(arm.start for arm in arms), max(arm.empirical.end for arm in arms), horizon, unit)
 
-    >>> round_times(7.3, 36.5)
+
+def round_times(start: float, end: float, horizon: float, unit: str | None = None) -> Floats:
+    """Up to four round times in follow-up, three after it, and the horizon: whole years, if they suit.
+
+    >>> round_times(0, 7.3, 36.5)
     array([ 2. ,  4. ,  6. , 10. , 20. , 30. , 36.5])
     """
-    year = 1 / years_per(unit) if unit and follow_up * years_per(unit) > 3 else 1.0
-    seen = min(follow_up, horizon)
-    near, far = (year * _round_step(end / year / 3) for end in (seen, horizon))
-    early, late = near * np.arange(1, seen / near + 1e-9), far * np.arange(1, horizon / far - 1e-9)
-    return np.unique([float(f"{time:.12g}") for time in (*early, *late[late > seen])] + [horizon])
+    year = 1 / years_per(unit) if unit and (end - start) * years_per(unit) > 2 else 1.0
+    early = _multiples(start / year, min(end, horizon) / year, 4)
+    late = _multiples(end / year, 0.9 * horizon / year, 3)
+    times = (float(f"{year * time:.12g}") for time in (*early, *late))
+    return np.array([*(time for time in times if time < horizon * (1 - 1e-9)), horizon])
 
 
-def _round_step(most: float) -> float:
-    """The largest of 1, 2 or 5 times a power of ten that is at most the given value."""
-    power = 10.0 ** floor(log10(most))
-    return max(factor * power for factor in (1, 2, 5) if factor * power <= most * (1 + 1e-9))
+def _multiples(low: float, high: float, most: int) -> Floats:
+    """Those in (low, high] of the least step, of 1, 2 or 5 times a power of ten, that has `most` or fewer."""
+    if high <= low:
+        return np.zeros(0)
+    steps = 10.0 ** floor(log10((high - low) / most)) * np.array([1, 2, 5, 10])
+    ladders = (
+        step * np.arange(floor(low / step + 1e-9) + 1, floor(high / step + 1e-9) + 1) for step in steps
+    )
+    return np.array(next(ladder for ladder in ladders if len(ladder) <= most))

@@ -11,11 +11,17 @@ from outlive.arrays import Floats
 from outlive.curves.curve import Curve
 from outlive.curves.draws import covariate_rows
 from outlive.curves.fitted import fitted_curve, own_cohort, standardised_curve
+from outlive.data.sample import Sample
 from outlive.estimation.step_estimate import as_times
 from outlive.selection.arms import Arm, estimate_of
 from outlive.selection.ranking import Candidate
 
 _MOST_PEOPLE = 2000
+
+
+def is_averaged(people: Sample) -> bool:
+    """Whether subjects have curves of their own, from their covariates or a life table."""
+    return own_cohort(people) is not None or bool(np.ptp(covariate_rows(people), axis=0).any())
 
 
 def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
@@ -24,10 +30,9 @@ def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
     Past 2,000 rows, an even selection in order of their covariates stands in for them.
     """
     estimate, people = estimate_of(candidate), arm.sample_of(candidate)
-    rows, cohort = covariate_rows(people), own_cohort(people)
-    if cohort is None and not np.ptp(rows, axis=0).any():
+    if not is_averaged(people):
         return fitted_curve(estimate, people.take(slice(1)))
-    weights = people.outcome.weight
+    rows, cohort, weights = covariate_rows(people), own_cohort(people), people.outcome.weight
     if len(people) > _MOST_PEOPLE:
         order = np.lexsort([*([] if cohort is None else [cohort.ages, cohort.sexes]), *rows.T])
         running = np.arange(1.0, len(order) + 1) if weights is None else weights[order].cumsum()
@@ -96,14 +101,16 @@ class Overlay:
 
 
 def overlay_notes(arms: Sequence[Arm]) -> list[str]:
-    """How the models' curves were made comparable with the empirical ones."""
+    """How the models' curves were made comparable with the empirical ones, and where they cannot be."""
     samples = [arm.sample_of(each) for arm in arms for each in arm.candidates[:1]] + [a.sample for a in arms]
     backgrounds = [sample.background for sample in samples if sample.background is not None]
     applies = {
         "Each model's curve is the mean over the arm's own covariates.": any(
             np.ptp(covariate_rows(sample), axis=0).any() for sample in samples
         ),
-        "With late entry, curves are given survival to the arm's earliest entry.": any(a.start for a in arms),
+        "With late entry, curves describe those who survive to the arm's earliest entry.": any(
+            a.start for a in arms
+        ),
         "With right truncation, curves describe only those who fail by the latest truncation time.": any(
             arm.stop < np.inf for arm in arms
         ),
@@ -115,4 +122,5 @@ def overlay_notes(arms: Sequence[Arm]) -> list[str]:
             each.table is None for each in backgrounds
         ),
     }
-    return [note for note, holds in applies.items() if holds]
+    emptied = (f"{arm.label}: " * (len(arms) > 1) + note for arm in arms for note in arm.emptied)
+    return [*(note for note, holds in applies.items() if holds), *emptied]

@@ -13,8 +13,8 @@ from outlive.selection.arms import Arm
 from outlive.selection.overlay import Overlay, profile_curve
 from outlive.selection.ranking import Candidate
 
-APART = 0.005
-"""Arms cross only if each is ahead of the other, at some time, by this much in survival."""
+APART_WITHIN, APART_BEYOND = 0.025, 0.005
+"""Arms cross only if each leads at some time by this much in survival: within follow-up, or beyond it."""
 _POINTS = 400
 
 
@@ -96,11 +96,12 @@ def crossings(fits: Sequence[tuple[Arm, Candidate]], horizon: float) -> Floats:
     cumhaz = np.array([profile_curve(arm, candidate).cumhaz(times, None).estimate for arm, candidate in fits])
     with np.errstate(all="ignore"):
         survival = np.exp(cumhaz[:, :1] - cumhaz)
+    apart = np.where(times <= min(arm.empirical.end for arm, _ in fits), APART_WITHIN, APART_BEYOND)
     for index, own in enumerate(survival):
         gaps = survival - own
-        for gap in gaps[(gaps.max(axis=1) > APART) & (gaps.min(axis=1) < -APART)]:
-            lead = gap * np.sign(gap[np.argmax(np.abs(gap) > APART)])
-            before = np.flatnonzero(lead[: np.argmax(lead < -APART)] > 0)[-1]
+        for gap in gaps[(gaps > apart).any(axis=1) & (gaps < -apart).any(axis=1)]:
+            lead = gap * np.sign(gap[np.argmax(np.abs(gap) > apart)])
+            before = np.flatnonzero(lead[: np.argmax(lead < -apart)] > 0)[-1]
             time = np.interp(0.0, -lead[before : before + 2], times[before : before + 2])
             first[index] = np.fmin(first[index], time)
     return first

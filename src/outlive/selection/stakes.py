@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import NamedTuple
 
-from outlive.selection.overlay import Overlay
+from outlive.selection.arms import Arm
+from outlive.selection.overlay import Overlay, is_averaged
 
 
 class Extremes(NamedTuple):
@@ -26,6 +27,13 @@ def restricted_means(overlays: Sequence[Overlay], horizon: float) -> dict[str, f
     """Each ranked model's restricted mean in one arm."""
     means = {each.candidate.model: float(each.rmst(horizon)[0]) for each in overlays if each.candidate.ranked}
     return {model: mean for model, mean in means.items() if isfinite(mean)}
+
+
+def alike(arm: Arm, other: Arm) -> bool:
+    """Whether two arms' curves differ by the arm alone, and not also by who is in them."""
+    return (arm.start, arm.stop) == (other.start, other.stop) and not any(
+        is_averaged(side.sample_of(each)) for side in (arm, other) for each in side.candidates
+    )
 
 
 def gains(own: Mapping[str, float], reference: Mapping[str, float]) -> dict[str, float]:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from outlive.arrays import Floats
 from outlive.errors import OutliveError
 from outlive.output.plots import style
 from outlive.output.plots.chart import Chart, Plot
@@ -23,8 +22,6 @@ from outlive.selection.arm_sets import rival_arms
 from outlive.selection.arms import Arm
 from outlive.selection.between_arms import Effect, Proportionality, implied_hazard_ratios, quantile_pairs
 from outlive.selection.diagnostics import straight_line
-
-_MOST_BINS, _FEWEST_IN_BIN = 20, 5
 
 
 def rivals(scene: Scene) -> list[Arm]:
@@ -87,8 +84,7 @@ def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
 def schoenfeld_chart(scene: Scene, arms: Sequence[Arm], tested: Proportionality) -> Chart:
     """The trend is level if hazards are proportional."""
     effects = dict(zip(scene.arm_keys(arms)[1:], tested.effects, strict=True))
-    # A plain mean of residuals would ignore counts and weights.
-    draw = partial(_schoenfeld, scene=scene, dots=arms[0].sample.outcome.weight is None)
+    draw = partial(_schoenfeld, scene=scene)
     plots = [
         Plot(f"{key.label} against {tested.reference}", partial(draw, effects={key: effect}))
         for key, effect in effects.items()
@@ -98,22 +94,15 @@ def schoenfeld_chart(scene: Scene, arms: Sequence[Arm], tested: Proportionality)
     return Chart(plots, [*effects, style.Key("Constant hazard ratio", style.INK, style.DASHED)])
 
 
-def _schoenfeld(ax: Axes, scene: Scene, effects: Mapping[style.Key, Effect], dots: bool) -> None:
+def _schoenfeld(ax: Axes, scene: Scene, effects: Mapping[style.Key, Effect]) -> None:
     for key, effect in effects.items():
         trend, lower, upper = effect.smooth
         ax.fill_between(effect.times, lower, upper, color=key.color, alpha=0.15, linewidth=0)
         ax.plot(effect.times, trend, color=key.color, linestyle=key.linestyle, linewidth=1.6)
         ax.axhline(np.log(effect.hazard_ratio), color=style.INK, linestyle=style.DASHED, linewidth=1)
-        if dots:
-            ax.plot(*map(_binned, effect.residuals), "o", markersize=3.4, markeredgewidth=0, color=key.color)
+        ax.plot(*effect.residuals, "o", markersize=3.4, markeredgewidth=0, color=key.color)
     scene.time_axis(ax, effect.times[0], 1.03 * effect.times[-1])
     ax.set_ylabel("Log hazard ratio")
-
-
-def _binned(values: Floats) -> list[float]:
-    """Means of runs of five or more, so that no patient's own residual is shown."""
-    count = min(len(values) // _FEWEST_IN_BIN, _MOST_BINS)
-    return [float(run.mean()) for run in np.array_split(values, count)] if count else []
 
 
 def hazard_ratio_chart(scene: Scene, arms: Sequence[Arm], horizon: float | None = None) -> Chart:
@@ -141,6 +130,7 @@ def _ratios(ax: Axes, scene: Scene, reference: Arm, arms: Sequence[Arm], end: fl
         mark_data_end(ax, min(arm.empirical.end, reference.empirical.end))
     ax.axhline(1, color=style.INK, linewidth=0.8)
     values = np.concatenate(settled).clip(0.05, 20)
-    ax.set(ylim=(np.nanmin(values) / 1.15, np.nanmax(values) * 1.15), yscale="log", ylabel="Hazard ratio")
+    label = "Hazard ratio" if reference.sample.background is None else "Excess hazard ratio"
+    ax.set(ylim=(np.nanmin(values) / 1.15, np.nanmax(values) * 1.15), yscale="log", ylabel=label)
     scene.time_axis(ax, start, end)
     log_ticks(ax.yaxis)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle, product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,25 +14,25 @@ from outlive.output.plots.scene import Scene, log_ticks, remark
 from outlive.selection.arms import Arm
 from outlive.selection.diagnostics import SCALES, Points, StraightLine, cox_snell, straight_line
 
-_GREYS = (style.INK, "#8A8A8A", "#555555")
+_GREYS = (style.INK, "#767676", "#ADADAD")
+_DASHES = (style.SOLID, style.DASHED, style.DOTTED)
 _IDEAL = style.Key("A perfect fit", style.INK, style.DASHED)
 _MARKS = 30
-_RESIDUAL_POINTS = 50
 
 
 def straight_line_chart(scene: Scene, arms: Sequence[Arm], family: str | None = None) -> Chart:
-    """A plot for one family or for each of the five, with all the arms in it."""
+    """A plot for each of the five families with all the arms in it, or for one family and each arm."""
     families = SCALES if family is None else [find_family(family).name.removesuffix("_ph")]
-    marks = [
-        _mark(place, arm.label if len(arms) > 1 else arm.empirical.method) for place, arm in enumerate(arms)
-    ]
-    lines = [[straight_line(arm, name) for arm in arms] for name in families]
-    fitted = {line.model for own in lines for line in own}
-    draw = partial(_straight, scene=scene, arms=arms, marks=marks)
-    return Chart(
-        [Plot(own[0].scale.label, partial(draw, lines=own)) for own in lines],
-        [*(key for key in scene.legend if key.model in fitted), *marks],
-    )
+    apart = family is not None and len(arms) > 1 and not scene.together
+    labels = [arm.label for arm in arms] if len(arms) > 1 and not apart else [arms[0].empirical.method]
+    marks = [_mark(place, label) for place, label in enumerate(labels)]
+    plots, fitted = [], set[str | None]()
+    for name, own in product(families, [[arm] for arm in arms] if apart else [arms]):
+        lines = [straight_line(arm, name) for arm in own]
+        fitted.update(line.model for line in lines)
+        title = lines[0].scale.label + f": {own[0].label}" * apart
+        plots.append(Plot(title, partial(_straight, scene=scene, arms=own, marks=marks, lines=lines)))
+    return Chart(plots, [*(key for key in scene.legend if key.model in fitted), *marks])
 
 
 def _mark(place: int, label: str) -> style.Key:
@@ -46,7 +47,7 @@ def _straight(
 ) -> None:
     scale = lines[0].scale
     ax.set(xlabel=style.time_label(scene.unit) + ", log scale" * scale.log_time, ylabel=scale.y_label)
-    if not any(len(line.observed.x) for line in lines):
+    if not any(len(line.observed.x) > 1 for line in lines):
         remark(ax, "Too few events, or too few at risk")
         return
     for line, mark in zip(lines, marks, strict=True):
@@ -54,11 +55,11 @@ def _straight(
         ax.plot(
             x, y, linestyle="none", marker=mark.shape, markersize=3.4, markeredgewidth=0, color=mark.color
         )
-    for arm, line, mark in zip(arms, lines, marks, strict=True):
+    for arm, line, mark, dash in zip(arms, lines, marks, cycle(_DASHES), strict=False):
         if line.fitted is not None and line.model is not None and line.model in scene.keys:
             drawn = scene.draw_model(ax, arm.ranking.find(line.model), *line.fitted)
             if len(arms) > 1 and len(line.fitted.x):
-                drawn.set(marker=mark.shape, markevery=[0, -1], markersize=5, markerfacecolor="white")
+                drawn.set(marker=mark.shape, markevery=[0, -1], markerfacecolor=mark.color, linestyle=dash)
     if scale.log_time:
         ax.set_xscale("log")
         log_ticks(ax.xaxis)
@@ -87,9 +88,7 @@ def _residuals(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
         for overlay in scene.overlays(arm):
             x, y = cox_snell(arm, overlay.candidate)
             if len(x) > 1:
-                # On a grid, so that no corner of the line is one patient's residual.
-                grid = np.linspace(x[0], x[-1], _RESIDUAL_POINTS + 2)[1:-1]
-                scene.draw_model(ax, overlay.candidate, grid, np.interp(grid, x, y))
+                scene.draw_model(ax, overlay.candidate, x, y)
                 ends.append(max(x[-1], y[-1]))
     if not ends:
         remark(ax, "Too few events, or too few at risk")

@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 
-from outlive.arrays import Floats, Ints
+from outlive.arrays import Ints
 from outlive.estimation.step_estimate import StepEstimate, log_log_band
 from outlive.output.plots import style
 
 MOST_STEPS = 2000
 MOST_ROWS_AT_RISK = 12
+_ROW_POINTS = 13
 
 
 def plot_kaplan_meier(
@@ -74,15 +75,15 @@ def draw_at_risk(
     ax: Axes,
     curves: Mapping[str, StepEstimate],
     colours: Sequence[str] | None = None,
-    times: Floats | None = None,
+    *,
+    named: bool = True,
 ) -> None:
-    """Write a row of numbers at risk per curve beneath the axis title, by default at the ticks.
+    """Write a row of numbers at risk per curve, at the ticks, after its name or else a dot of its colour.
 
     Call it once the limits of the time axis are set.
     """
-    if times is None:
-        left, right = ax.get_xlim()
-        times = np.array([tick for tick in ax.get_xticks() if left <= tick <= right])
+    left, right = ax.get_xlim()
+    times = np.array([tick for tick in ax.get_xticks() if left <= tick <= right])
     _write(ax, "Number at risk", 0, 0, "axes fraction").set(ha="left", color=style.MUTED)
     for row, (name, curve) in enumerate(curves.items(), start=1):
         colour = style.INK if colours is None else colours[row - 1]
@@ -93,9 +94,14 @@ def draw_at_risk(
         for text in numbers:
             text.set(ha="center", color=colour)
         if len(curves) > 1 and numbers:
-            short = style.shortened(name)
+            short = style.shortened(name) if named else "●"
             gap = 8 + 3 * max(len(f"{curve.at_risk(times[0])[0]:,.0f}") for curve in curves.values())
             _write(ax, style.plain(short), 0, row, "axes fraction", -gap).set(ha="right", color=colour)
+
+
+def at_risk_inches(rows: int) -> float:
+    """The height that `draw_at_risk` needs beneath the axis title."""
+    return 0.24 + rows * _ROW_POINTS / 72
 
 
 def _write(ax: Axes, text: str, x: float, row: int, coordinates: str, shift: float = 0) -> Annotation:
@@ -103,7 +109,7 @@ def _write(ax: Axes, text: str, x: float, row: int, coordinates: str, shift: flo
         text,
         (x, 0),
         xycoords=(coordinates, "axes fraction"),
-        xytext=(shift, -46 - 13 * row),
+        xytext=(shift, -46 - _ROW_POINTS * row),
         textcoords="offset points",
         fontsize=style.FONT_SIZE,
         annotation_clip=False,

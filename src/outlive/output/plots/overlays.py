@@ -11,8 +11,8 @@ from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, needed_unit
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
 from outlive.output.plots import style
-from outlive.output.plots.chart import Chart
-from outlive.output.plots.kaplan_meier import MOST_ROWS_AT_RISK, draw_at_risk, draw_steps
+from outlive.output.plots.chart import Chart, Plot
+from outlive.output.plots.kaplan_meier import MOST_ROWS_AT_RISK, at_risk_inches, draw_at_risk, draw_steps
 from outlive.output.plots.scene import (
     DATA_END,
     Scene,
@@ -25,13 +25,30 @@ from outlive.output.plots.scene import (
 from outlive.selection.arm_sets import sparse_spans
 from outlive.selection.arms import Arm
 
+MOST_BANDS = 4
 _BAND = style.Key("95% limits", style.BAND, shape="area")
 _FEW = style.Key(f"Fewer than {FEW_AT_RISK} at risk", "#FCF0D8", shape="area")
 _POPULATION = style.Key("General population", style.INK, style.DASHED)
 _SMOOTHED = style.Key("Smoothed hazard", style.INK)
-_AT_RISK_INCHES = 0.42
 
 _Expected = Callable[[quantities.Quantity, Floats], Floats]
+
+
+def observed_chart(scene: Scene) -> Chart:
+    """The arms' empirical curves together, with numbers at risk and, if arms are few, bands."""
+    foot = at_risk_inches(len(scene.arms)) * (len(scene.arms) <= MOST_ROWS_AT_RISK)
+    return Chart([Plot("", partial(_observed, scene=scene), foot=foot)], scene.arm_keys(scene.arms))
+
+
+def _observed(ax: Axes, scene: Scene) -> None:
+    keys, level = scene.arm_keys(scene.arms), 0.95 if len(scene.arms) <= MOST_BANDS else None
+    for arm, key in zip(scene.arms, keys, strict=True):
+        draw_steps(ax, arm.empirical, color=key.color, linestyle=key.linestyle, level=level)
+    scene.time_axis(ax, min(arm.start for arm in scene.arms), 1.03 * scene.follow_up)
+    ax.set(ylim=(0, 1.02), ylabel="Survival")
+    if len(keys) <= MOST_ROWS_AT_RISK:
+        curves = {arm.label: arm.empirical for arm in scene.arms}
+        draw_at_risk(ax, curves, [key.color for key in keys], named=ax.bbox.width > 5 * ax.figure.dpi)
 
 
 def survival_chart(
@@ -43,7 +60,7 @@ def survival_chart(
     )
     method = " or ".join(dict.fromkeys(arm.empirical.method for arm in scene.arms))
     marks = [style.Key(method, style.INK), _BAND, _FEW, DATA_END, *[_POPULATION] * (cohort is not None)]
-    return Chart(scene.by_arm(draw, _AT_RISK_INCHES * at_risk), [*scene.legend, *marks])
+    return Chart(scene.by_arm(draw, at_risk_inches(1) * at_risk), [*scene.legend, *marks])
 
 
 def _survival(

@@ -1,5 +1,6 @@
 """Numbers as a report writes them."""
 
+import re
 from math import floor, isfinite, isinf, isnan, log10, nan
 
 from outlive.output.report.document import Cell
@@ -23,7 +24,7 @@ def fixed(value: float, decimals: int) -> str:
     """A number to some decimal places."""
     if isnan(value) or isinf(value):
         return MISSING if isnan(value) else "infinite"
-    return f"{value:{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
+    return f"{value:z{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
 
 
 def percent(share: float, decimals: int = 1) -> str:
@@ -41,15 +42,26 @@ def p_words(value: float) -> str:
     return f"p {'= ' * (value >= 0.001)}{p_value(value)}".replace(" ", "\u00a0")
 
 
-def when(time: float, unit: str | None = None) -> str:
-    """A time to four figures, without trailing zeros.
+def when(time: float, unit: str | None = None, digits: int = 4) -> str:
+    """A time to some significant figures, without trailing zeros.
 
     >>> when(5.0, "years"), when(1, "years"), when(16645.2), when(0.25)
     ('5 years', '1 year', 'time 16,645', 'time 0.25')
     """
-    text = figures(time, 4)
+    text = figures(time, digits)
     text = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
     return f"time {text}" if unit is None else f"{text} {unit.removesuffix('s') if text == '1' else unit}"
+
+
+def in_prose(label: str) -> str:
+    """A family's label, for the middle of a sentence.
+
+    >>> in_prose("Generalised F"), in_prose("Spline, odds, 2 knots"), in_prose("Weibull, mixture cure")
+    ('the generalised F', 'the 2-knot odds spline', 'the Weibull (mixture cure)')
+    """
+    label = re.sub(r"^Spline, (\w+), (\d+) knots?", r"\2-knot \1 spline", label)
+    label = re.sub(r"^(Exponential|Log|Gamma|Generalised|Piecewise)", lambda word: word[0].lower(), label)
+    return "the " + re.sub(r", (.*)", r" (\1)", label)
 
 
 def counted(count: int, noun: str) -> str:

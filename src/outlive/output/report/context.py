@@ -10,15 +10,15 @@ from outlive.errors import OutliveError, listing
 from outlive.output.plots.chart import Chart, model_keys
 from outlive.output.plots.scene import Scene
 from outlive.output.plots.style import Key
-from outlive.output.report.cells import when
+from outlive.output.report.cells import in_prose, when
 from outlive.output.report.document import Block, Cell, Figure, Paragraph, Row
-from outlive.output.report.panel import Panel
+from outlive.output.report.panel import WIDE, Panel
 from outlive.selection import arms as by_arm
 from outlive.selection.arm_sets import MOST_ARMS, rival_arms
 from outlive.selection.arms import Arm
 from outlive.selection.between_arms import Proportionality, proportionality
 from outlive.selection.check import Check, check
-from outlive.selection.landmark_table import LandmarkTable, landmark_table, round_times
+from outlive.selection.landmark_table import LandmarkTable, default_times, landmark_table
 from outlive.selection.parallel import Progress
 from outlive.selection.study import Study
 
@@ -108,15 +108,9 @@ class Context:
         return self.found
 
     def names(self, models: Iterable[str], most: int = 8) -> str:
-        """Models' labels as prose. What follows a label's own comma goes in brackets."""
-        parts = (self.keys[model].label.partition(", ") for model in dict.fromkeys(models))
-        return listing(
-            (
-                f"{head} ({tail})" if tail and "(" not in head else head + comma + tail
-                for head, comma, tail in parts
-            ),
-            most,
-        )
+        """Models as the middle of a sentence has them. A name of the user's own stays as it is."""
+        keys = [self.keys[model] for model in dict.fromkeys(models)]
+        return listing((key.label if key.label == key.model else in_prose(key.label) for key in keys), most)
 
     def row(self, model: str, cells: Sequence[Cell], strong: bool = False) -> Row:
         """A table's row for a model."""
@@ -127,7 +121,7 @@ def _curves(study: Study, request: Request, n_jobs: int | None, progress: Progre
     horizon, cohort = by_arm.horizon(study, request.horizon), request.cohort
     scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
     cohort = replace(cohort, unit=scene.unit) if cohort and scene.unit else None
-    times = round_times(scene.follow_up, horizon, scene.unit) if request.times is None else request.times
+    times = default_times(scene.arms, horizon, scene.unit) if request.times is None else request.times
     landmarks = None if scene.pooled else landmark_table(study, times, horizon, request.external)
     checked = check(study, request.resamples, request.seed, horizon, cohort, n_jobs, progress)
     return Curves(scene, checked, landmarks)
@@ -143,9 +137,9 @@ def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]
 
 def figure(caption: str, chart: Chart, *notes: str) -> Figure:
     """A chart, drawn."""
-    return Figure(
-        caption, [Panel.of(plot) for plot in chart.plots], chart.legend, " ".join(filter(None, notes))
-    )
+    panels, note = [Panel.of(plot) for plot in chart.plots], " ".join(filter(None, notes))
+    wide = Panel.of(chart.plots[0], WIDE) if len(panels) == 1 else None
+    return Figure(caption, panels, chart.legend, note, wide)
 
 
 def titled(caption: str, label: str) -> str:

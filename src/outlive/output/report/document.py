@@ -59,12 +59,13 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """Panels that share a caption and a legend."""
+    """Panels that share a caption and a legend. A lone panel also has a `wide` form, to fill the page."""
 
     caption: str
     panels: Sequence[Panel]
     legend: Sequence[Key] = ()
     note: str = ""
+    wide: Panel | None = None
 
 
 Block: TypeAlias = Paragraph | Points | Table | Figure

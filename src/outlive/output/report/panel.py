@@ -7,12 +7,14 @@ from io import BytesIO, StringIO
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Annotation
 from matplotlib.textpath import text_to_path
 
 from outlive.output.plots import style
 from outlive.output.plots.chart import Plot
 
-WIDTH = 3.6
+NARROW, WIDE = 3.6, 7.6
+"""Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
 DOTS_PER_INCH = 220
 
 
@@ -24,24 +26,30 @@ class Panel:
     figure: Figure
 
     @classmethod
-    def of(cls, plot: Plot) -> "Panel":
+    def of(cls, plot: Plot, width: float = NARROW) -> "Panel":
         """Draw on a new figure.
 
         Margins are reckoned from the labels, since a layout engine would double the time.
         """
-        height, foot = plot.height, plot.foot
-        figure = Figure(figsize=(WIDTH, height + foot))
+        height = plot.height + plot.foot
+        figure = Figure(figsize=(width, height))
         ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
         plot.draw(ax)
         formatter = ax.yaxis.get_major_formatter()
         labels = formatter.format_ticks(list(ax.get_yticks()))
-        left = (0.3 * bool(ax.get_ylabel()) + 0.12 + max(map(_inches, labels), default=0)) / WIDTH
-        bottom = (0.47 + foot) / (height + foot)
-        top = 1 - (0.22 if formatter.get_offset() else 0.1) / (height + foot)
-        ax.set_position((left, bottom, 0.95 - left, top - bottom))
+        axis = 0.3 * bool(ax.get_ylabel()) + 0.12 + max(map(_inches, labels), default=0)
+        hanging = [
+            _inches(text.get_text()) - text.xyann[0] / 72 + 0.05
+            for text in ax.texts
+            if isinstance(text, Annotation) and text.xyann[0] < 0
+        ]
+        margin = max([axis, *hanging])
+        left, right, bottom = margin / width, 1 - 0.18 / width, (0.47 + plot.foot) / height
+        top = 1 - (0.22 if formatter.get_offset() else 0.1) / height
+        ax.set_position((left, bottom, right - left, top - bottom))
         # Placed by hand, the titles need no measuring of the tick labels.
-        ax.yaxis.set_label_coords(0.19 / WIDTH, (bottom + top) / 2, figure.transFigure)
-        ax.xaxis.set_label_coords((left + 0.95) / 2, bottom - 0.27 / (height + foot), figure.transFigure)
+        ax.yaxis.set_label_coords((margin - axis + 0.19) / width, (bottom + top) / 2, figure.transFigure)
+        ax.xaxis.set_label_coords((left + right) / 2, bottom - 0.27 / height, figure.transFigure)
         ax.set_title("", y=1)
         return cls(plot.title, figure)
 

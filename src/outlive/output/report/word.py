@@ -18,6 +18,7 @@ from matplotlib.figure import Figure as Canvas
 
 from outlive.output.plots.style import MARKERS, Key, legible
 from outlive.output.report.document import Block, Document, Figure, Paragraph, Points, Table
+from outlive.output.report.panel import Panel
 from outlive.output.report.templates import template
 
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
@@ -100,22 +101,30 @@ class _Writer:
 
     def _panels(self, figure: Figure) -> None:
         """Two panels to a row of a grid without lines. The legend takes the spare cell, or else a row."""
-        count = len(figure.panels)
+        panels = [] if figure.wide else figure.panels
+        if figure.wide:
+            _add_panel(self.paragraph("", "Panel"), figure.wide, TEXT_WIDTH, figure.caption, keep=True)
+        if not (panels or figure.legend):
+            return
+        count = len(panels)
         grid = self.file.add_table(ceil((count + bool(figure.legend)) / 2), 2)
         for row in grid.rows:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
         cells = [cell for row in grid.rows for cell in row.cells]
-        for cell, panel in zip(cells, figure.panels, strict=False):
-            paragraph = cell.paragraphs[0]
-            paragraph.style = "Panel"
-            paragraph.paragraph_format.keep_with_next = count <= _MOST_ON_A_PAGE
-            paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
-            _add_picture(paragraph, panel.png(), PANEL_WIDTH, f"{figure.caption}. {panel.title}")
+        for cell, panel in zip(cells, panels, strict=False):
+            _add_panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=count <= _MOST_ON_A_PAGE)
         share = ceil(len(figure.legend) / max(len(cells) - count, 1))
         for place, cell in enumerate(cells[count:]):
             cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER if count % 2 else WD_ALIGN_VERTICAL.TOP
             cell.paragraphs[0].style = "Legend"
             _add_legend(cell.paragraphs[0], figure.legend[place * share : (place + 1) * share])
+
+
+def _add_panel(paragraph: WordParagraph, panel: Panel, width: Length, caption: str, *, keep: bool) -> None:
+    paragraph.style = "Panel"
+    paragraph.paragraph_format.keep_with_next = keep
+    paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
+    _add_picture(paragraph, panel.png(), width, f"{caption}. {panel.title}")
 
 
 def _add_legend(paragraph: WordParagraph, keys: Sequence[Key]) -> None:

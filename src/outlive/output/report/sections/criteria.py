@@ -16,7 +16,9 @@ from outlive.selection.verdict import CAUTION
 def criteria(context: Context) -> Iterator[Block]:
     """A plot of the criterion that ranks, then each group's table and notes."""
     rankings = context.study.rankings
-    yield Paragraph(f"Smaller is better, and differences under 2 points are too small to matter. {CAUTION}")
+    yield Paragraph(
+        f"Smaller is better, and the data hardly separate models that are under 2 points apart. {CAUTION}"
+    )
     if any(is_approximate(ranking.sample) for ranking in rankings):
         yield Paragraph(APPROXIMATE)
     if ranked := [ranking for ranking in rankings if ranking.ranked]:
@@ -62,5 +64,5 @@ def _notes(context: Context, ranking: Ranking) -> list[tuple[str, str]]:
     models: dict[str, list[str]] = {}
     for candidate in ranking.ordered:
         for note in candidate.notes:
-            models.setdefault(note, []).append(candidate.model)
-    return [(f"{context.names(names, most=20)}:", note) for note, names in models.items()]
+            models.setdefault(note, []).append(context.keys[candidate.model].label)
+    return [("; ".join(names) + ":", note) for note, names in models.items()]

@@ -1,21 +1,14 @@
 """Who was followed, for how long, and what was seen."""
 
 from collections.abc import Iterator
-from functools import partial
 from math import isnan, nan
 
-from matplotlib.axes import Axes
-
-from outlive.output.plots.chart import Chart, Plot
-from outlive.output.plots.kaplan_meier import draw_steps
-from outlive.output.plots.scene import Scene
+from outlive.output.plots.overlays import MOST_BANDS, observed_chart
 from outlive.output.report.cells import count_cell, counted, figures_cell, percent_cell
 from outlive.output.report.context import Context, figure
 from outlive.output.report.document import Block, Cell, Paragraph, Points, Row, Table
 from outlive.selection.arm_sets import MOST_ARMS
-from outlive.selection.arms import Arm
-
-_MOST_BANDS = 4
+from outlive.selection.arms import Arm, label_listing
 
 
 def subtitle(context: Context) -> str:
@@ -54,9 +47,8 @@ def data(context: Context) -> Iterator[Block]:
     )
     if notes := list(_notes(context)):
         yield Points(notes)
-    if len(scene.arms) > 1:
-        chart = Chart([Plot("", partial(_observed, scene=scene))], scene.arm_keys(scene.arms))
-        yield figure(f"{method} estimates" + " with 95% limits" * (len(scene.arms) <= _MOST_BANDS), chart)
+    caption = f"{method} estimate{'s' * (len(scene.arms) > 1)} of survival"
+    yield figure(caption + ", with 95% limits" * (len(scene.arms) <= MOST_BANDS), observed_chart(scene))
     if scene.pooled:
         yield Paragraph(
             f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them.",
@@ -75,7 +67,7 @@ def _row(arm: Arm) -> Row:
             count_cell(arm.sample.n),
             count_cell(arm.sample.outcome.events),
             Cell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
-            figures_cell(observed.end),
+            figures_cell(arm.sample.outcome.follow_up),
             percent_cell(*last),
         ]
     )
@@ -87,13 +79,7 @@ def _notes(context: Context) -> Iterator[tuple[str, str]]:
     for ranking in study.rankings:
         own = ranking.sample.notes if ranking.sample else [f"Not fitted. {ranking.reason}"]
         yield from ((ranking.label and f"{ranking.label}:", note) for note in own if note not in study.notes)
-    for arm in context.curves.scene.arms:
-        yield from ((f"{arm.label}:", note) for note in arm.empirical.notes)
-
-
-def _observed(ax: Axes, scene: Scene) -> None:
-    level = 0.95 if len(scene.arms) <= _MOST_BANDS else None
-    for arm, key in zip(scene.arms, scene.arm_keys(scene.arms), strict=True):
-        draw_steps(ax, arm.empirical, color=key.color, linestyle=key.linestyle, level=level)
-    scene.time_axis(ax, min(arm.start for arm in scene.arms), 1.03 * scene.follow_up)
-    ax.set(ylim=(0, 1.02), ylabel="Survival")
+    arms = context.curves.scene.arms
+    for note in dict.fromkeys(note for arm in arms for note in arm.empirical.notes):
+        labels = [arm.label for arm in arms if note in arm.empirical.notes]
+        yield f"{label_listing(labels)}:" * (len(labels) < len(arms)), note

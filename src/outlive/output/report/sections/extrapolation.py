@@ -1,6 +1,6 @@
 """What each model says of the time after follow-up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import isclose, isnan
 
 import pandas as pd
@@ -56,7 +56,7 @@ def _plots(curves: Curves) -> Iterator[Block]:
         yield figure(
             "The hazard ratio that each model implies",
             hazard_ratio_chart(scene, arms, horizon),
-            "A ratio that stays away from 1 is a treatment effect that never wanes.",
+            "A ratio that stays away from 1 implies that the difference between the arms never wanes.",
             curves.faint,
         )
 
@@ -71,7 +71,7 @@ def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.Da
             for name in landmarks.sources
             if frame[name].notna().any()
         ),
-        *(context.row(each.model, [*map(percent_cell, frame[each.model])]) for each in arm.ranking.ordered),
+        *_model_rows(context, arm, frame, percent_cell),
     ]
     times = [_time(time, context.curves.scene.unit) for time in frame["time"]]
     return Table(titled("Survival at chosen times", arm.label), ["Estimate", *times], rows)
@@ -84,7 +84,7 @@ def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> Table:
         observed[0] = Cell("not reached", bands[0][0])
     rows = [
         Row([Cell(arm.empirical.method), *observed], strong=True),
-        *(context.row(each.model, [*map(figures_cell, frame[each.model])]) for each in arm.ranking.ordered),
+        *_model_rows(context, arm, frame, figures_cell),
     ]
     headings = [
         f"Restricted mean to {when(time, unit)}" if quantity == "rmst" else quantity.title()
@@ -92,6 +92,15 @@ def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> Table:
     ]
     caption = "Median and mean survival" + f", in {unit}" * bool(unit)
     return Table(titled(caption, arm.label), ["Estimate", *headings], rows)
+
+
+def _model_rows(
+    context: Context, arm: Arm, frame: pd.DataFrame, cell: Callable[[float], Cell]
+) -> Iterator[Row]:
+    for each in arm.ranking.ordered:
+        key = context.keys[each.model]
+        name = Cell(key.label) if each.ranked else Cell(f"{key.label} ({each.status})", flagged=True)
+        yield Row([name, *map(cell, frame[each.model])], key)
 
 
 def _source(name: str) -> str:

@@ -1,7 +1,7 @@
 """How well each model describes what was observed."""
 
 from collections.abc import Iterator, Sequence
-from math import isnan
+from math import inf, isnan
 
 from outlive.output.plots.diagnostics import residual_chart, straight_line_chart
 from outlive.output.plots.overlays import hazard_chart, survival_chart
@@ -10,8 +10,11 @@ from outlive.output.plots.style import MARKERS
 from outlive.output.report.cells import p_value, percent
 from outlive.output.report.context import Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Table
+from outlive.selection.arms import label_listing
 from outlive.selection.findings import CAUTION, Finding, by_group
-from outlive.selection.overlay import overlay_notes
+from outlive.selection.overlay import is_averaged, overlay_notes
+
+_MOST_APART = 4
 
 
 def fit(context: Context) -> Iterator[Block]:
@@ -51,31 +54,33 @@ def _checks(context: Context, group: Sequence[Finding]) -> Table:
             Cell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
             Cell(percent(each.win_share, 0), each.win_share),
         ]
-        flags = [*[each.status] * (not each.candidate.ranked), *each.flags]
         outlook = [
             Cell(each.hazard_shape),
             Cell(percent(each.beyond_data, 0), each.beyond_data),
-            Cell("; ".join(flags)),
+            Cell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
         ]
         rows.append(context.row(each.model, [*tests * resampled, *outlook]))
     tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
     notes = [
         *["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
         * resampled,
-        f"Shapes and flags are for times up to {context.curves.horizon}.",
+        f"Hazards and crossings are examined up to {context.curves.horizon}; means are unrestricted.",
         *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
     ]
-    headings = ["Model", *tested, "Shape of the hazard", "Mean beyond the data", "Flags"]
+    headings = ["Model", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
     return Table(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
 
 
 def _straight_lines(scene: Scene) -> Iterator[Block]:
-    for start in range(0, len(scene.arms), len(MARKERS)):
+    size = 1 if len(scene.arms) <= _MOST_APART else len(MARKERS)
+    for start in range(0, len(scene.arms), size):
+        arms = scene.arms[start : start + size]
+        bent = any(arm.start or arm.stop < inf or is_averaged(arm.sample) for arm in arms)
         yield figure(
-            "Straight-line plots" + ", continued" * (start > 0),
-            straight_line_chart(scene, scene.arms[start : start + len(MARKERS)]),
-            f"Points come from the {scene.arms[0].empirical.method} estimate, and lie on a straight line if"
-            " the family is right. Lines are the fitted models"
-            + ", and end in their arm's mark" * (len(scene.arms) > 1)
-            + ".",
+            titled("Straight-line plots", label_listing(arm.label for arm in arms)),
+            straight_line_chart(scene, arms),
+            f"Points come from the {arms[0].empirical.method} estimate, and follow the fitted line if the"
+            " family is right.",
+            "Each line ends in its arm's mark." * (len(arms) > 1),
+            "Late entry, truncation or covariates can bend both." * bent,
         )

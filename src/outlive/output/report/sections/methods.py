@@ -1,6 +1,5 @@
 """What was done, what was assumed, and how to do it again."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,10 +9,6 @@ from outlive.data.sample import Sample
 from outlive.errors import listing
 from outlive.output.report.context import Context
 from outlive.output.report.document import Block, Paragraph, Points
-
-# The folders of an absolute path: in quotes, where they may hold spaces, or else bare.
-_ROOT = r"(?:[A-Za-z]:[\\/]+|\\\\+|~?/(?=[^\s\d]))"
-_FOLDERS = re.compile(rf"""(?<=['"]){_ROOT}[^'"]*[\\/]|(?<=[\s=(]){_ROOT}[^\s'"()]*[\\/]""")
 
 
 def methods(context: Context) -> Iterator[Block]:
@@ -26,7 +21,7 @@ def methods(context: Context) -> Iterator[Block]:
         yield Points(priors)
     if context.study.call:
         yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
-        yield Paragraph(without_folders(_call(context)), "code")
+        yield Paragraph(_call(context), "code")
     else:
         yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
         if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
@@ -40,15 +35,14 @@ def methods(context: Context) -> Iterator[Block]:
 
 def _methods(context: Context) -> Iterator[str]:
     study, keys = context.study, context.keys
-    names = (
-        key.label if key.label.casefold() == model.casefold() else f"{key.label} [{model}]"
-        for model, key in keys.items()
-    )
-    yield f"The candidates were {listing(names, most=len(keys))}."
+    yield f"The candidate{'s were' if len(keys) > 1 else ' was'} {context.names(keys, len(keys))}."
     if any(ranking.criterion == "dic" for ranking in study.rankings):
-        yield "They were ranked by DIC, from their posteriors. AIC and BIC are from maximum likelihood."
+        yield (
+            "Ranks are by DIC, from each posterior. AIC, BIC and any bootstraps are those of the"
+            " maximum-likelihood fits."
+        )
     else:
-        yield "They were ranked by AIC, from their maximum likelihoods."
+        yield "Ranks are by AIC, at the maximum of each likelihood."
     if study.by:
         yield f"Each group of {listing(study.by)} was fitted separately."
     size = f" The n of BIC and AICc is the number of {study.plan.bic_n}." if study.plan else ""
@@ -82,7 +76,7 @@ def _priors(context: Context) -> Iterator[tuple[str, str]]:
     for ranking in context.study.rankings:
         for each in ranking.ordered:
             if each.estimate and each.estimate.posterior:
-                lead = ", ".join(filter(None, [ranking.label, context.names([each.model])]))
+                lead = ", ".join(filter(None, [ranking.label, context.keys[each.model].label]))
                 lines = (line.strip().rstrip(".") for line in each.estimate.posterior.description)
                 yield f"{lead}:", f"{'. '.join(lines)}."
 
@@ -108,12 +102,3 @@ def _call(context: Context) -> str:
     ]
     group = "" if study.by or not study.rankings[0].label else f"  # of the group {study.rankings[0].label}"
     return f"{study.call}.report({', '.join(options)}){group}"
-
-
-def without_folders(text: str) -> str:
-    r"""Text whose absolute paths have lost their folders.
-
-    >>> print(without_folders(r"compare /home/a/t.csv 'C:\My data\u.csv' Surv(time /365/2)"))
-    compare t.csv 'u.csv' Surv(time /365/2)
-    """
-    return _FOLDERS.sub("", text)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from math import nan
 
-from outlive.errors import listing
 from outlive.output.plots.between_arms import log_cumhaz_chart, quantile_chart, schoenfeld_chart
 from outlive.output.plots.chart import Chart
 from outlive.output.report.cells import count_cell, figures_cell, fixed, fixed_cell, p_value, p_words
 from outlive.output.report.context import Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
-from outlive.selection.arms import Arm
+from outlive.selection.arms import Arm, label_listing
 from outlive.selection.between_arms import Proportionality
 from outlive.selection.findings import LEVEL
 from outlive.selection.joint import CAUTION, STRUCTURES, joint_or_separate
@@ -22,13 +21,13 @@ def proportional_hazards(context: Context) -> Iterator[Block]:
     column, sets = curves.rivals
     if not sets:
         count = "too many" if curves.scene.pooled else "no"
-        yield Paragraph(f"There are {count} arms to set against each other, so no test is made.", "gap")
+        yield Paragraph(f"There are {count} arms to compare, so no test is made.", "gap")
         return
     if len(context.study.by) > 1 and column in context.study.by:
         yield Paragraph(f"Groups that differ only in {column} are set against each other.")
     for arms, tested in zip(sets, curves.proportionality, strict=True):
         if len(sets) > 1:
-            yield Paragraph(listing(arm.label for arm in arms), "heading")
+            yield Paragraph(label_listing(arm.label for arm in arms), "heading")
         yield from _set(context, arms, tested)
     yield Paragraph("One model or one for each arm", "heading")
     yield from attempted("The comparison of joint and separate models", lambda: _structures(context, column))
@@ -59,7 +58,7 @@ def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -
             "Scaled Schoenfeld residuals",
             schoenfeld_chart(scene, arms, tested),
             "The curve is the residuals' trend, with 95% limits, and is level if hazards are proportional."
-            " Any points are means of five or more consecutive residuals.",
+            " Points are their means over five or more consecutive event times.",
         )
 
 

@@ -1,29 +1,28 @@
 """The few sentences that a report opens with."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import isnan
 
-from outlive.errors import listing
-from outlive.output.report.cells import counted, figures, p_words, when
+from outlive.output.report.cells import figures, p_words
 from outlive.output.report.context import Context, Curves
 from outlive.output.report.document import Block, Paragraph, Points
+from outlive.selection.arms import label_listing
 from outlive.selection.findings import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
 from outlive.selection.ranking import Ranking
-from outlive.selection.stakes import Extremes, gains, restricted_means
+from outlive.selection.stakes import Extremes, alike, gains, restricted_means
 from outlive.selection.study import APPROXIMATE, is_approximate
 from outlive.selection.verdict import CAUTION, WEAK_LEAD, dissent, rivals
 
-_MOST_IN_FULL = 4
+_MOST_IN_FULL, _MOST_NAMED = 4, 3
 _FEW_EVENTS = 30
 _TROUBLES: dict[str, Callable[[Finding], bool]] = {
-    "is rejected by the test of fit": lambda each: each.rejected,
-    "says that some never have the event": lambda each: each.plateau,
-    "has an infinite mean": lambda each: each.infinite_mean and not each.plateau,
-    "puts most of mean survival beyond the data": lambda e: (
-        e.beyond_data > MOSTLY_BEYOND and not e.infinite_mean
+    "some subjects never have the event": lambda each: each.plateau,
+    "the unrestricted mean is infinite": lambda each: each.infinite_mean and not each.plateau,
+    "most of the unrestricted mean lies beyond the data": lambda each: (
+        each.beyond_data > MOSTLY_BEYOND and not each.infinite_mean
     ),
-    "has a hazard that falls below the general population's": lambda each: each.below_population,
-    "makes arms cross": lambda each: each.arms_cross,
+    "the hazard falls below the general population's": lambda each: each.below_population,
 }
 
 
@@ -57,7 +56,7 @@ def _where(context: Context, rankings: Sequence[Ranking]) -> str:
         return " in both groups" if total == 2 else " in every group"
     if len(rankings) > _MOST_IN_FULL:
         return f" in {len(rankings)} of the {total} groups"
-    return f" in {listing(ranking.label for ranking in rankings)}"
+    return f" in {label_listing(ranking.label for ranking in rankings)}"
 
 
 def _gathered(context: Context, words: dict[Ranking, str]) -> list[str]:
@@ -69,19 +68,20 @@ def _gathered(context: Context, words: dict[Ranking, str]) -> list[str]:
 
 
 def _joined(word: str, phrases: Sequence[str]) -> str:
-    """Such as "over A in X, and over B in Y"."""
+    """Such as "over A in X, and over B in Y", with semicolons if the phrases hold lists."""
     *first, last = (f"{word} {phrase}".strip() for phrase in phrases)
-    return f"{', '.join(first)}, and {last}" if first else last
+    stop = ";" if any(", " in phrase for phrase in phrases) else ","
+    return f"{f'{stop} '.join(first)}{stop} and {last}" if first else last
 
 
 def _support(context: Context, ranked: Sequence[Ranking], findings: Sequence[Finding]) -> Iterator[str]:
     if not ranked:
         return
     firsts = _gathered(context, {ranking: context.names([ranking.best.model]) for ranking in ranked})
-    yield f"The lowest {ranked[0].criterion.upper()} is that {_joined('of', firsts)}."
+    yield f"The lowest {ranked[0].criterion.upper()} belongs {_joined('to', firsts)}."
     tested = [group for group in by_group(findings) if any(not isnan(each.p_value) for each in group)]
     if not tested:
-        yield "No test of fit was made, so none is shown to be adequate."
+        yield "No test of fit was made."
     elif context.curves.check.resamples < 1 / LEVEL - 1:
         yield f"With only {context.curves.check.resamples} resamples, the test of fit can reject no model."
     elif not any(each.rejected for each in findings):
@@ -90,19 +90,22 @@ def _support(context: Context, ranked: Sequence[Ranking], findings: Sequence[Fin
         failing = [group[0].ranking for group in tested if group[0].rejected]
         where = _where(context, failing) if failing else " in no group"
         yield f"The test of fit rejects the leading model{where}."
-    elif kept := _gathered(context, {group[0].ranking: _kept(context, group) for group in tested}):
-        yield f"Not rejected by the test of fit: {'; '.join(kept)}."
     else:
-        yield "The test of fit supports none."
+        rejected = _gathered(context, {group[0].ranking: _rejected(context, group) for group in tested})
+        yield f"The test of fit rejects {_joined('', rejected)}."
 
 
-def _kept(context: Context, group: Sequence[Finding]) -> str:
+def _rejected(context: Context, group: Sequence[Finding]) -> str:
     kept = [each.model for each in group if each.p_value > LEVEL]
     rejected = [each.model for each in group if each.rejected]
-    if not rejected:
-        return "every model tested"
-    shorter = len(rejected) < len(kept) and len(rejected) + len(kept) == len(group)
-    return f"all but {context.names(rejected, 5)}" if shorter else context.names(kept, 5)
+    tested = " tested" * (len(kept) + len(rejected) < len(group))
+    if not (kept and rejected):
+        return f"every model{tested}" if rejected else "no model"
+    if min(len(kept), len(rejected)) > _MOST_NAMED:
+        return f"{len(rejected)} of the {len(kept) + len(rejected)} models{tested}"
+    if len(rejected) <= len(kept):
+        return context.names(rejected)
+    return f"every model{tested} but {context.names(kept)}"
 
 
 def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding]) -> Iterator[str]:
@@ -112,11 +115,11 @@ def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding
     weak = [ranking for ranking in contested if rivals(ranking)]
     if clear := {r: list(r.deltas().values())[1] for r in contested if r not in weak}:
         points = _span(list(clear.values()), "{:,.1f}".format)
-        yield f"The leading model is {points} points ahead{_where(context, list(clear))}."
+        yield f"The leading model is {points} points ahead of the next{_where(context, list(clear))}."
     if len(weak) > _MOST_IN_FULL:
-        yield f"The lead is weak, under {WEAK_LEAD:g} points,{_where(context, weak)}."
+        yield f"The lead is weak (under {WEAK_LEAD:g} points){_where(context, weak)}."
     elif close := _gathered(context, {ranking: _some(context, rivals(ranking)) for ranking in weak}):
-        yield f"The lead is weak, under {WEAK_LEAD:g} points, {_joined('over', close)}."
+        yield f"The lead is weak (under {WEAK_LEAD:g} points) {_joined('over', close)}."
     splits = {ranking: split[1] for ranking in contested if (split := dissent(ranking, "aic", "bic"))}
     if splits:
         others = _gathered(context, {ranking: context.names([model]) for ranking, model in splits.items()})
@@ -125,15 +128,22 @@ def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding
         each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
     ]:
         share = _span(shares, "{:.0%}".format)
-        yield f"The leading model has the lowest AIC in {share} of bootstrap resamples."
+        varies = ", depending on the group" * (" to " in share)
+        yield f"The leader comes first by AIC in {share} of bootstrap resamples{varies}."
 
 
 def _some(context: Context, models: Sequence[str]) -> str:
-    return context.names(models) if len(models) <= 2 else f"{len(models)} other models"
+    return context.names(models) if len(models) <= _MOST_NAMED else f"{len(models)} other models"
 
 
 def _span(values: Sequence[float], written: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys([written(min(values)), written(max(values))]))
+
+
+def _about(times: Sequence[float], unit: str | None) -> str:
+    """Such as "8.8 to 9.1 years"."""
+    span = _span(times, partial(figures, digits=2))
+    return f"{span} {unit}" if unit else f"time {span}"
 
 
 def _stakes(context: Context, curves: Curves) -> Iterator[str]:
@@ -143,54 +153,86 @@ def _stakes(context: Context, curves: Curves) -> Iterator[str]:
     if not ranges:
         return
     unit = f" {scene.unit}" if scene.unit else ""
-
-    def between(ends: Extremes) -> str:
-        low, high = (context.names([model]) for model in (ends.lowest, ends.highest))
-        return f"from {figures(ends.least)}{unit} under {low} to {figures(ends.most)} under {high}"
-
     kind = "relative survival" if scene.overlays(next(iter(ranges)))[0].curve.relative else "survival"
     widest = max(ranges, key=lambda arm: ranges[arm].most - ranges[arm].least)
-    where = f" in {widest.label}, the arm where it varies most," if len(scene.arms) > 1 else ""
-    yield f"Mean {kind} restricted to {curves.horizon}{where} runs {between(ranges[widest])}."
+    ends = ranges[widest]
+    where = f" varies most in {widest.label}:" if len(scene.arms) > 1 else " ranges"
+    yield (
+        f"Mean {kind} up to {curves.horizon}{where} from {figures(ends.least)}{unit} under"
+        f" {context.names([ends.lowest])} to {figures(ends.most)}{unit} under {context.names([ends.highest])}."
+    )
     close = [widest.ranking.best.model, *rivals(widest.ranking)]
-    if 1 < len(values := [means[widest][m] for m in close if m in means[widest]]) < len(means[widest]):
-        yield f"Among models within {WEAK_LEAD:g} points of the lead it is {_span(values, figures)}{unit}."
+    values = [means[widest][model] for model in close if model in means[widest]]
+    if len(values) > 1 and not {ends.lowest, ends.highest} <= set(close):
+        yield f"The models within {WEAK_LEAD:g} points of the lead give {_span(values, figures)}{unit}."
     pairs = [(arm, arms[0]) for arms in curves.rivals[1] for arm in arms[1:]]
-    for arm, reference in pairs if len(pairs) < _MOST_IN_FULL else ():
-        if len(own := gains(means[arm], means[reference])) > 1:
-            ends = Extremes.of(own)
-            turn = ", so the choice decides which arm is ahead" * (ends.least < 0 < ends.most)
-            yield f"The gain of {arm.label} over {reference.label} runs {between(ends)}{turn}."
+    differences = [
+        f"{_difference(Extremes.of(own), unit or ' time units')} in {arm.label} than in {reference.label}"
+        + " (so the choice of model decides which is ahead)" * (min(own.values()) < 0 < max(own.values()))
+        for arm, reference in pairs
+        if len(pairs) < _MOST_IN_FULL and len(own := gains(means[arm], means[reference])) > 1
+    ]
+    if differences:
+        yield f"With the same model in each arm, the mean is {_joined('', differences)}."
+        if any(not alike(*pair) for pair in pairs):
+            yield "That is not adjusted for differences between the arms' subjects."
+
+
+def _difference(ends: Extremes, unit: str) -> str:
+    """Such as "3.6 to 8.6 years longer"."""
+    written, sizes = partial(figures, digits=2), [abs(ends.least), abs(ends.most)]
+    if ends.least < 0 < ends.most:
+        return f"between {written(sizes[0])}{unit} shorter and {written(sizes[1])}{unit} longer"
+    return f"{_span(sizes, written)}{unit} {'longer' if ends.most > 0 else 'shorter'}"
 
 
 def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
-    places: dict[str, list[str]] = {}
-    for words, holds in _TROUBLES.items():
-        if found := [each.ranking for each in leaders if holds(each)]:
-            places.setdefault(_where(context, found), []).append(words)
-    for index, (place, troubles) in enumerate(places.items()):
-        subject = "it" if index else "the leading model"
-        opening = f"{place.strip()}, {subject}" if place else subject
-        yield f"{opening[0].upper()}{opening[1:]} {listing(troubles)}."
+    if rejected := [each.ranking for each in leaders if each.rejected]:
+        yield f"The leading model fails the test of fit{_where(context, rejected)}."
+    troubles = [
+        words + _where(context, found)
+        for words, holds in _TROUBLES.items()
+        if (found := [each.ranking for each in leaders if holds(each)])
+    ]
+    if troubles:
+        yield f"Under the leading model, {_joined('', troubles)}."
+    if crossing := [each for each in leaders if each.arms_cross]:
+        unit, first = context.curves.scene.unit, {each.model: each.arms_cross_at for each in crossing}
+        times = [f"{_about([time], unit)} under {context.names([model])}" for model, time in first.items()]
+        yield f"The curves of two arms cross {_joined('at', times[:_MOST_NAMED])}."
 
 
 def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
     yield from _leaders_troubles(context, leaders)
     rankings = context.study.rankings
-    if not isinstance(context.found, str):
-        tests = [each.test.p_value for each in context.found.proportionality if not isinstance(each, str)]
-        if tests and min(tests) <= LEVEL:
-            some = " between some arms" * (len(tests) > 1)
-            yield f"Proportional hazards are rejected{some} ({p_words(min(tests))})."
     if few := [r for r in rankings if r.sample and r.events is not None and r.events < _FEW_EVENTS]:
-        yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, shapes are hard to tell apart."
-    if unranked := [each for r in rankings if not r.reason for each in r.candidates if not each.ranked]:
-        names = context.names((each.model for each in unranked), 4)
-        yield f"{counted(len(unranked), 'fit')} failed or ended on a boundary, and so had no rank: {names}."
+        yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, models are hard to tell apart."
+    for status, words in (("boundary", "No regular maximum was found for"), ("failed", "Fitting failed for")):
+        unranked = {
+            r: context.names((each.model for each in r.candidates if each.status == status), _MOST_NAMED)
+            for r in rankings
+            if not r.reason
+        }
+        if places := _gathered(context, unranked):
+            yield f"{words} {_joined('', places) if len(places) <= _MOST_IN_FULL else 'several models'}."
     if failed := [ranking for ranking in rankings if ranking.reason]:
         yield f"No model could be fitted{_where(context, failed)}."
     if any(is_approximate(ranking.sample) for ranking in rankings):
         yield APPROXIMATE
     if not isinstance(context.found, str):
-        scene = context.found.scene
-        yield f"Everything after {when(scene.follow_up, scene.unit)} is extrapolation."
+        yield from _limits_of_the_data(context.found)
+
+
+def _limits_of_the_data(curves: Curves) -> Iterator[str]:
+    scene = curves.scene
+    tests = [each.test.p_value for each in curves.proportionality if not isinstance(each, str)]
+    if tests and min(tests) <= LEVEL:
+        some = "some" if len(tests) > 1 else "the"
+        yield f"A constant hazard ratio between {some} arms is rejected ({p_words(min(tests))})."
+    if emptied := [arm.label for arm in scene.arms if arm.emptied]:
+        where = f" in {label_listing(emptied)}" * (len(scene.arms) > 1)
+        yield f"The observed curve falls to 0{where} before everyone has entered, and is no guide after that."
+    ends = [arm.empirical.end for arm in scene.arms]
+    if min(ends) < curves.check.horizon:
+        at = _about(ends, scene.unit)
+        yield f"The data end at {at}{', depending on the arm' * (' to ' in at)}; the rest is extrapolation."
