@@ -160,6 +160,7 @@ def test_both_methods_agree():
     ("model", "ancillary"),
     [
         *((name, None) for name in ["exponential", "lognormal", "gamma", "gengamma", "piecewise_2"]),
+        ("weibull_ph", None),
         ("weibull_ph", {"shape": "group"}),
         ("gompertz", {"shape": "group"}),
         ("spline_hazard_2", {"gamma1": "group"}),
@@ -174,6 +175,19 @@ def test_units_of_time_and_covariates_do_not_matter(model, ancillary):
     for name in ("dic", "waic", "looic"):
         assert getattr(fits[1], name) - shift == pytest.approx(getattr(fits[0], name), abs=1e-3)
     assert np.sort(fits[1].draws["x"]) * 7 == pytest.approx(np.sort(fits[0].draws["x"]), abs=1e-4)
+    curves = [
+        fit.survival([2 * unit], data[:9])
+        for fit, data, unit in zip(fits, (years, days), (1, 365.25), strict=True)
+    ]
+    assert curves[1]["estimate"].to_numpy() == pytest.approx(curves[0]["estimate"], abs=1e-4)
+
+
+@pytest.mark.parametrize("model", ["weibull_ph", "cure_weibull_ph"])
+def test_the_central_curve_of_a_few_patients_is_free_of_the_time_unit(model):
+    days = OVARIAN[OVARIAN["rx"] == 2]
+    one = bayes(PLAIN, days, model, draws=1000).survival([400, 1000])
+    other = bayes(PLAIN, days.assign(futime=days["futime"] / 1000), model, draws=1000).survival([0.4, 1])
+    assert one["estimate"].to_numpy() == pytest.approx(other["estimate"], abs=1e-4)
 
 
 @settings(max_examples=8)

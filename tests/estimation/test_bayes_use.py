@@ -52,6 +52,23 @@ def test_a_comparison_gives_each_prior_to_the_models_that_have_its_parameter():
         Sampling("bayes", {"shap": ol.Normal(0, 1)}).check([comparison["weibull"].estimate.model])
 
 
+def test_settings_keep_their_own_copies():
+    priors, profile = {"shape": ol.Gamma(2, 2)}, dict(POOR)
+    evidence = [ol.Belief(20, 0.1, 0.2, profile=profile)]
+    sampling = Sampling("bayes", priors, evidence)
+    for original in (priors, profile, evidence):
+        original.clear()
+    assert (list(sampling.priors), sampling.outside[0].profile) == (["shape"], POOR)
+
+
+@pytest.mark.parametrize("prior", [ol.Uniform(0, 1), ol.Gamma(1, 1)])
+def test_a_prior_may_rule_out_the_maximum(prior):
+    data = OVARIAN.assign(futime=OVARIAN["futime"] * 86_400)
+    assert ol.fit(PLAIN, data, "gompertz").table.loc["shape", "estimate"] < 0
+    shape = bayes(PLAIN, data, "gompertz", priors={"shape": prior}).draws["shape"] * 86_400
+    assert 0 < shape.min() < shape.max() < 0.01
+
+
 def test_a_boundary_has_a_posterior_and_a_note():
     fit = bayes(f"{PLAIN} ~ rx", OVARIAN.assign(fustat=OVARIAN["fustat"] * (OVARIAN["rx"] == 1)))
     assert fit.status == "boundary"

@@ -59,8 +59,8 @@ class Coordinates:
         self.wall = Wall(base, self.columns) if isinstance(base, Spline) else None
 
     def _blocks(self, coefficients: Floats) -> dict[str, Floats]:
-        """Each parameter's block as a column, with its baseline at the covariates' means."""
-        blocks = {name: coefficients[span, None].copy() for name, span in self.spans.items()}
+        """Each parameter's block, with a column per draw and its baseline at the covariates' means."""
+        blocks = {name: np.atleast_2d(coefficients).T[span].copy() for name, span in self.spans.items()}
         for name, block in blocks.items():
             block[0] += self._centring(name, block)
         return blocks
@@ -141,6 +141,21 @@ class Coordinates:
         for index, given in self.narrow.items():
             coordinates[index] = given.coordinate(coefficients[index])
         return coordinates[self.free]
+
+    def centre(self, draws: Floats) -> Floats:
+        """The mean of draws of the coefficients, such that its curve is the same in every time unit.
+
+        A curved shift is taken out before averaging, and put back at the mean.
+        """
+        # About one draw, so that a fixed value stays exact.
+        centre: Floats = draws[0] + (draws - draws[0]).mean(axis=0)
+        for rule in (rule for rule in self.rules if rule.curved):
+            at_mean, each = (rule.place(self._blocks(values))[1] for values in (centre, draws))
+            move = at_mean[:, 0] - each.mean(axis=1)
+            move[0] -= self.columns[rule.name].means @ move[1:]
+            centre[self.spans[rule.name]] += move
+            centre[list(self.model.held)] = list(self.model.held.values())
+        return centre
 
     def priors(self) -> dict[str, str]:
         """Each estimated coefficient's prior in words, in the order of the table."""

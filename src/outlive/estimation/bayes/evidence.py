@@ -34,6 +34,8 @@ class Evidence(ABC):
                 raise OutliveError(f"The {name} of a {kind} must be a finite number, not {value!r}.")
         if not isinstance(self.profile, Mapping | None):
             raise OutliveError(f'The profile of a {kind} must be a dict, such as {{"arm": "Control"}}.')
+        if self.profile is not None:
+            object.__setattr__(self, "profile", dict(self.profile))
         if self.expected is not None and not (is_number(self.expected) and 0 < self.expected <= 1):
             raise OutliveError(f"expected must be a share above 0 and at most 1, not {self.expected!r}.")
 

@@ -49,12 +49,10 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     places = (np.argsort(order) if drawn.chains > 1 else np.arange(len(order))).reshape(drawn.chains, -1)
     for array in (draws, places):
         array.flags.writeable = False
-    # About one draw, so that a fixed value stays exact.
-    moves = draws - draws[0]
     return replace(
         estimate,
-        coefficients=draws[0] + moves.mean(axis=0),
-        covariance=np.atleast_2d(np.cov(moves.T)),
+        coefficients=target.coordinates.centre(draws),
+        covariance=np.atleast_2d(np.cov((draws - draws[0]).T)),
         notes=(*estimate.notes, *_prior_notes(estimate, sampling, drawn), *notes, *doubts),
         seconds=estimate.seconds + perf_counter() - began,
         posterior=Posterior(draws, values, description, priors, drawn.diagnostics, places),

@@ -53,8 +53,7 @@ class Given:
         return np.log(natural / (1 - natural)) if self.link is Link.LOGIT else self.link.apply(natural)
 
     def coordinate(self, coefficient: float) -> float:
-        """The inverse of `coefficient`, or the prior's centre for a value that it rules out."""
+        """The inverse of `coefficient`. A value that the prior rules out is mirrored in the nearer limit."""
         natural = self.link.invert(coefficient)
-        if not self.lower < natural < self.upper:
-            return log(self.prior.centre) if self.upper == inf else 0.0
-        return log(natural) if self.upper == inf else log((natural - self.lower) / (self.upper - natural))
+        odds = abs(natural if self.upper == inf else np.divide(natural - self.lower, self.upper - natural))
+        return log(odds) if 0 < odds < inf else 0.0

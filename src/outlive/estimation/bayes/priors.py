@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from math import exp, inf, isfinite
+from math import inf, isfinite
 from numbers import Real
 from typing import ClassVar
 
@@ -40,11 +40,6 @@ class Prior(ABC):
     def support(self) -> tuple[float, float]:
         """The least and greatest values."""
 
-    @property
-    @abstractmethod
-    def centre(self) -> float:
-        """A typical value."""
-
     @abstractmethod
     def log_density(self, x: Values) -> Values:
         """Up to a constant, inside the support. `x` may be complex, for derivatives."""
@@ -63,10 +58,6 @@ class Normal(Prior):
     _positive = ("sd",)
     support = (-inf, inf)
 
-    @property
-    def centre(self) -> float:
-        return self.mean
-
     def log_density(self, x: Values) -> Values:
         return -0.5 * ((x - self.mean) / self.sd) ** 2
 
@@ -75,18 +66,14 @@ class Normal(Prior):
 class LogNormal(Prior):
     """log x is normal, with mean `meanlog` and standard deviation `sdlog`.
 
-    >>> LogNormal(0, 0.5).centre
-    1.0
+    >>> print(LogNormal(0, 0.5))
+    LogNormal(0, 0.5)
     """
 
     meanlog: float
     sdlog: float
     _positive = ("sdlog",)
     support = (0.0, inf)
-
-    @property
-    def centre(self) -> float:
-        return exp(min(self.meanlog, 700))
 
     def log_density(self, x: Values) -> Values:
         return -0.5 * ((np.log(x) - self.meanlog) / self.sdlog) ** 2 - np.log(x)
@@ -96,18 +83,14 @@ class LogNormal(Prior):
 class Gamma(Prior):
     """The density is proportional to x^(shape - 1) exp(-rate x), so the mean is shape / rate.
 
-    >>> Gamma(2, 10).centre
-    0.2
+    >>> print(Gamma(2, 10))
+    Gamma(2, 10)
     """
 
     shape: float
     rate: float
     _positive = ("shape", "rate")
     support = (0.0, inf)
-
-    @property
-    def centre(self) -> float:
-        return self.shape / self.rate
 
     def log_density(self, x: Values) -> Values:
         return (self.shape - 1) * np.log(x) - self.rate * x
@@ -117,18 +100,14 @@ class Gamma(Prior):
 class Beta(Prior):
     """The density is proportional to x^(a - 1) (1 - x)^(b - 1), so the mean is a / (a + b).
 
-    >>> Beta(2, 8).centre
-    0.2
+    >>> print(Beta(2, 8))
+    Beta(2, 8)
     """
 
     a: float
     b: float
     _positive = ("a", "b")
     support = (0.0, 1.0)
-
-    @property
-    def centre(self) -> float:
-        return self.a / (self.a + self.b)
 
     def log_density(self, x: Values) -> Values:
         return (self.a - 1) * np.log(x) + (self.b - 1) * np.log(1 - x)
@@ -138,8 +117,8 @@ class Beta(Prior):
 class Uniform(Prior):
     """Every value from `lower` to `upper` is equally likely.
 
-    >>> Uniform(1, 3).centre
-    2.0
+    >>> print(Uniform(1, 3))
+    Uniform(1, 3)
     """
 
     lower: float
@@ -153,10 +132,6 @@ class Uniform(Prior):
     @property
     def support(self) -> tuple[float, float]:
         return self.lower, self.upper
-
-    @property
-    def centre(self) -> float:
-        return (self.lower + self.upper) / 2
 
     def log_density(self, x: Values) -> Values:
         return 0.0 * x

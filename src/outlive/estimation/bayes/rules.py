@@ -37,7 +37,7 @@ class Rule(NamedTuple):
 
     `place` gives the stretch and the shift. A shift with one row moves the baseline alone. With `spread`,
     the prior is on the coordinates times that. They are then in log time, where a nearly flat prior gives
-    small samples honest intervals.
+    small samples honest intervals. A shift is `curved` if the time unit multiplies a nonlinear part of it.
     """
 
     name: str
@@ -46,6 +46,7 @@ class Rule(NamedTuple):
     effect_sd: float = ANCILLARY_SD
     place: Callable[[Known], tuple[Values, Values]] = lambda known: (1.0, 0.0)
     spread: Callable[[Known], Values] | None = None
+    curved: bool = False
 
 
 class Setting(NamedTuple):
@@ -117,7 +118,7 @@ def _weibull_ph(family: WeibullPH, setting: Setting) -> Iterator[Rule]:
         return 1.0, regression @ np.exp(shape[kept] @ known["shape"] + offsets[0][kept])
 
     yield Rule("shape", "log shape", SHAPE_SD)
-    yield setting.in_log_time("scale", place, lambda known: np.exp(-known["shape"][0]))
+    yield setting.in_log_time("scale", place, lambda known: np.exp(-known["shape"][0]))._replace(curved=True)
 
 
 def _gamma(family: Gamma, setting: Setting) -> Iterator[Rule]:

@@ -50,6 +50,9 @@ class Sampling:
             )
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise OutliveError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        # Copies, so that a later refit is not changed by what the user has since done with the originals.
+        object.__setattr__(self, "priors", dict(self.priors))
+        object.__setattr__(self, "evidence", tuple(self.outside))
 
     @property
     def outside(self) -> Sequence[Evidence]:
