@@ -32,7 +32,7 @@ def flexsurv_fits(rscript, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    parser.add_argument("--restarts", type=int, default=8, help="for each fit that is not concave")
+    parser.add_argument("--restarts", type=int, default=8, help="for each converged fit that is not concave")
     parser.add_argument(
         "--rscript", type=shlex.split, help="the command that runs R; without it, no flexsurv"
     )

@@ -109,7 +109,10 @@ def audit(seed, restarts):
         for name, status in table["status"].items()
     ]
     table["nesting"] = [(loglik[inside.get(name, [])] > loglik[name] + 1e-6).any() for name in table.index]
-    found = {name: best_restart(fit.estimate, restarts, rng) for name, fit in comparison.fits.items()}
+    found = {
+        name: best_restart(fit.estimate, restarts if name in errors else 2, rng)
+        for name, fit in comparison.fits.items()
+    }
     found, converged = pd.Series(found, dtype=float).reindex(table.index), table["status"] == "converged"
     floor = [loglik[inside.get(name, [])].max() for name in table.index]
     table["beaten"] = converged & (found > loglik + 1e-4)

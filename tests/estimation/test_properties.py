@@ -207,3 +207,10 @@ def test_more_parameters_than_inspection_times_is_no_maximum():
 def test_too_few_clusters_are_refused():
     with pytest.raises(ol.OutliveError, match=r"more clusters \(2\) than parameters \(4\)"):
         ol.fit(FORMULA, trial(0), "weibull", cluster="arm")
+
+
+@pytest.mark.parametrize("model", ["weibull", "lognormal", "gamma"])
+def test_one_censored_row_in_a_level_of_its_own_is_a_boundary_however_large_the_sample(model):
+    data = trial(5, 200_000)
+    data["lone"] = data.index == data.index[~data["event"]][0]
+    assert ol.fit("Surv(time, event) ~ x + lone", data, model).status == "boundary"

@@ -98,16 +98,16 @@ def maximise(
                 break
             noise = 1e-12 * (abs(value) + magnitude)
             stalled = stalled + 1 if gain < 100 * noise else 0
-            # Derivatives by differences are noisy, so that a step may stall just short of vanishing.
-            regular = exact and size < _NOISY_STEP
+            # Steps that line up and do not shrink are marching towards a limit.
+            marching = step @ previous > 0.995 * size * pace and size > 0.9 * pace
+            # Derivatives by differences are noisy, so that steps may jitter just short of vanishing.
+            regular = exact and size < (_NOISY_STEP if marching or not stalled else 30 * _NOISY_STEP)
             if stalled > 3 or not size < _FARTHEST:
                 break
             if stop is not None and stop(point, value + 2 * gain if exact else np.inf):
                 regular = False
                 break
-            # Steps that line up and do not shrink are marching towards a limit, so stride.
-            marching = step @ previous > 0.995 * size * pace and size > 0.9 * pace and not stalled
-            for length in _LENGTHS[0 if marching and region is None else 1 :]:
+            for length in _LENGTHS[0 if marching and not stalled and region is None else 1 :]:
                 trial = objective(point + length * move)
                 enough = value + (gain / 2 if length > 1 else 1e-4 * length * gain - noise)
                 if trial[0] >= enough and isfinite(trial[0] + trial[2].sum()):
@@ -123,7 +123,7 @@ def maximise(
 def _is_curved(information: Floats) -> bool:
     """Whether every direction has more curvature than rounding, or differencing, could give a flat ridge."""
     curvatures = dsyev(information, compute_v=False)[0]
-    return bool(curvatures[0] > min(1e-8 * curvatures[-1], 1e-4))
+    return bool(curvatures[0] > min(1e-6 * curvatures[-1], 1e-3))
 
 
 def _newton_step(slope: Floats, information: Floats, radius: float) -> tuple[Floats, bool]:
