@@ -222,3 +222,14 @@ def test_both_weibulls_give_the_same_limits_in_any_unit(unit):
     fits = (ol.fit("Surv(futime, fustat) ~ rx", data, model) for model in ("weibull", "weibull_ph"))
     limits = [fit.survival([365 / unit], draws=20_000)[["lower", "upper"]] for fit in fits]
     np.testing.assert_allclose(*limits, atol=0.005)
+
+
+def test_credible_limits_do_not_depend_on_the_time_unit():
+    data = ol.dataset("ovarian")
+    days, years = (
+        ol.fit(
+            "Surv(futime, fustat)", data.assign(futime=data["futime"] / unit), "weibull", method="bayes"
+        ).survival([1000 / unit])[["estimate", "lower", "upper"]]
+        for unit in (1, 365.25)
+    )
+    np.testing.assert_allclose(days, years, rtol=1e-6)
