@@ -169,10 +169,10 @@ class Draws:
         if isinstance(estimate, Resampled):
             return estimate.replicates[: self.count]
         if estimate.posterior is not None:
-            # Thinned in the sampler's own order, which the time unit does not change, and then shuffled.
-            sampled = estimate.posterior.chains.ravel()
-            kept = sampled[np.arange(self.count) * len(sampled) // self.count]
-            return estimate.posterior.draws[np.random.default_rng(self.stream).permutation(kept)]
+            # Sorted first, so that the order in which they are stored changes nothing.
+            drawn = estimate.posterior.draws[: self.count]
+            order = np.random.default_rng(self.stream).permutation(np.lexsort(drawn.T))
+            return drawn[np.resize(order, self.count)]
         return None if self.normal is None else self.normal.coefficients
 
     @property

@@ -36,7 +36,9 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
         target = Target(estimate, sampling)
         drawn, notes = _sample(target, sampling, sampler)
         values, doubts = criteria(target, drawn)
-        order = shuffler.permutation(len(drawn.points))
+        # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.
+        runs = np.split(sampler.permutation(len(drawn.points)), range(1000, len(drawn.points), 1000))
+        order = np.concatenate([shuffler.permutation(run) for run in runs])
         draws = target.coordinates.outward(drawn.points[order])[0].copy()
         notes += _tail_notes(model, draws)
     priors = target.coordinates.priors()
