@@ -133,9 +133,9 @@ def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[
 
 
 def _is_count(value: object) -> bool:
-    return (isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())) and int(
-        value
-    ) >= 0
+    if isinstance(value, float):
+        return value.is_integer() and value >= 0
+    return isinstance(value, Integral) and int(value) >= 0
 
 
 def lrt(smaller: Fitted, larger: Fitted) -> ChiSquareTest:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import horizon_or_default, yearly_rate
 from outlive.api.curve import Curve, HasCurve, as_curve
-from outlive.api.long_frames import checked
 from outlive.api.predicting import band_frame
+from outlive.arguments import horizon_or_default, number_vector, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves import quantities
 from outlive.curves.contrast import contrast, less, over
@@ -99,15 +98,15 @@ class Difference(Contrast):
 
     def survival(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """The difference in survival at each time."""
-        return self._frame(quantities.survival, checked(times, "times"), "time", level)
+        return self._frame(quantities.survival, number_vector(times, "times"), "time", level)
 
     def hazard(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """The difference in the hazard."""
-        return self._frame(quantities.hazard, checked(times, "times"), "time", level)
+        return self._frame(quantities.hazard, number_vector(times, "times"), "time", level)
 
     def cumhaz(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """The difference in the cumulative hazard."""
-        return self._frame(quantities.cumhaz, checked(times, "times"), "time", level)
+        return self._frame(quantities.cumhaz, number_vector(times, "times"), "time", level)
 
     def rmst(
         self,
@@ -119,7 +118,7 @@ class Difference(Contrast):
     ) -> pd.DataFrame:
         """The time gained up to each horizon, discounted at a yearly rate if one is given."""
         area = self._joint.in_unit(time_unit).area(yearly_rate(discount))
-        return self._frame(area, checked(times, "times"), "time", level)
+        return self._frame(area, number_vector(times, "times"), "time", level)
 
     def mean(
         self, level: float | None = 0.95, *, discount: float | None = None, time_unit: str | None = None
@@ -129,7 +128,7 @@ class Difference(Contrast):
 
     def quantile(self, p: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """The difference in the time by which a share p has had the event."""
-        return self._frame(quantities.quantile, checked(p, "p", 1), "p", level)
+        return self._frame(quantities.quantile, number_vector(p, "p", 1), "p", level)
 
     def median(self, level: float | None = 0.95) -> pd.DataFrame:
         """The difference in median survival."""
@@ -152,7 +151,7 @@ class HazardRatio(Contrast):
 
     def at(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
         """The ratio at each time. At 0 and infinity it is the limit, or NaN if it does not settle."""
-        return self._frame(quantities.hazard, checked(times, "times"), "time", level)
+        return self._frame(quantities.hazard, number_vector(times, "times"), "time", level)
 
     __call__ = at
 

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from outlive.api.chi_square import ChiSquareTest
-from outlive.api.long_frames import checked, long_frame
+from outlive.api.long_frames import long_frame
+from outlive.arguments import number_vector
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.errors import OutliveError, unknown
@@ -117,7 +118,7 @@ class Cox(Printable):
 
     def survival(self, times: ArrayLike, newdata: object = None, level: float = 0.95) -> pd.DataFrame:
         """Survival with log-log limits for each profile. It is NaN after the last observation."""
-        times, sample = checked(times, "times"), self.estimate.sample
+        times, sample = number_vector(times, "times"), self.estimate.sample
         profiles = sample.default_profiles() if newdata is None else sample.encode(newdata)
         offsets = np.zeros(len(profiles)) if profiles.design.offset is None else profiles.design.offset
         strata = np.zeros(len(profiles), int) if profiles.strata is None else profiles.strata.codes

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import horizon_or_default, one_number, yearly_rate
 from outlive.api.kaplan_meier import KaplanMeier
-from outlive.api.long_frames import checked, labelled
+from outlive.api.long_frames import labelled
 from outlive.api.population import People, Population, as_cohort
 from outlive.api.predicting import Ask, Options, Predicting
+from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.curves import quantities
 from outlive.curves.curve import Curve as Arrays
 from outlive.curves.cycles import cycle_columns, cycle_length
@@ -253,7 +253,7 @@ class Curve(Predicting, Adjusting, Printable):
             raise unknown("quantity", what, known)
         if discount and what != "rmst":
             raise OutliveError('Only "rmst" can be discounted.')
-        at = checked(times, "times")
+        at = number_vector(times, "times")
         values = self.arrays.simulate(known[what], at).T
         return pd.DataFrame(values, pd.RangeIndex(len(values), name="draw"), pd.Index(at, name="time"))
 

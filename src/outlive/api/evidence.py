@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from outlive.api.figures import cohort_of
-from outlive.api.long_frames import checked
-from outlive.api.population import Population
+from outlive.api.population import Population, cohort_of
+from outlive.arguments import number_vector
 from outlive.output import evidence_summary
 from outlive.output.summary import Printable, Summary
 from outlive.selection.backtest import Backtest, backtest
@@ -96,7 +95,7 @@ class Evidence:
            time  at_risk  observed  weibull
         0   5.0    123.0      0.49     0.47
         """
-        at = None if times is None else checked(times, "times")
+        at = None if times is None else number_vector(times, "times")
         return LandmarkResult(**vars(landmark_table(self.study, at, horizon, external)))
 
     def backtest(self, cutoff: float) -> BacktestResult:

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
-from outlive.api.population import Population
-from outlive.curves.cohort import Cohort
+from outlive.api.population import Population, cohort_of
+from outlive.arguments import positive_time
 from outlive.errors import OutliveError
-from outlive.selection.arms import positive_time
 from outlive.selection.study import Study
 
 if TYPE_CHECKING:
@@ -124,15 +123,6 @@ class Figures:
         from outlive.output.plots.scene import Scene
 
         return Scene.of(self.study, models, together=ax is not None)
-
-
-def cohort_of(population: Population | None) -> Cohort | None:
-    """Refuse anything but a population."""
-    if not isinstance(population, Population | None):
-        raise OutliveError(
-            "population must be an ol.Population: a life table with the patients' age and sex."
-        )
-    return None if population is None else population.cohort
 
 
 def _horizon(given: float | None) -> float | None:

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.api.chi_square import ChiSquareTest
-from outlive.api.long_frames import checked, long_frame
+from outlive.api.long_frames import long_frame
+from outlive.arguments import number_vector
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.data.sample import Sample
@@ -102,7 +103,7 @@ class KaplanMeier(Printable):
 
     def survival(self, times: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
         """Survival with log-log limits and the number at risk, by default at every event time."""
-        given = None if times is None else checked(times, "times")
+        given = None if times is None else number_vector(times, "times")
         parts = []
         for curve in self._curves:
             at = curve.times if given is None else given
@@ -111,7 +112,7 @@ class KaplanMeier(Printable):
 
     def quantile(self, p: ArrayLike, level: float = 0.95) -> pd.DataFrame:
         """The time by which a share `p` has failed. An estimate or limit that is never reached is NaN."""
-        p = checked(p, "p", most=1)
+        p = number_vector(p, "p", most=1)
         return long_frame(
             self._groups, [{"p": p, **curve.quantile(p, level)._asdict()} for curve in self._curves]
         )
@@ -122,7 +123,7 @@ class KaplanMeier(Printable):
 
     def rmst(self, times: ArrayLike, level: float = 0.95) -> pd.DataFrame:
         """The restricted mean: the area under the curve up to each time, with its standard error."""
-        times = checked(times, "times")
+        times = number_vector(times, "times")
         parts = [{"time": times, **curve.rmst(times, level)._asdict()} for curve in self._curves]
         return long_frame(self._groups, parts)
 

@@ -1,4 +1,4 @@
-"""The times that users ask a curve about, and the long frames that answer."""
+"""The long frames that predictions come in."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,24 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats, Ints
-from outlive.errors import OutliveError, listing
-from outlive.estimation.step_estimate import as_times
-
-
-def checked(values: ArrayLike, name: str, most: float = np.inf) -> Floats:
-    """One or more numbers from 0 to `most`, as a vector."""
-    allowed = "numbers of 0 or more" if most == np.inf else f"numbers from 0 to {most:g}"
-    try:
-        if np.asarray(values).dtype.kind in "mM":
-            raise TypeError
-        numbers = as_times(values)
-    except (TypeError, ValueError):
-        raise OutliveError(f"{name} must be {allowed}, not {values!r}.") from None
-    wrong = numbers[~((numbers >= 0) & (numbers <= most))]
-    if len(wrong):
-        raise OutliveError(f"{name} must be {allowed}, not {listing(wrong)}.")
-    return numbers
+from outlive.arrays import Ints
 
 
 def long_frame(labels: pd.DataFrame, parts: Sequence[Mapping[str, ArrayLike]]) -> pd.DataFrame:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import one_number
-from outlive.api.long_frames import checked
+from outlive.arguments import number_vector, one_number
 from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
@@ -62,9 +61,9 @@ class Population(Printable):
         age, sex, weight = (_looked_up(people.get(n), people.get("data")) for n in ("age", "sex", "weights"))
         if age is None:
             raise OutliveError("A population needs age=: the age in years at time 0, or each patient's.")
-        ages = checked(np.asarray(age), "age (in years)", _OLDEST)
+        ages = number_vector(np.asarray(age), "age (in years)", _OLDEST)
         table.hazard(ages, 0)
-        weights = np.ones(len(ages)) if weight is None else checked(np.asarray(weight), "weights")
+        weights = np.ones(len(ages)) if weight is None else number_vector(np.asarray(weight), "weights")
         if len(weights) != len(ages) or not 0 < weights.sum() < np.inf:
             raise OutliveError(
                 f"Give an age and a weight for each patient, not {len(ages)} and {len(weights)}."
@@ -85,7 +84,7 @@ class Population(Printable):
 
     def _frame(self, quantity: quantities.Quantity, times: ArrayLike, unit: str | None) -> pd.DataFrame:
         at, paths = (
-            checked(times, "times"),
+            number_vector(times, "times"),
             self.cohort.paths(needed_unit("A life table", self.cohort.unit, unit)),
         )
         with np.errstate(all="ignore"):
@@ -150,3 +149,13 @@ def _by_sex(table: LifeTable, ages: Floats, weights: Floats, sex: object) -> tup
         raise OutliveError(f"Give an age and a sex for each patient, not {len(ages)} and {len(codes)}.")
     ones = np.ones(max(len(codes), len(ages)), np.intp)
     return ages * ones, codes * ones, weights * ones
+
+
+def cohort_of(population: Population | None) -> Cohort | None:
+    """The people of a `population=` argument. Refuse anything but a population."""
+    if not isinstance(population, Population | None):
+        raise OutliveError(
+            "population must be an ol.Population: a life table with the patients' age and sex, as in"
+            " ol.Population(table, age=60, female=0.5)."
+        )
+    return None if population is None else population.cohort

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.arguments import one_number, yearly_rate
-from outlive.api.long_frames import checked, labelled
+from outlive.api.long_frames import labelled
+from outlive.arguments import number_vector, one_number, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves.curve import Curve
 from outlive.errors import unknown
@@ -58,21 +58,21 @@ class Predicting(ABC):
         self, times: ArrayLike, newdata: object = None, level: float | None = 0.95, **options: Unpack[Options]
     ) -> pd.DataFrame:
         """S(t), the probability of no event by each time."""
-        at = checked(times, "times")
+        at = number_vector(times, "times")
         return self._frame(lambda curve: curve.survival(at, level), {"time": at}, newdata, level, options)
 
     def hazard(
         self, times: ArrayLike, newdata: object = None, level: float | None = 0.95, **options: Unpack[Options]
     ) -> pd.DataFrame:
         """h(t), per unit of time."""
-        at = checked(times, "times")
+        at = number_vector(times, "times")
         return self._frame(lambda curve: curve.hazard(at, level), {"time": at}, newdata, level, options)
 
     def cumhaz(
         self, times: ArrayLike, newdata: object = None, level: float | None = 0.95, **options: Unpack[Options]
     ) -> pd.DataFrame:
         """H(t) = -log S(t)."""
-        at = checked(times, "times")
+        at = number_vector(times, "times")
         return self._frame(lambda curve: curve.cumhaz(at, level), {"time": at}, newdata, level, options)
 
     def rmst(
@@ -85,7 +85,7 @@ class Predicting(ABC):
         **options: Unpack[Options],
     ) -> pd.DataFrame:
         """The restricted mean, ∫ S(u) (1 + discount)^-years du from 0 to each time, in the times' unit."""
-        at, rate = checked(times, "times"), yearly_rate(discount)
+        at, rate = number_vector(times, "times"), yearly_rate(discount)
         return self._frame(lambda curve: curve.rmst(at, level, rate), {"time": at}, newdata, level, options)
 
     def mean(
@@ -104,7 +104,7 @@ class Predicting(ABC):
         self, p: ArrayLike, newdata: object = None, level: float | None = 0.95, **options: Unpack[Options]
     ) -> pd.DataFrame:
         """The time by which a share p has had the event, which is `inf` if it never has."""
-        shares = checked(p, "p", 1)
+        shares = number_vector(p, "p", 1)
         return self._frame(
             lambda curve: curve.quantile(shares, level), {"p": shares}, newdata, level, options
         )

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.api.curve import Curve, HasCurve
-from outlive.api.long_frames import checked
 from outlive.api.predicting import Ask, Options, Predicting
+from outlive.arguments import number_vector
 from outlive.arrays import Floats, Ints
 from outlive.curves.crowd import FEWEST, TooRoughError, crowd_curve
 from outlive.curves.curve import Curve as Arrays
@@ -167,7 +167,7 @@ def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats
         return default
     if isinstance(weights, str) and over is not None:
         weights = as_array(Table(over, "column of over").column(weights))
-    shares = checked(weights, "weights")
+    shares = number_vector(weights, "weights")
     if len(shares) != count or not 0 < shares.sum() < np.inf:
         raise OutliveError(f"Give a finite weight for each of the {count:,} rows, and not all 0.")
     return shares

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from outlive.api.figures import cohort_of
-from outlive.api.long_frames import checked
-from outlive.api.population import Population
+from outlive.api.population import Population, cohort_of
+from outlive.arguments import number_vector
 from outlive.errors import OutliveError
 from outlive.output.progress import progress_bar
 from outlive.output.writing import destination, write_whole
@@ -53,7 +52,7 @@ class Reporting:
         if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
             raise OutliveError('Name the report\'s file, as in "report.html" or "report.docx".')
         targets = [destination(each, FORMATS) for each in paths]
-        at = None if times is None else checked(times, "times")
+        at = None if times is None else number_vector(times, "times")
         request = Request(
             targets[0].name,
             horizon,

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.long_frames import checked
+from outlive.arguments import number_vector, whole_number
 from outlive.arrays import Ints
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.simulate import Lifetimes
-from outlive.selection.arms import whole_number
 
 MOST_SIMULATED = 50_000_000
 
@@ -51,7 +50,7 @@ class Simulation:
                 f"{size:,} subjects is past the limit of {MOST_SIMULATED:,}. Give a smaller n."
             )
         rows = _own_rows(sample, n, random) if newdata is None else np.arange(len(profiles)).repeat(n or 1)
-        ends = np.array([np.inf]) if censor_at is None else checked(censor_at, "censor_at")
+        ends = np.array([np.inf]) if censor_at is None else number_vector(censor_at, "censor_at")
         if len(ends) not in (1, len(rows)):
             raise OutliveError(f"censor_at needs one time, or one for each of {len(rows):,} subjects.")
         lifetimes = Lifetimes(model.distribution(self.estimate.coefficients, profiles)).take(rows)

@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from outlive.api.arguments import yearly_rate
-from outlive.api.population import Population
+from outlive.api.population import Population, cohort_of
+from outlive.arguments import yearly_rate
 from outlive.curves.normals import DRAWS
-from outlive.errors import OutliveError
 from outlive.output.writing import destination, write_whole
 from outlive.selection.study import Study
 
@@ -46,10 +45,6 @@ class Exporting:
         from outlive.output.workbook.settings import Settings
 
         target = destination(path, [".xlsx"])
-        if not isinstance(population, Population | None):
-            raise OutliveError(
-                "population must say who the people are, as in ol.Population(table, age=60, female=0.5)."
-            )
-        cohort, rate = population.cohort if population else None, yearly_rate(discount)
+        cohort, rate = cohort_of(population), yearly_rate(discount)
         settings = Settings.of(self.study, horizon, time_unit, cycle, rate, cohort, draws, seed)
         return write_whole(target, build(Contents.of(self.study, settings)))

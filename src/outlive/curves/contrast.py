@@ -6,11 +6,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, as_vector
 from outlive.curves.curve import Curve
 from outlive.curves.paths import Paths
 from outlive.curves.quantities import Quantity, band
-from outlive.estimation.step_estimate import Band, as_times
+from outlive.estimation.step_estimate import Band
 
 Combine: TypeAlias = Callable[[Quantity, Paths, Paths, Floats], Floats]
 
@@ -40,7 +40,7 @@ def contrast(
     combine: Combine = less,
 ) -> Band:
     """The first curve's quantity less the second's, or over it."""
-    (joint, second), at = first.joined(second), as_times(points)
+    (joint, second), at = first.joined(second), as_vector(points)
 
     def drawn(rows: slice) -> Floats:
         return combine(quantity, first.draws, second.draws, at[rows])

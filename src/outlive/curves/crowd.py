@@ -11,14 +11,14 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, as_vector
 from outlive.curves.curve import Curve
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import Parametric, fitted_curve
 from outlive.curves.paths import spans
 from outlive.curves.quantities import Quantity, percentiles
 from outlive.data.profiles import Profiles
-from outlive.estimation.step_estimate import Band, as_times
+from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import tail_share
 
 _NODES = chebyshev.chebpts2(33)
@@ -39,7 +39,7 @@ class Crowd(Curve):
     places: Floats = field(kw_only=True)
 
     def predict(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
-        at, (count, profiles) = as_times(points), self.places.shape
+        at, (count, profiles) = as_vector(points), self.places.shape
         share = tail_share(0.95 if level is None else level)
         limits = np.full((2, profiles, len(at)), np.nan)
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ from math import log, log1p
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats, Ints
+from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
 from outlive.curves.adjusted import Added, Capped, Scaled, Spliced, Waned
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
@@ -22,7 +22,7 @@ from outlive.curves.steps import Steps
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.estimation.step_estimate import Band, as_times
+from outlive.estimation.step_estimate import Band
 from outlive.estimation.turnbull import empirical
 from outlive.estimation.wald import critical_value
 
@@ -77,7 +77,7 @@ class Curve:
 
     def predict(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
         """Any quantity with its percentile limits."""
-        at = as_times(points)
+        at = as_vector(points)
         with np.errstate(all="ignore"):
             drawn = (
                 None if level is None or not self.has_draws else lambda rows: quantity(self.draws, at[rows])
@@ -89,7 +89,7 @@ class Curve:
         if not self.has_draws:
             raise OutliveError(" ".join(self.notes))
         with np.errstate(all="ignore"):
-            return quantity(self.draws, as_times(points))
+            return quantity(self.draws, as_vector(points))
 
     def cumhaz(self, times: ArrayLike, level: float | None = 0.95) -> Band:
         """H(t) = -log S(t)."""

@@ -9,6 +9,7 @@ from numbers import Integral
 import numpy as np
 from scipy.special import ndtri
 
+from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.errors import OutliveError
 
@@ -18,8 +19,7 @@ MOST_DRAWS = 100_000
 
 def check_simulation(count: int, seed: int | None, name: str = "draws") -> None:
     """Refuse a number of draws, or a seed, that cannot be used."""
-    if not (isinstance(count, Integral) and 2 <= count <= MOST_DRAWS):
-        raise OutliveError(f"{name} must be a whole number from 2 to {MOST_DRAWS:,}, not {count!r}.")
+    whole_number(count, name, 2, MOST_DRAWS)
     if not (seed is None or isinstance(seed, Integral)):
         raise OutliveError(f"seed must be a whole number, not {seed!r}.")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Bools, Floats
+from outlive.arrays import Bools, Floats, as_vector
 from outlive.data.sample import Outcome
 from outlive.estimation.risk_sets import TIE, running_total
 from outlive.estimation.wald import critical_value
@@ -63,7 +63,7 @@ class NumbersAtRisk:
     outcome: Outcome
 
     def __call__(self, times: ArrayLike) -> Floats:
-        times = as_times(times)
+        times = as_vector(times)
         remaining = self._exits.from_(times * (1 - TIE))
         if self._entries is None:
             return remaining
@@ -113,7 +113,7 @@ class StepEstimate:
         """Survival with log-log limits, by default at every step. It is NaN after `end`, unless 0."""
         if times is None:
             return log_log_band(self.values, self.log_variance, level)
-        times = as_times(times)
+        times = as_vector(times)
         passed = self.times.searchsorted(times * (1 + TIE), "right")
         values = np.where(self._known(times), np.r_[1.0, self.values][passed], np.nan)
         return log_log_band(values, np.r_[0.0, self.log_variance][passed], level)
@@ -123,7 +123,7 @@ class StepEstimate:
 
         Where it rests at exactly 1 − p, the answer is the middle of that stretch.
         """
-        targets = 1 - as_times(p)
+        targets = 1 - as_vector(p)
         return Band(*(self._crossing(curve, targets) for curve in self.survival(None, level)))
 
     def median(self, level: float = 0.95) -> Band:
@@ -132,7 +132,7 @@ class StepEstimate:
 
     def rmst(self, times: ArrayLike, level: float = 0.95) -> Area:
         """The area under the curve from 0 to each time, with normal limits. It is NaN where survival is."""
-        times = as_times(times)
+        times = as_vector(times)
         areas = np.array([self._area(min(time, self.end)) for time in times]).reshape(-1, 2)
         estimate, se = np.where(self._known(times), areas.T, np.nan)
         margin = critical_value(level) * se
@@ -164,8 +164,3 @@ def log_log_band(survival: Floats, log_variance: Floats, level: float) -> Band:
         factor[survival == 1] = 1.0
         factor[survival == 0] = np.nan
         return Band(survival, np.exp(log / factor), np.exp(log * factor))
-
-
-def as_times(times: ArrayLike) -> Floats:
-    """One or more numbers as a vector."""
-    return np.asarray(times, dtype=float).reshape(-1)

@@ -1,19 +1,16 @@
 """Checks of the knots, cut points and counts that users give to a family."""
 
-from numbers import Integral
-
 import numpy as np
 
+from outlive.arguments import is_whole
 from outlive.errors import OutliveError
 
 
-def whole_number(name: str, value: object, least: int, most: int) -> int:
+def checked_count(name: str, value: object, least: int, most: int) -> int:
     """The value, if it is a whole number in range."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise OutliveError(
-            f"{name} must be a count from {least} to {most}, or a list of times, not {value!r}."
-        )
-    return int(value)
+    if is_whole(value) and least <= value <= most:
+        return int(value)
+    raise OutliveError(f"{name} must be a count from {least} to {most}, or a list of times, not {value!r}.")
 
 
 def checked_times(name: str, times: object, *, logs: bool = False) -> tuple[float, ...]:

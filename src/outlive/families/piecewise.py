@@ -7,7 +7,7 @@ import numpy as np
 
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
-from outlive.families.cuts import checked_times, whole_number
+from outlive.families.cuts import checked_count, checked_times
 from outlive.families.exponential import EXPONENTIAL
 from outlive.families.family import Blocks, Family, Nested, Start, Times, shifted
 from outlive.families.functions import exp
@@ -29,7 +29,7 @@ class Piecewise(Family):
 
     def __init__(self, cuts: int | Sequence[float] = 2, *, name: str | None = None) -> None:
         self._cuts = checked_times("cuts", cuts) if np.ndim(cuts) else None
-        count = whole_number("cuts", cuts if self._cuts is None else len(self._cuts), 1, MOST_CUTS)
+        count = checked_count("cuts", cuts if self._cuts is None else len(self._cuts), 1, MOST_CUTS)
         self.name = name or f"piecewise_{count}"
         self.label = name or f"Piecewise exponential, {count} cut{'s' * (count != 1)}"
         self._given_name = name

@@ -10,7 +10,7 @@ from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.families import spline_basis
-from outlive.families.cuts import checked_times, whole_number
+from outlive.families.cuts import checked_count, checked_times
 from outlive.families.family import Blocks, Channel, Family, Nested, Start, Times
 from outlive.families.functions import log
 from outlive.families.jet import Jet, Values
@@ -66,7 +66,9 @@ class Spline(Transformed):
             self._internal = checked_times("knots", knots, logs=True)
         if self._boundary is not None and len(self._boundary) != 2:
             raise OutliveError("A spline needs two boundary knots, such as boundary=[0.5, 10].")
-        count = whole_number("knots", knots if self._internal is None else len(self._internal), 0, MOST_KNOTS)
+        count = checked_count(
+            "knots", knots if self._internal is None else len(self._internal), 0, MOST_KNOTS
+        )
         self.name = name or f"spline_{self.scale}_{count}"
         self.label = name or f"Spline, {self.scale}, {count} knot{'s' * (count != 1)}"
         effects = [SCALES[self.scale][1], *[None] * (count + 1)]

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
 
+from outlive.arguments import horizon_or_default
 from outlive.arrays import Ints
 from outlive.data.labels import Labels
 from outlive.data.profiles import Profiles
@@ -20,8 +20,6 @@ from outlive.estimation.step_estimate import StepEstimate
 from outlive.estimation.turnbull import empirical
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.study import Study
-
-HORIZON_FACTOR = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,21 +170,7 @@ def follow_up(study: Study) -> float:
 
 def horizon(study: Study, given: float | None = None) -> float:
     """The time to extrapolate to: as given, or else five times the longest follow-up."""
-    return HORIZON_FACTOR * follow_up(study) if given is None else positive_time(given, "horizon")
-
-
-def positive_time(value: object, name: str) -> float:
-    """Refuse anything but one positive, finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
-        raise OutliveError(f"{name} must be a positive, finite time in the data's unit, not {value!r}.")
-    return float(value)
-
-
-def whole_number(value: object, name: str, least: int) -> int:
-    """Refuse anything but a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise OutliveError(f"{name} must be a whole number of {least} or more, not {value!r}.")
-    return int(value)
+    return horizon_or_default(given, follow_up(study))
 
 
 def label_listing(labels: Iterable[str]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from outlive.arguments import positive_time
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
@@ -14,7 +15,7 @@ from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.risk_sets import TIE
 from outlive.estimation.search import Search
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
-from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table, positive_time
+from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.refit import FIT_ERRORS, Recipe, with_outcome

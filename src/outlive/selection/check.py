@@ -10,11 +10,12 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError
 from outlive.selection import arms as by_arm
-from outlive.selection.arms import Arm, keyed_table, whole_number
+from outlive.selection.arms import Arm, keyed_table
 from outlive.selection.findings import Finding, check_notes
 from outlive.selection.fit_test import FitTest, untestable
 from outlive.selection.parallel import Progress, spread

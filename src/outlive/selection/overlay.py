@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, as_vector
 from outlive.curves.curve import Curve
 from outlive.curves.draws import covariate_rows
 from outlive.curves.fitted import fitted_curve, own_cohort, standardised_curve
 from outlive.data.sample import Sample
-from outlive.estimation.step_estimate import as_times
 from outlive.selection.arms import Arm, estimate_of
 from outlive.selection.ranking import Candidate
 
@@ -86,7 +85,7 @@ class Overlay:
 
     def rmst(self, times: ArrayLike) -> Floats:
         """The area under S from 0 to each time."""
-        ends = np.minimum(as_times(times), self.arm.stop)
+        ends = np.minimum(as_vector(times), self.arm.stop)
         return self._rescaled(self.curve.rmst(ends, None).estimate - (self._unseen and self._unseen * ends))
 
     @property

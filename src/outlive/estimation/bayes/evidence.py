@@ -10,9 +10,9 @@ import numpy as np
 from pandas.api.types import is_list_like
 from scipy import special
 
+from outlive.arguments import is_number
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.errors import OutliveError, listing
-from outlive.estimation.bayes.priors import is_number
 
 
 @dataclass(frozen=True)

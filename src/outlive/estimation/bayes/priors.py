@@ -2,19 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from math import inf, isfinite
-from numbers import Real
+from math import inf
 from typing import ClassVar
 
 import numpy as np
 
+from outlive.arguments import is_number
 from outlive.errors import OutliveError
 from outlive.families.jet import Values
-
-
-def is_number(value: object) -> bool:
-    """Whether a value is one finite number."""
-    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
 
 
 @dataclass(frozen=True)

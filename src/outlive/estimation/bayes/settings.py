@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TypedDict
 
+from outlive.arguments import whole_number
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.bayes.evidence import Evidence
@@ -44,12 +44,8 @@ class Sampling:
             )
         if not all(isinstance(each, Evidence) for each in self.outside):
             raise OutliveError("evidence must be an ol.Belief, an ol.Registry or a list of them.")
-        if not isinstance(self.draws, Integral) or not FEWEST_DRAWS <= self.draws <= MOST_DRAWS:
-            raise OutliveError(
-                f"draws must be a whole number from {FEWEST_DRAWS:,} to {MOST_DRAWS:,}, not {self.draws!r}."
-            )
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise OutliveError(f"seed must be a whole number, 0 or more, not {self.seed!r}.")
+        whole_number(self.draws, "draws", FEWEST_DRAWS, MOST_DRAWS)
+        whole_number(self.seed, "seed", 0)
         # Copies, so that a later refit is not changed by what the user has since done with the originals.
         object.__setattr__(self, "priors", dict(self.priors))
         object.__setattr__(self, "evidence", tuple(self.outside))

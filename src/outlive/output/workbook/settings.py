@@ -6,6 +6,7 @@ from math import ceil, floor, log1p, log10
 
 import numpy as np
 
+from outlive.arguments import positive_time
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.cycles import cycle_length
@@ -164,7 +165,7 @@ def round_down(value: float) -> float:
 def _cycle(given: float | str | None, horizon: float, unit: str | None) -> float:
     """By default a month, or failing that a length that gives a few hundred cycles."""
     if given is not None:
-        return arms.positive_time(cycle_length(given, unit) if isinstance(given, str) else given, "cycle")
+        return positive_time(cycle_length(given, unit) if isinstance(given, str) else given, "cycle")
     lengths = [cycle_length(name, unit) for name in ("month", "week", "day", "year")] if unit else []
     usual = (length for length in lengths if round(horizon / length) in _USUAL_CYCLES)
     return next(usual, round_down(max(horizon / 200, SHORTEST)))

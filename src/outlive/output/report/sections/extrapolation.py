@@ -5,13 +5,14 @@ from math import isclose, isnan
 
 import pandas as pd
 
+from outlive.arguments import HORIZON_FACTOR
 from outlive.data.units import years_per
 from outlive.output.plots.between_arms import hazard_ratio_chart
 from outlive.output.plots.overlays import hazard_chart, survival_chart
 from outlive.output.report.cells import count_cell, figures_cell, percent_cell, when
 from outlive.output.report.context import Context, Curves, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
-from outlive.selection.arms import HORIZON_FACTOR, Arm
+from outlive.selection.arms import Arm
 from outlive.selection.landmark_table import LandmarkTable
 
 _MOST_TIMES = 8
