@@ -85,7 +85,7 @@ def test_life_table_background():
     np.testing.assert_allclose(sample.background.hazard, [0.3 / 12, 0.05 / 12])
     np.testing.assert_allclose(sample.background.cumhaz["lower"], [0.4, 0.025])
     np.testing.assert_allclose(sample.background.cumhaz["upper"], [0.4, INF])
-    assert sample.take(np.array([1])).background.sex.tolist() == [1]
+    assert sample.take(np.array([1])).background.mortality.sex.tolist() == [1]
     assert sample.difference_from(prepare("Surv(t, e)", data)) is None
     with pytest.raises(OutliveError, match="time_unit"):
         prepare("Surv(t, e)", data, background=table, age="age", sex="sex")

@@ -181,8 +181,8 @@ def standardised_curve(
 
 def own_cohort(sample: Sample) -> Cohort | None:
     """A relative-survival sample's own patients, if it has a life table."""
-    known, weight = sample.background, sample.outcome.weight
-    if known is None or known.table is None or known.age is None or known.sex is None:
+    known, weight = sample.mortality, sample.outcome.weight
+    if known is None:
         return None
     return Cohort(known.table, known.age, known.sex, np.ones(len(sample)) if weight is None else weight)
 

@@ -1,10 +1,11 @@
-"""Each row's general-population mortality."""
+"""From the options `background`, `age` and `sex` to a validated background."""
 
 import numpy as np
 
 from outlive.data.evaluate import evaluate
 from outlive.data.expression import column
 from outlive.data.life_table import LifeTable
+from outlive.data.mortality import Mortality
 from outlive.data.options import DataOptions
 from outlive.data.rows import amounts
 from outlive.data.sample import Background, Outcome
@@ -32,15 +33,9 @@ def read_background(
         raise OutliveError(
             'A life table needs the unit of the times. Pass time_unit, such as "days" or "years".'
         )
-    age, years = amounts(age_column, "age", table), years_per(unit)
+    age = amounts(age_column, "age", table)
     table.refuse(age > _OLDEST, f"The age {age_column} is over {_OLDEST}", "Give it in years.")
     sex = np.zeros(len(age), np.intp)
     if sex_column is not None:
         sex = source.sex_codes(as_array(evaluate(column(sex_column), table)))
-    start, cumhaz = source.cumhaz(age, sex), {}
-    for name in ("lower", "upper", "entry", "truncation"):
-        if (times := getattr(outcome, name)) is not None:
-            finite = times < np.inf
-            accrued = source.cumhaz(age + years * np.where(finite, times, 0.0), sex) - start
-            cumhaz[name] = np.where(finite, accrued, np.inf)
-    return Background(source.hazard(age + years * outcome.lower, sex) * years, cumhaz, source, age, sex)
+    return Background.of(Mortality(source, age, sex, years_per(unit)), outcome)

@@ -11,7 +11,7 @@ from outlive.arrays import Bools, Floats, Ints, Rows
 from outlive.data.design import Design
 from outlive.data.identity import difference, digest
 from outlive.data.labels import Labels as Labels
-from outlive.data.life_table import LifeTable
+from outlive.data.mortality import Mortality
 from outlive.data.profiles import Predictors, Profiles
 
 
@@ -74,20 +74,24 @@ class Background:
 
     `hazard` is its hazard at each row's `lower`. A life table also gives `cumhaz`, its cumulative hazard
     from time 0 to each of the outcome's arrays, keyed "lower", "upper", "entry" and "truncation", and is kept
-    as `table`, with each row's `age` in years at time 0 and its `sex` as the table codes it.
+    as `mortality`.
     """
 
     hazard: Floats
     cumhaz: Mapping[str, Floats] | None = None
-    table: LifeTable | None = None
-    age: Floats | None = None
-    sex: Ints | None = None
+    mortality: Mortality | None = None
+
+    @classmethod
+    def of(cls, mortality: Mortality, outcome: Outcome) -> "Background":
+        """A life table's mortality, read at an outcome's times."""
+        times = {name: getattr(outcome, name) for name in ("lower", "upper", "entry", "truncation")}
+        cumhaz = {name: mortality.cumhaz(time) for name, time in times.items() if time is not None}
+        return cls(mortality.hazard(outcome.lower), cumhaz, mortality)
 
     def take(self, rows: Rows) -> "Background":
         """The background of some rows."""
         cumhaz = None if self.cumhaz is None else {key: value[rows] for key, value in self.cumhaz.items()}
-        sex = None if self.sex is None else self.sex[rows]
-        return replace(self, hazard=self.hazard[rows], cumhaz=cumhaz, age=_take(self.age, rows), sex=sex)
+        return Background(self.hazard[rows], cumhaz, self.mortality and self.mortality.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +137,16 @@ class Sample:
             background=None if self.background is None else self.background.take(rows),
             origin=_pick(self._origin, rows),
         )
+
+    @property
+    def mortality(self) -> Mortality | None:
+        """Each row's expected mortality, if the background is a life table."""
+        return None if self.background is None else self.background.mortality
+
+    def with_outcome(self, outcome: Outcome) -> "Sample":
+        """The same subjects with other times, and a life table's mortality read at those times."""
+        background = self.background if self.mortality is None else Background.of(self.mortality, outcome)
+        return replace(self, outcome=outcome, background=background)
 
     @cached_property
     def positions(self) -> Ints:

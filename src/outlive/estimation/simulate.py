@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.data.sample import Background, Sample
-from outlive.data.units import years_per
+from outlive.data.mortality import Mortality
 from outlive.families.distribution import Distribution
 from outlive.families.inverse import time_of
 
@@ -14,40 +13,11 @@ _GUESSES = np.geomspace(1e-7, 1e3, 400)
 
 
 @dataclass(frozen=True, eq=False)
-class Expected:
-    """Each row's mortality from a life table, on a sample's time scale. `years` is the length of its unit."""
-
-    background: Background
-    years: float
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Expected | None":
-        """None unless the sample has a life table."""
-        if sample.background is None or sample.background.table is None or sample.time_unit is None:
-            return None
-        return cls(sample.background, years_per(sample.time_unit))
-
-    def hazard(self, times: Floats) -> Floats:
-        """The expected hazard of each row at a time of its own."""
-        table, age, sex = self.background.table, self.background.age, self.background.sex
-        assert table is not None and age is not None and sex is not None
-        return table.hazard(age + self.years * times, sex) * self.years
-
-    def cumhaz(self, times: Floats) -> Floats:
-        """That hazard, accumulated from time 0."""
-        table, age, sex = self.background.table, self.background.age, self.background.sex
-        assert table is not None and age is not None and sex is not None
-        with np.errstate(all="ignore"):
-            accrued = table.cumhaz(age + self.years * times, sex) - table.cumhaz(age, sex)
-        return np.where(times < np.inf, accrued, np.inf)
-
-
-@dataclass(frozen=True, eq=False)
 class Lifetimes:
     """A distribution for each of some rows, with the population's mortality added if `expected` is given."""
 
     distribution: Distribution
-    expected: Expected | None = None
+    expected: Mortality | None = None
 
     def cumhaz(self, times: Floats) -> Floats:
         """H(t), with a row along the last axis."""
@@ -62,7 +32,7 @@ class Lifetimes:
     def take(self, rows: Ints) -> "Lifetimes":
         """Some of the rows."""
         values = [value if np.size(value) == 1 else value[rows] for value in self.distribution.values]
-        expected = self.expected and Expected(self.expected.background.take(rows), self.expected.years)
+        expected = self.expected and self.expected.take(rows)
         return Lifetimes(Distribution(self.distribution.family, values), expected)
 
     def draw(

@@ -18,7 +18,7 @@ from outlive.estimation.smooth_hazard import FEW_AT_RISK
 from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.refit import FIT_ERRORS, Recipe, with_outcome
+from outlive.selection.refit import FIT_ERRORS, Recipe
 from outlive.selection.study import Study
 
 _SCORES = [
@@ -90,7 +90,7 @@ def cut_short(sample: Sample, cutoff: float) -> Sample:
     outcome = sample.outcome
     seen = outcome.upper <= cutoff * (1 + TIE)
     lower = np.where(seen, outcome.lower, np.minimum(outcome.lower, cutoff))
-    return with_outcome(sample, replace(outcome, lower=lower, upper=np.where(seen, outcome.upper, np.inf)))
+    return sample.with_outcome(replace(outcome, lower=lower, upper=np.where(seen, outcome.upper, np.inf)))
 
 
 def _refits(study: Study, ranking: Ranking, cutoff: float) -> Iterator[Candidate]:

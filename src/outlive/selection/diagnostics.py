@@ -97,7 +97,7 @@ def cox_snell(arm: Arm, candidate: Candidate) -> Points:
     Where a residual would give away a subject's covariates, the points are means of runs of them.
     """
     estimate, sample = estimate_of(candidate), arm.sample_of(candidate)
-    if sample.background is not None and sample.background.table is None:
+    if sample.background is not None and sample.mortality is None:
         raise OutliveError("Cox–Snell residuals need the cumulative background hazard. Give a life table.")
     residual = residuals(replace(estimate.model, sample=sample), estimate.coefficients)
     if not np.isfinite(residual.lower).all():

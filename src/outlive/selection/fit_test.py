@@ -9,14 +9,15 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.data.life_table import LifeTable
+from outlive.data.mortality import Mortality
 from outlive.data.sample import Background, Sample
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.model import Model
 from outlive.estimation.sandwich import needs_sandwich
-from outlive.estimation.simulate import Expected, Lifetimes
+from outlive.estimation.simulate import Lifetimes
 from outlive.families.landmarks import Landmarks
 from outlive.selection.observation import Observation
-from outlive.selection.refit import FIT_ERRORS, Recipe, summit_near, with_outcome
+from outlive.selection.refit import FIT_ERRORS, Recipe, summit_near
 from outlive.selection.resampling import Batch, arm_codes, counted, standard_order
 from outlive.selection.residuals import misfit, residuals
 from outlive.selection.rounding import Rounding
@@ -28,7 +29,7 @@ def untestable(sample: Sample) -> str | None:
     """Why studies like this one cannot be simulated, if they cannot."""
     if needs_sandwich(sample):
         return "the model does not say how weighted or clustered data arise"
-    if sample.background and sample.background.table is None and np.ptp(sample.background.hazard) > 0:
+    if sample.background and sample.mortality is None and np.ptp(sample.background.hazard) > 0:
         return "a column of background hazards does not give them at other times, as a life table would"
     if sample.n > MOST_SUBJECTS:
         return f"it simulates every subject, and is limited to {MOST_SUBJECTS:,}"
@@ -76,12 +77,12 @@ class FitTest:
         all counts as an exceedance, which can only raise the p-value.
         """
         sample, truth = self.sample, replace(self.recipe.maximum, coefficients=self.observed.coefficients)
-        lifetimes = Lifetimes(truth.model.distribution(truth.coefficients, sample), Expected.of(sample))
+        lifetimes = Lifetimes(truth.model.distribution(truth.coefficients, sample), sample.mortality)
         landmarks, bar, below = Landmarks.of(sample.outcome), self.observed.statistic * (1 - 1e-6) - 1e-9, 0
         with np.errstate(all="ignore"):
             for outcome in self.observation.replay(lifetimes, batch.size, batch.random()):
                 with suppress(*FIT_ERRORS):
-                    model = self.recipe.model(with_outcome(sample, outcome))
+                    model = self.recipe.model(sample.with_outcome(outcome))
                     below += _judge(model, truth, landmarks, self.roundings, self.observation).statistic < bar
         return batch.size - below
 
@@ -95,7 +96,7 @@ def _judge(
 ) -> Scored:
     """Fit and measure. Heavily tied times are read as intervals, or their rounding would count as misfit."""
     readings: list[tuple[Model, Rounding | None]] = [
-        (replace(model, sample=with_outcome(model.sample, outcome)), rounding)
+        (replace(model, sample=model.sample.with_outcome(outcome)), rounding)
         for rounding in roundings
         if (outcome := rounding.unrounded(model.sample.outcome))
     ]
@@ -108,9 +109,8 @@ def _judge(
 
 def _with_life_table(sample: Sample) -> Sample:
     """Write a constant background hazard as a life table with one band."""
-    if sample.background is None or sample.background.table is not None:
+    if sample.background is None or sample.mortality is not None:
         return sample
-    hazard = sample.background.hazard
-    table = LifeTable(np.zeros(1), hazard[None, :1], ("both",))
-    background = Background(hazard, None, table, np.zeros(len(sample)), np.zeros(len(sample), np.intp))
-    return with_outcome(replace(sample, background=background, time_unit="years"), sample.outcome)
+    table = LifeTable(np.zeros(1), sample.background.hazard[None, :1], ("both",))
+    mortality = Mortality(table, np.zeros(len(sample)), np.zeros(len(sample), np.intp), years=1.0)
+    return replace(sample, background=Background.of(mortality, sample.outcome))

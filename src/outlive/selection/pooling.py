@@ -76,9 +76,11 @@ def _stacked_background(samples: Sequence[Sample]) -> Background | None:
     parts, sizes = [s.background for s in samples if s.background], [len(s) for s in samples]
     if not parts:
         return None
-    hazard, age, sex = (
-        _joined([getattr(p, name) for p in parts], sizes, name) for name in ("hazard", "age", "sex")
-    )
+    hazard = _joined([part.hazard for part in parts], sizes, "hazard")
     tables = [part.cumhaz or {} for part in parts]
     cumhaz = {key: _joined([table.get(key) for table in tables], sizes, key) for key in set().union(*tables)}
-    return Background(hazard, cumhaz or None, parts[0].table, age, sex)
+    mortality = None
+    if own := [part.mortality for part in parts if part.mortality]:
+        age, sex = np.concatenate([each.age for each in own]), np.concatenate([each.sex for each in own])
+        mortality = replace(own[0], age=age, sex=sex)
+    return Background(hazard, cumhaz or None, mortality)

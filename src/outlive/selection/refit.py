@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.data.sample import Outcome, Sample
+from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.model import Model
 from outlive.estimation.plan import Plan
 from outlive.estimation.search import Search
-from outlive.estimation.simulate import Expected
 from outlive.estimation.terrain import Terrain
 from outlive.families.family import Family
 from outlive.families.landmarks import Landmarks
@@ -68,14 +67,3 @@ def summit_near(model: Model, guess: Estimate, landmarks: Landmarks) -> tuple[Fl
             return model.uncentring @ terrain.centred(end.summit.point), end.value
     peak = Search(model.sample).peak(model)
     return model.uncentring @ peak.centred, peak.value
-
-
-def with_outcome(sample: Sample, outcome: Outcome) -> Sample:
-    """The same subjects with other times, and a life table's mortality read at those times."""
-    expected = Expected.of(sample)
-    if expected is None:
-        return replace(sample, outcome=outcome)
-    times = {name: getattr(outcome, name) for name in ("lower", "upper", "entry", "truncation")}
-    cumhaz = {name: expected.cumhaz(time) for name, time in times.items() if time is not None}
-    background = replace(expected.background, hazard=expected.hazard(outcome.lower), cumhaz=cumhaz)
-    return replace(sample, outcome=outcome, background=background)
