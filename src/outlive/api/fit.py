@@ -15,7 +15,6 @@ from outlive.data.prepare import prepare
 from outlive.estimation.coefficients import coefficient_table, covariance_table
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.profile import profile_table
-from outlive.families.cure import Cure
 from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.families.spline import Spline
@@ -119,8 +118,7 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
     @property
     def knots(self) -> tuple[float, ...] | None:
         """A spline's knots, boundary ones too, on the log time scale as flexsurv gives them."""
-        family = self.estimate.model.family
-        family = family.base if isinstance(family, Cure) else family
+        family = self.estimate.model.base_family
         return family.knots if isinstance(family, Spline) else None
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import prod
 from typing import TypeAlias
 
@@ -45,6 +45,15 @@ class Coding:
         )
         return {name: row for name, row in plain if name is not None}
 
+    @property
+    def terms(self) -> list[tuple[str, slice]]:
+        """Each term of the formula, with its columns."""
+        names = (
+            ":".join(self.side.variables[variable].text for variable in term) for term in self.side.terms
+        )
+        edges = accumulate(self._widths, initial=0)
+        return [(name, slice(*span)) for name, span in zip(names, pairwise(edges), strict=True)]
+
     def matrix(self, variables: Sequence[Values], length: int) -> Floats:
         """The columns, as the rows of a new array. Factors must have this coding's levels."""
         if len(self._recipes) * length > limits.DESIGN_CELLS:
@@ -69,8 +78,7 @@ class Coding:
         """For each column, the (variable, level) pairs whose product it is. The first varies fastest."""
         if self.groups_only:
             return ()
-        choices = list(self._choices())
-        width = sum(prod(map(len, term)) for term in choices)
+        width = sum(self._widths)
         if width > limits.DESIGN_COLUMNS:
             size, name = max(
                 zip(map(len, (v or () for v in self.levels)), map(str, self.side.variables), strict=True)
@@ -81,9 +89,14 @@ class Coding:
             )
         return tuple(
             tuple(zip(term, reversed(chosen), strict=True))
-            for term, options in zip(self.side.terms, choices, strict=True)
+            for term, options in zip(self.side.terms, self._choices(), strict=True)
             for chosen in product(*reversed(options))
         )
+
+    @property
+    def _widths(self) -> list[int]:
+        """The number of columns in each term."""
+        return [prod(map(len, options)) for options in self._choices()]
 
     def _choices(self) -> Iterator[list[Sequence[int | None]]]:
         for term, contrasted in zip(self.side.terms, self.side.contrasted, strict=True):

@@ -44,6 +44,13 @@ class Design:
         }
 
     @property
+    def terms(self) -> list[tuple[str, slice]]:
+        """Each term of the formula, with its columns. Without a coding, each column is a term."""
+        if self.coding is None:
+            return [(name, slice(index, index + 1)) for index, name in enumerate(self.names)]
+        return self.coding.terms
+
+    @property
     def means(self) -> Floats:
         """Each column's unweighted mean."""
         return self._moments[0]

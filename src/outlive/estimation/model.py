@@ -12,6 +12,7 @@ from outlive.arrays import Floats
 from outlive.data.design import Design
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
+from outlive.families.cure import Cure
 from outlive.families.distribution import Distribution
 from outlive.families.family import Blocks, Family
 from outlive.families.jet import Values
@@ -60,6 +61,11 @@ class Model:
                 raise OutliveError(f"Fix {name} at one number, not {value!r}.")
             fixed[index] = float(Parameter(name, self.links[index]).estimated(value))
         return replace(self, fixed=fixed)
+
+    @property
+    def base_family(self) -> Family:
+        """The family without any cure fraction."""
+        return self.family.base if isinstance(self.family, Cure) else self.family
 
     @cached_property
     def spans(self) -> list[slice]:

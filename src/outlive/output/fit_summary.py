@@ -4,7 +4,6 @@ import numpy as np
 
 from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.estimate import Estimate
-from outlive.families.cure import Cure
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
 from outlive.output.summary import Summary, Table, number
@@ -52,8 +51,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
 
 def structure(estimate: Estimate) -> list[str]:
     """A line on the knots or cuts, if there are any."""
-    family = estimate.model.family
-    family = family.base if isinstance(family, Cure) else family
+    family = estimate.model.base_family
     if isinstance(family, Spline):
         return [f"Knots at times {', '.join(number(float(time)) for time in np.exp(family.knots))}"]
     return [f"Cuts at times {', '.join(map(number, family.cuts))}"] if isinstance(family, Piecewise) else []

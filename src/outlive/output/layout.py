@@ -16,6 +16,15 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
 
 
+def shortened(text: str, most: int = 28) -> str:
+    """Text of at most some length. The middle goes, since labels often differ only at the end.
+
+    >>> shortened("abcdefgh", 5)
+    'ab…gh'
+    """
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
 def prose(lines: Sequence[str], width: int, indent: str = "") -> str:
     """Wrapped lines, with a hanging indent."""
     wrapper = textwrap.TextWrapper(

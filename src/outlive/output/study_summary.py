@@ -11,7 +11,7 @@ from outlive.output.fit_summary import CRITERION_NAMES
 from outlive.output.summary import Summary, Table
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, Study, is_approximate
-from outlive.selection.verdict import CAUTION, dissent, rivals, verdict
+from outlive.selection.verdict import CAUTION, WEAK_LEAD, dissent, rivals, verdict
 
 MOST_IN_FULL = 12
 
@@ -92,7 +92,7 @@ def _tally(study: Study) -> list[str]:
     return [
         f"{len(ranked):,} of {len(study.rankings):,} groups have a ranking.",
         *_counts("Ranked first", wins),
-        f"The lead is weak (under 2 points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
+        f"The lead is weak (under {WEAK_LEAD:g} points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
         *_counts("Left out of a ranking, having failed or no regular maximum", left_out),
         "For every model of every group, use .table or --format csv.",
     ]

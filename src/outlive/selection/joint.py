@@ -16,6 +16,7 @@ from outlive.selection.arms import fitted_rankings
 from outlive.selection.pooling import pooled
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.study import Study, fit_candidates
+from outlive.selection.verdict import WEAK_LEAD
 
 STRUCTURES = ("joint", "separate")
 CAUTION = (
@@ -151,7 +152,7 @@ def _lead(ranking: Ranking) -> str:
     opening = f"{ranking.label + ': ' if ranking.label else ''}{best} has the lowest AIC"
     if rival is None:
         return f"{opening}; no {other} model is ranked."
-    weak = ", so the data hardly tell the two structures apart" if deltas[rival] < 2 else ""
+    weak = ", so the data hardly tell the two structures apart" if deltas[rival] < WEAK_LEAD else ""
     return f"{opening}, {deltas[rival]:.1f} points below {rival}{weak}."
 
 

@@ -31,7 +31,7 @@ def verdict(ranking: Ranking) -> list[str]:
     elif close:
         sentences = [
             f"{first} has the lowest {name}, but its lead is weak: {listing(close)} "
-            f"{'is' if len(close) == 1 else 'are'} within 2 points, so the data hardly tell them apart."
+            f"{'is' if len(close) == 1 else 'are'} within {WEAK_LEAD:g} points, so the data hardly tell them apart."
         ]
     else:
         sentences = [f"{first} has the lowest {name}, {deltas[1][1]:.1f} points below {deltas[1][0]}."]

@@ -18,7 +18,6 @@ from outlive.estimation.bayes.rules import Rule, Setting, rules
 from outlive.estimation.bayes.wall import Wall
 from outlive.estimation.model import Model
 from outlive.estimation.terrain import whitening
-from outlive.families.cure import Cure
 from outlive.families.jet import Values
 from outlive.families.landmarks import Landmarks
 from outlive.families.spline import Spline
@@ -55,7 +54,7 @@ class Coordinates:
             ]
         self.precisions = self.scales**-2.0
         self.precisions[[*self.given, *model.held]] = 0.0
-        base = model.family.base if isinstance(model.family, Cure) else model.family
+        base = model.base_family
         self.wall = Wall(base, self.columns) if isinstance(base, Spline) else None
 
     def _blocks(self, coefficients: Floats) -> dict[str, Floats]:

@@ -14,7 +14,6 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.newton import Summit, maximise
 from outlive.estimation.terrain import Terrain
-from outlive.families.cure import Cure
 from outlive.families.custom import Custom
 from outlive.families.landmarks import Landmarks
 
@@ -46,7 +45,7 @@ class Target:
     def _valid(self, coefficients: Floats) -> Floats | bool:
         """Whether a user's own family gives a curve that never rises, at the covariates' means."""
         family = self.model.family
-        if not isinstance(family.base if isinstance(family, Cure) else family, Custom):
+        if not isinstance(self.model.base_family, Custom):
             return True
         valid: Floats = family.valid(*(self.model.centring @ coefficients.T)[self.model.baselines])
         return valid

@@ -1,13 +1,11 @@
 """Whether hazards are proportional: Schoenfeld residuals and the score test."""
 
 from dataclasses import dataclass, replace
-from math import prod
 
 import numpy as np
 from scipy.special import chdtrc
 
 from outlive.arrays import Floats, Ints
-from outlive.data.design import Design
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.fit import CoxEstimate
 from outlive.estimation.kaplan_meier import kaplan_meier
@@ -84,7 +82,7 @@ def ph_test(estimate: CoxEstimate, transform: str = "km") -> list[ScoreTest]:
         )
     scale = np.sqrt(variance.diagonal())
     score, variance = score / scale, variance / np.outer(scale, scale)
-    terms = [*_terms(estimate.sample.design), ("GLOBAL", slice(None))]
+    terms = [*estimate.sample.design.terms, ("GLOBAL", slice(None))]
     return [_score_test(term, score[columns], variance[columns, columns]) for term, columns in terms]
 
 
@@ -113,21 +111,3 @@ def _transformed(estimate: CoxEstimate, transform: str) -> Floats:
     earlier = running_total(np.ones(len(order)) if outcome.counts is None else outcome.counts[order])
     below, through = (outcome.lower[order].searchsorted(times * (1 + side * TIE)) for side in (-1, 1))
     return (earlier[below] + earlier[through]) / 2
-
-
-def _terms(design: Design) -> list[tuple[str, slice]]:
-    """Each term of the formula, with its columns."""
-    coding = design.coding
-    if coding is None:
-        return [(name, slice(index, index + 1)) for index, name in enumerate(design.names)]
-    terms, start = [], 0
-    for term, contrasted in zip(coding.side.terms, coding.side.contrasted, strict=True):
-        levels = (coding.levels[variable] for variable in term)
-        width = prod(
-            1 if own is None else len(own) - first for own, first in zip(levels, contrasted, strict=True)
-        )
-        terms.append(
-            (":".join(coding.side.variables[variable].text for variable in term), slice(start, start + width))
-        )
-        start += width
-    return terms

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from outlive.errors import OutliveError
+from outlive.output.layout import shortened
 from outlive.output.plots import style
 from outlive.output.plots.chart import Chart, Plot
 from outlive.output.plots.scene import (
@@ -75,7 +76,7 @@ def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     if not any(len(pair.points.x) for pair in pairs):
         remark(ax, "Too few events to plot")
     time = style.time_label(scene.unit)
-    names = [style.plain(style.shortened(arm.label, 18)) for arm in arms]
+    names = [style.plain(shortened(arm.label, 18)) for arm in arms]
     ax.set(xlim=(0, None), xlabel=f"{time} in {names[0]}")
     ax.set(ylim=(0, None), ylabel=f"{time} in {names[1] if len(arms) == 2 else 'other arms'}")
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])

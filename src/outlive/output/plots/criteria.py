@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from outlive.errors import unknown
 from outlive.output.fit_summary import CRITERION_NAMES
+from outlive.output.layout import shortened
 from outlive.output.plots import style
 from outlive.output.plots.chart import Chart, Plot, check_panels
 from outlive.selection.ranking import Ranking
@@ -65,7 +66,7 @@ def _draw(
             row += 1
         statuses = {each.model: each.status for each in ranking.ordered}
         for model in {**own, **statuses}:
-            labels[row] = style.plain(style.shortened(keys[model].label))
+            labels[row] = style.plain(shortened(keys[model].label))
             if isfinite(own.get(model, float("nan"))):
                 _mark(ax, row, own[model], keys[model], scale)
             else:

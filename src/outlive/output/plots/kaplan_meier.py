@@ -9,6 +9,7 @@ from matplotlib.text import Annotation
 
 from outlive.arrays import Ints
 from outlive.estimation.step_estimate import StepEstimate, log_log_band
+from outlive.output.layout import shortened
 from outlive.output.plots import style
 
 MOST_STEPS = 2000
@@ -94,7 +95,7 @@ def draw_at_risk(
         for text in numbers:
             text.set(ha="center", color=colour)
         if len(curves) > 1 and numbers:
-            short = style.shortened(name) if named else "●"
+            short = shortened(name) if named else "●"
             gap = 8 + 3 * max(len(f"{curve.at_risk(times[0])[0]:,.0f}") for curve in curves.values())
             _write(ax, style.plain(short), 0, row, "axes fraction", -gap).set(ha="right", color=colour)
 

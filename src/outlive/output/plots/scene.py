@@ -14,6 +14,7 @@ from outlive.arrays import Floats
 from outlive.curves.cohort import agreed_unit
 from outlive.errors import OutliveError
 from outlive.estimation.smooth_hazard import SmoothHazard, smooth_hazard
+from outlive.output.layout import shortened
 from outlive.output.plots import style
 from outlive.output.plots.chart import Plot, check_panels, model_keys
 from outlive.selection.arm_sets import shown_arms
@@ -122,7 +123,7 @@ def mark_data_end(ax: Axes, time: float) -> None:
 
 def name_arm(ax: Axes, arm: Arm, x: float, y: float) -> None:
     """Write an arm's name beside its curves, where several arms share an Axes."""
-    text = style.plain(style.shortened(arm.label))
+    text = style.plain(shortened(arm.label))
     ax.annotate(
         text, (x, y), (3, 4), textcoords="offset points", bbox=_BACKING, zorder=5, fontsize=style.FONT_SIZE
     )

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
+from outlive.output.colours import GRID, PALETTE
+
 INK = "#222222"
 MUTED = "#666666"
 RULE = "#BBBBBB"
-GRID = "#EBEBEB"
 SHADE = "#EEF1F5"
 BAND = "#E0E0E0"
 FONT_SIZE = 9
@@ -23,11 +24,6 @@ LEGEND: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor":
 FIGURE_SIZE = (7.0, 4.6)
 MODEL_ID = "model:"
 """Begins the id of whatever is drawn for one model."""
-
-# Okabe and Ito's colours without their yellow, then some of Paul Tol's muted ones.
-BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
-INDIGO, WINE, OLIVE = "#332288", "#882255", "#999933"
-PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INDIGO, WINE, OLIVE)
 
 Dash = tuple[float, tuple[float, ...]]
 SOLID: Dash = (0, ())
@@ -122,11 +118,6 @@ def legible(text: object) -> str:
     'a b'
     """
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(text))
-
-
-def shortened(text: str, most: int = 28) -> str:
-    """Text that has lost its middle if it is too long."""
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
 
 
 def plain(text: object) -> str:

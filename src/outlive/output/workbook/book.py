@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import xlsxwriter
 from xlsxwriter.utility import quote_sheetname, xl_rowcol_to_cell
 
-from outlive.output.layout import printable
+from outlive.output.layout import printable, shortened
 
 NAVY, GREY, RULE = "#1F3864", "#595959", "#BFBFBF"
 GOOD, BAD = {"font_color": "#006100", "bg_color": "#C6EFCE"}, {"font_color": "#9C0006", "bg_color": "#FFC7CE"}
@@ -60,15 +60,6 @@ def area(row: int, column: int, rows: int = 1, columns: int = 1) -> str:
     """An absolute address."""
     corners = dict.fromkeys([(row, column), (row + rows - 1, column + columns - 1)])
     return ":".join(xl_rowcol_to_cell(*corner, True, True) for corner in corners)
-
-
-def shortened(text: str, most: int) -> str:
-    """Text of at most some length. The middle goes, since labels often differ only at the end.
-
-    >>> shortened("abcdefgh", 5)
-    'ab…gh'
-    """
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
 class Book:

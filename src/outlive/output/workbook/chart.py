@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.output.colours import GRID, PALETTE
-from outlive.output.workbook.book import GREY, RULE, Sheet, shortened
+from outlive.output.layout import shortened
+from outlive.output.workbook.book import GREY, RULE, Sheet
 from outlive.output.workbook.contents import Contents
 from outlive.output.workbook.settings import round_down
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell, shortened
+from outlive.output.layout import shortened
+from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import Contents, LiveCurve, LiveFit
 from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import at_time

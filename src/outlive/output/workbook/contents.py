@@ -16,8 +16,7 @@ from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.families.parameter import Link
-from outlive.output.layout import printable
-from outlive.output.workbook.book import shortened
+from outlive.output.layout import printable, shortened
 from outlive.output.workbook.formulas import Survival, survival_of
 from outlive.output.workbook.settings import Settings
 from outlive.selection.arms import Arm, arms_of

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from outlive.estimation.coefficients import coefficient_table
-from outlive.families.cure import Cure
 from outlive.families.parameter import Link
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
-from outlive.output.workbook.book import Formula, Sheet, Value, area, cell, shortened
+from outlive.output.layout import shortened
+from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import SCALES, Contents, LiveCurve, LiveFit
 from outlive.output.workbook.formulas import Cell
 
@@ -147,8 +147,7 @@ class _Block:
         return first
 
     def _times(self) -> list[Cell]:
-        family = self.fit.estimate.model.family
-        family = family.base if isinstance(family, Cure) else family
+        family = self.fit.estimate.model.base_family
         if isinstance(family, Spline):
             labels = ["k_min", *(f"k_{j}" for j in range(1, len(family.knots) - 1)), "k_max"]
             values = family.knots

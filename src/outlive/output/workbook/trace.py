@@ -7,7 +7,8 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from outlive.arrays import Floats
-from outlive.output.workbook.book import Formula, Sheet, area, cell, shortened
+from outlive.output.layout import shortened
+from outlive.output.workbook.book import Formula, Sheet, area, cell
 from outlive.output.workbook.contents import LiveArm, LiveCurve
 from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import TIME, at_time

@@ -10,14 +10,14 @@ from outlive.output.report.context import Context, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Points, Table
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, is_approximate
-from outlive.selection.verdict import CAUTION
+from outlive.selection.verdict import CAUTION, WEAK_LEAD
 
 
 def criteria(context: Context) -> Iterator[Block]:
     """A plot of the criterion that ranks, then each group's table and notes."""
     rankings = context.study.rankings
     yield Paragraph(
-        f"Smaller is better, and the data hardly separate models that are under 2 points apart. {CAUTION}"
+        f"Smaller is better, and the data hardly separate models that are under {WEAK_LEAD:g} points apart. {CAUTION}"
     )
     if any(is_approximate(ranking.sample) for ranking in rankings):
         yield Paragraph(APPROXIMATE)
@@ -25,7 +25,7 @@ def criteria(context: Context) -> Iterator[Block]:
         yield figure(
             f"Each model's {ranked[0].criterion.upper()} above the smallest",
             criteria_chart(context.study, context.keys),
-            "The shaded strip is 2 points wide.",
+            f"The shaded strip is {WEAK_LEAD:g} points wide.",
         )
     for ranking in rankings:
         yield _table(context, ranking)
