@@ -114,11 +114,11 @@ def overlay_notes(arms: Sequence[Arm]) -> list[str]:
             arm.stop < np.inf for arm in arms
         ),
         "The models' curves are all-cause: they include the life table's mortality.": any(
-            each.table is not None for each in backgrounds
+            each.mortality is not None for each in backgrounds
         ),
         "The models' curves are relative survival, which lies above the observed all-cause survival. Give"
         " a life table as the background to compare the two.": any(
-            each.table is None for each in backgrounds
+            each.mortality is None for each in backgrounds
         ),
     }
     emptied = (f"{arm.label}: " * (len(arms) > 1) + note for arm in arms for note in arm.emptied)

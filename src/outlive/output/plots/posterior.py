@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from outlive.arrays import Floats
 from outlive.estimation.bayes.marginal import Marginal
-from outlive.output.plots.style import BLUE, FIGURE_SIZE, FONT_SIZE, INK, arm_style, new_axes, plain
+from outlive.output.colours import BLUE
+from outlive.output.plots.style import FIGURE_SIZE, FONT_SIZE, INK, arm_style, new_axes, plain
 
 
 def plot_trace(chains: Mapping[str, Floats]) -> Figure:
