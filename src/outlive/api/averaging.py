@@ -109,12 +109,12 @@ def average(curves: Sequence[HasCurve], weights: Sequence[float] | None = None) 
         raise OutliveError(f"Give a weight for each of the {len(members)} curves, not {len(given)}.")
     kept = [(member, share) for member, share in zip(members, given, strict=True) if share]
     step = f"Average of {listing(f'{member.name} ({share:.0%})' for member, share in kept)}"
-    pooled = adjusted_average([member.arrays for member, _ in kept], [share for _, share in kept], step)
+    pooled = adjusted_average([member._arrays for member, _ in kept], [share for _, share in kept], step)
     first = kept[0][0]
-    if all(member.profile.equals(first.profile) and _same_rows(member, first) for member, _ in kept):
-        return replace(first, arrays=pooled, title="Average")
-    return Curve(pooled, "Average", first.sample)
+    if all(member._profile.equals(first._profile) and _same_rows(member, first) for member, _ in kept):
+        return replace(first, _arrays=pooled, _title="Average")
+    return Curve(pooled, "Average", first._sample)
 
 
 def _same_rows(one: Curve, other: Curve) -> bool:
-    return one.sample.difference_from(other.sample) is None
+    return one._sample.difference_from(other._sample) is None

@@ -57,15 +57,15 @@ class Contrast(Printable):
     second: Curve
 
     def __post_init__(self) -> None:
-        self.first.arrays.joined(self.second.arrays)
+        self.first._arrays.joined(self.second._arrays)
 
     @property
     def _joint(self) -> Arrays:
-        return self.first.arrays.joined(self.second.arrays)[0]
+        return self.first._arrays.joined(self.second._arrays)[0]
 
     def _band(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
         combine = over if isinstance(self, HazardRatio) else less
-        return contrast(self.first.arrays, self.second.arrays, quantity, points, level, combine)
+        return contrast(self.first._arrays, self.second._arrays, quantity, points, level, combine)
 
     def _frame(self, quantity: Quantity, at: Floats, name: str | None, level: float | None) -> pd.DataFrame:
         band, points = self._band(quantity, at, level), {} if name is None else {name: at}
@@ -85,8 +85,8 @@ class Contrast(Printable):
         joint = self._joint
         end = horizon_or_default(horizon, joint.follow_up)
         names = [curve.name for curve in (self.first, self.second)]
-        if self.first.title == self.second.title:
-            names = [name.removeprefix(f"{self.first.title}, ") for name in names]
+        if self.first._title == self.second._title:
+            names = [name.removeprefix(f"{self.first._title}, ") for name in names]
         times, label = plot_times(joint, end), " against ".join(names)
         ax = plot_band(joint, times, self._band(quantity, times, level), title, label, ax)
         ax.axhline(float(isinstance(self, HazardRatio)), color=MUTED, linewidth=0.8)

@@ -53,7 +53,7 @@ class Adjusting(HasCurve):
         Give a `Population`, or a life table with the same keywords.
         """
         curve = self.curve()
-        return curve.holding(curve.arrays.floor(as_cohort(population, people)))
+        return curve._holding(curve._arrays.floor(as_cohort(population, people)))
 
     def wane(self, towards: HasCurve, start: float, end: float | None = None) -> "Curve":
         """Blend the hazard into a comparator's, linearly from `start` to `end`, or at once without an end."""
@@ -61,7 +61,7 @@ class Adjusting(HasCurve):
         last = first if end is None else one_number(end, "end")
         if last < first:
             raise OutliveError(f"Waning cannot end at {last:g}, before it starts at {first:g}.")
-        return curve.holding(curve.arrays.wane(other.arrays, first, last, other.name))
+        return curve._holding(curve._arrays.wane(other._arrays, first, last, other.name))
 
     def hazard_ratio(
         self,
@@ -83,7 +83,7 @@ class Adjusting(HasCurve):
                 raise OutliveError(
                     f"The ratio {ratio:g} must lie between its limits, {lower:g} and {upper:g}."
                 )
-        return curve.holding(curve.arrays.hazard_ratio(ratio, limits, level, seed))
+        return curve._holding(curve._arrays.hazard_ratio(ratio, limits, level, seed))
 
     def kaplan_meier(self, until: float, estimate: KaplanMeier | None = None) -> "Curve":
         """Use Kaplan–Meier up to a time, and this curve's hazard after it.
@@ -94,8 +94,8 @@ class Adjusting(HasCurve):
         if estimate is not None and not (isinstance(estimate, KaplanMeier) and len(estimate.curves) == 1):
             raise OutliveError('estimate must be for one group, from ol.kaplan_meier("Surv(...) ~ 1", rows).')
         fix = "Give estimate=ol.kaplan_meier(...) for the patients that you mean."
-        sample = curve.patients(fix) if estimate is None else estimate.sample
-        return curve.holding(curve.arrays.kaplan_meier(sample, one_number(until, "until")))
+        sample = curve._patients(fix) if estimate is None else estimate.sample
+        return curve._holding(curve._arrays.kaplan_meier(sample, one_number(until, "until")))
 
     def cure(
         self, time: float, population: Population | LifeTable | None = None, **people: Unpack[People]
@@ -104,17 +104,17 @@ class Adjusting(HasCurve):
         if population is None and people:
             raise OutliveError(f"Give a life table to go with {listing(people)}.")
         curve, cohort = self.curve(), None if population is None else as_cohort(population, people)
-        return curve.holding(curve.arrays.cure(one_number(time, "time"), cohort))
+        return curve._holding(curve._arrays.cure(one_number(time, "time"), cohort))
 
     def cap(self, by: HasCurve) -> "Curve":
         """Keep survival at or below another curve's: progression-free below overall survival, say."""
         curve, other = self.curve(), as_curve(by, "The cap")
-        return curve.holding(curve.arrays.cap(other.arrays, other.name))
+        return curve._holding(curve._arrays.cap(other._arrays, other.name))
 
     def given(self, time: float) -> "Curve":
         """Survival among those who reach a time. The clock still starts at 0, as do means and medians."""
         curve = self.curve()
-        return curve.holding(curve.arrays.given(one_number(time, "time")))
+        return curve._holding(curve._arrays.given(one_number(time, "time")))
 
     def all_cause(
         self, population: Population | LifeTable | None = None, **people: Unpack[People]
@@ -125,18 +125,18 @@ class Adjusting(HasCurve):
         the fit's own patients who have this profile.
         """
         curve = self.curve()
-        own = own_cohort(curve.sample)
+        own = own_cohort(curve._sample)
         if population is not None:
             cohort = as_cohort(population, people)
         elif own is None:
-            curve.arrays.need_relative()
+            curve._arrays.need_relative()
             raise OutliveError("The fit had no life table, so give the population whose mortality to add.")
         elif people:
             cohort = as_cohort(own.table, people)
         else:
             fix = "Give age= and sex=, or use fit.standardised(all_cause=True)."
-            cohort = own_cohort(curve.patients(fix)) or own
-        return curve.holding(curve.arrays.all_cause(cohort))
+            cohort = own_cohort(curve._patients(fix)) or own
+        return curve._holding(curve._arrays.all_cause(cohort))
 
     def cycles(
         self,
@@ -153,14 +153,14 @@ class Adjusting(HasCurve):
         times the follow-up unless given. With a `level`, survival and the probability have limits.
         """
         curve = self.curve()
-        arrays = curve.arrays.in_unit(time_unit)
+        arrays = curve._arrays.in_unit(time_unit)
         if isinstance(length, str):
             length = cycle_length(length, arrays.unit)
         end = horizon_or_default(horizon, arrays.follow_up)
         columns = cycle_columns(
             arrays, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
         )
-        return labelled(curve.profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
+        return labelled(curve._profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
 
     def plot(
         self,
@@ -175,8 +175,8 @@ class Adjusting(HasCurve):
         from outlive.output.plots.curve import plot_curve
 
         curve = self.curve()
-        end = horizon_or_default(horizon, curve.arrays.follow_up)
-        return plot_curve(curve.arrays, what, end, level, label or curve.name, ax)
+        end = horizon_or_default(horizon, curve._arrays.follow_up)
+        return plot_curve(curve._arrays, what, end, level, label or curve.name, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,50 +191,50 @@ class Curve(Predicting, Adjusting, Printable):
     0  Good  40.0      4.68
     """
 
-    arrays: Arrays
-    title: str
-    sample: Sample
-    like: Profiles | Sample | None = None
+    _arrays: Arrays
+    _title: str
+    _sample: Sample
+    _like: Profiles | Sample | None = None
     """The profile, or the patients themselves if it is a mean over them."""
-    profile: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(index=[0]))
+    _profile: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(index=[0]))
 
     @property
     def name(self) -> str:
         """The model and the profile, and whether the curve is adjusted."""
-        values = (f"{name} = {number(column.iloc[0])}" for name, column in self.profile.items())
-        return ", ".join([self.title, *values, *["adjusted"] * bool(self.arrays.steps)])
+        values = (f"{name} = {number(column.iloc[0])}" for name, column in self._profile.items())
+        return ", ".join([self._title, *values, *["adjusted"] * bool(self._arrays.steps)])
 
     @property
     def time_unit(self) -> str | None:
         """The unit of the times, if it has been stated."""
-        return self.arrays.unit
+        return self._arrays.unit
 
     @property
     def scale(self) -> str:
         """Either "relative", which leaves out background mortality, or "all-cause"."""
-        return "relative" if self.arrays.relative else "all-cause"
+        return "relative" if self._arrays.relative else "all-cause"
 
     @property
     def redrawn(self) -> float:
         """The share of draws that were no valid curve; the largest, if several fits are behind this one."""
-        return max(source.draws.redrawn for source in self.arrays.sources.values())
+        return max(source.draws.redrawn for source in self._arrays.sources.values())
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the curve, as plain sentences."""
-        return (*[RELATIVE] * self.arrays.relative, *self.arrays.notes)
+        return (*[RELATIVE] * self._arrays.relative, *self._arrays.notes)
 
     def curve(self) -> "Curve":
         """This curve."""
         return self
 
-    def holding(self, arrays: Arrays) -> "Curve":
+    def _holding(self, arrays: Arrays) -> "Curve":
         """The same profile after an adjustment."""
-        return replace(self, arrays=arrays)
+        return replace(self, _arrays=arrays)
 
-    def patients(self, fix: str) -> Sample:
+    def _patients(self, fix: str) -> Sample:
         """The fit's own patients whom the curve describes."""
-        found = patients_like(self.sample, self.like) if isinstance(self.like, Profiles) else self.like
+        found = patients_like(self._sample, self._like) if isinstance(self._like, Profiles) else self._like
         if found is None:
             raise OutliveError(f"No group of the fit's patients matches this curve. {fix}")
         return found
@@ -247,23 +247,23 @@ class Curve(Predicting, Adjusting, Printable):
             "survival": quantities.survival,
             "hazard": quantities.hazard,
             "cumhaz": quantities.cumhaz,
-            "rmst": self.arrays.area(yearly_rate(discount)),
+            "rmst": self._arrays.area(yearly_rate(discount)),
         }
         if what not in known:
             raise unknown("quantity", what, known)
         if discount and what != "rmst":
             raise OutliveError('Only "rmst" can be discounted.')
         at = number_vector(times, "times")
-        values = self.arrays.simulate(known[what], at).T
+        values = self._arrays.simulate(known[what], at).T
         return pd.DataFrame(values, pd.RangeIndex(len(values), name="draw"), pd.Index(at, name="time"))
 
     def summary(self) -> Summary:
         """The adjustments, survival at a few times, and the median and mean."""
-        return curve_summary(self.name, self.arrays, self.notes)
+        return curve_summary(self.name, self._arrays, self.notes)
 
     def _ask(
         self, ask: Ask, newdata: object, level: float | None, options: Options
     ) -> tuple[pd.DataFrame, Band, Arrays]:
         if newdata is not None or options.get("draws") is not None or options.get("seed") is not None:
             raise OutliveError("A curve has its profile and its draws already. Set them in fit.curve(...).")
-        return self.profile, ask(self.arrays), self.arrays
+        return self._profile, ask(self._arrays), self._arrays
