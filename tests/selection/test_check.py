@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import outlive as ol
 from outlive.data.sample import Outcome
 from outlive.estimation.simulate import Lifetimes
-from outlive.selection.observation import Observation
-from outlive.selection.residuals import misfit
-from outlive.selection.rounding import roundings
+from outlive.selection.adequacy.observation import Observation
+from outlive.selection.adequacy.residuals import misfit
+from outlive.selection.adequacy.rounding import roundings
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 TABLE = ol.LifeTable([60, 70], [[0.01, 0.2]], ("both",))

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import outlive as ol
+from outlive.selection.adequacy.diagnostics import SCALES, cox_snell, straight_line
+from outlive.selection.adequacy.landmark_table import round_times
 from outlive.selection.arms import arms
 from outlive.selection.between_arms import implied_hazard_ratios, proportionality, quantile_pairs
-from outlive.selection.diagnostics import SCALES, cox_snell, straight_line
-from outlive.selection.landmark_table import round_times
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 GROUPED = "Surv(recyrs, censrec) ~ group"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from outlive.api.curve import Adjusting, Curve, HasCurve, as_curve
-from outlive.api.predictions import Modelled
+from outlive.api.modelled import Modelled
 from outlive.curves.curve import Curve as Arrays
 from outlive.curves.draws import Draws
 from outlive.data.profiles import Profiles

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
+from outlive.api.adequacy import Adequacy
 from outlive.api.averaging import Averaging
-from outlive.api.evidence import Evidence
 from outlive.api.figures import Figures
 from outlive.api.reporting import Reporting
 from outlive.api.workbook import Exporting
@@ -22,7 +22,7 @@ Member = TypeVar("Member")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Averaging, Evidence, Figures, Reporting, Exporting, Printable, Generic[Member]):
+class Comparison(Averaging, Adequacy, Figures, Reporting, Exporting, Printable, Generic[Member]):
     """Ranked models. `members` holds each group's fits by name, without the failed ones."""
 
     study: Study

@@ -7,9 +7,9 @@ from typing import Unpack
 
 import pandas as pd
 
+from outlive.api.modelled import Predictions
 from outlive.api.options import FitOptions, sort_options
 from outlive.api.posterior import PosteriorViews
-from outlive.api.predictions import Predictions
 from outlive.api.simulation import Simulation
 from outlive.data.prepare import prepare
 from outlive.estimation.coefficients import coefficient_table, covariance_table

@@ -9,8 +9,8 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruct import RebuiltArm, rebuild
-from outlive.estimation.reconstruct_input import Tabular, is_arms, risk_tables_by_arm
+from outlive.estimation.reconstruction.published import Tabular, is_arms, risk_tables_by_arm
+from outlive.estimation.reconstruction.rebuild import RebuiltArm, rebuild
 from outlive.output.summary import Printable, Summary, Table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from outlive.cli.options import Format, ReconstructOptions
 from outlive.cli.paths import check_outputs
 from outlive.cli.streams import emit, remark
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruct_input import Tabular, as_frame
+from outlive.estimation.reconstruction.published import Tabular, as_frame
 from outlive.output.writing import destination, write_whole
 
 

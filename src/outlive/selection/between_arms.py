@@ -13,8 +13,8 @@ from outlive.estimation.cox.proportional import ScoreTest, ph_test, schoenfeld
 from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import critical_value
 from outlive.families.spline_basis import basis
+from outlive.selection.adequacy.diagnostics import Points, points, run_means
 from outlive.selection.arms import Arm
-from outlive.selection.diagnostics import Points, points, run_means
 from outlive.selection.overlay import profile_curve
 from outlive.selection.pooling import pooled
 

@@ -19,10 +19,10 @@ from outlive.output.plots.scene import (
     name_arm,
     remark,
 )
+from outlive.selection.adequacy.diagnostics import straight_line
 from outlive.selection.arm_sets import rival_arms
 from outlive.selection.arms import Arm
 from outlive.selection.between_arms import Effect, Proportionality, implied_hazard_ratios, quantile_pairs
-from outlive.selection.diagnostics import straight_line
 
 
 def rivals(scene: Scene) -> list[Arm]:

@@ -11,8 +11,8 @@ from outlive.families.names import find_family
 from outlive.output.plots import style
 from outlive.output.plots.chart import Chart, Plot
 from outlive.output.plots.scene import Scene, log_ticks, remark
+from outlive.selection.adequacy.diagnostics import SCALES, Points, StraightLine, cox_snell, straight_line
 from outlive.selection.arms import Arm
-from outlive.selection.diagnostics import SCALES, Points, StraightLine, cox_snell, straight_line
 
 _GREYS = (style.INK, "#767676", "#ADADAD")
 _DASHES = (style.SOLID, style.DASHED, style.DOTTED)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from outlive.estimation.reconstruct import RebuiltArm
+from outlive.estimation.reconstruction.rebuild import RebuiltArm
 from outlive.output.plots.style import add_legend, arm_style, new_axes, plain, time_label
 
 

@@ -14,11 +14,11 @@ from outlive.output.report.cells import in_prose, when
 from outlive.output.report.document import Block, Cell, Figure, Paragraph, Row
 from outlive.output.report.panel import WIDE, Panel
 from outlive.selection import arms as by_arm
+from outlive.selection.adequacy.check import Check, check
+from outlive.selection.adequacy.landmark_table import LandmarkTable, default_times, landmark_table
 from outlive.selection.arm_sets import MOST_ARMS, rival_arms
 from outlive.selection.arms import Arm
 from outlive.selection.between_arms import Proportionality, proportionality
-from outlive.selection.check import Check, check
-from outlive.selection.landmark_table import LandmarkTable, default_times, landmark_table
 from outlive.selection.parallel import Progress
 from outlive.selection.study import Study
 

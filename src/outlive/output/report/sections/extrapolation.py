@@ -12,8 +12,8 @@ from outlive.output.plots.overlays import hazard_chart, survival_chart
 from outlive.output.report.cells import count_cell, figures_cell, percent_cell, when
 from outlive.output.report.context import Context, Curves, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
+from outlive.selection.adequacy.landmark_table import LandmarkTable
 from outlive.selection.arms import Arm
-from outlive.selection.landmark_table import LandmarkTable
 
 _MOST_TIMES = 8
 

@@ -10,8 +10,8 @@ from outlive.output.plots.style import MARKERS
 from outlive.output.report.cells import p_value, percent
 from outlive.output.report.context import Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Table
+from outlive.selection.adequacy.findings import CAUTION, Finding, by_group
 from outlive.selection.arms import label_listing
-from outlive.selection.findings import CAUTION, Finding, by_group
 from outlive.selection.overlay import is_averaged, overlay_notes
 
 _MOST_APART = 4

@@ -8,9 +8,9 @@ from outlive.output.plots.chart import Chart
 from outlive.output.report.cells import count_cell, figures_cell, fixed, fixed_cell, p_value, p_words
 from outlive.output.report.context import Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
+from outlive.selection.adequacy.findings import LEVEL
 from outlive.selection.arms import Arm, label_listing
 from outlive.selection.between_arms import Proportionality
-from outlive.selection.findings import LEVEL
 from outlive.selection.joint import CAUTION, STRUCTURES, joint_or_separate
 from outlive.selection.ranking import Candidate, Ranking
 

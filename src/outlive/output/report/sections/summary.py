@@ -7,10 +7,10 @@ from math import isnan
 from outlive.output.report.cells import figures, p_words
 from outlive.output.report.context import Context, Curves
 from outlive.output.report.document import Block, Paragraph, Points
+from outlive.selection.adequacy.findings import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
+from outlive.selection.adequacy.stakes import Extremes, alike, gains, restricted_means
 from outlive.selection.arms import label_listing
-from outlive.selection.findings import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
 from outlive.selection.ranking import Ranking
-from outlive.selection.stakes import Extremes, alike, gains, restricted_means
 from outlive.selection.study import APPROXIMATE, is_approximate
 from outlive.selection.verdict import CAUTION, WEAK_LEAD, dissent, rivals
 

@@ -7,9 +7,9 @@ from math import isnan, nan
 
 from outlive.curves.cohort import Cohort
 from outlive.errors import listing
+from outlive.selection.adequacy.goodness_of_fit import untestable
+from outlive.selection.adequacy.plausibility import Outlook
 from outlive.selection.arms import label_listing
-from outlive.selection.fit_test import untestable
-from outlive.selection.plausibility import Outlook
 from outlive.selection.ranking import Candidate, Ranking
 
 LEVEL = 0.05

@@ -15,10 +15,10 @@ from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.risk_sets import TIE
 from outlive.estimation.search import Search
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
+from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe
 from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.refit import FIT_ERRORS, Recipe
 from outlive.selection.study import Study
 
 _SCORES = [

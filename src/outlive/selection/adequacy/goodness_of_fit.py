@@ -16,11 +16,11 @@ from outlive.estimation.model import Model
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.simulate import Lifetimes
 from outlive.families.landmarks import Landmarks
-from outlive.selection.observation import Observation
-from outlive.selection.refit import FIT_ERRORS, Recipe, summit_near
-from outlive.selection.resampling import Batch, arm_codes, counted, standard_order
-from outlive.selection.residuals import misfit, residuals
-from outlive.selection.rounding import Rounding
+from outlive.selection.adequacy.observation import Observation
+from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe, summit_near
+from outlive.selection.adequacy.resampling import Batch, arm_codes, counted, standard_order
+from outlive.selection.adequacy.residuals import misfit, residuals
+from outlive.selection.adequacy.rounding import Rounding
 
 MOST_SUBJECTS = 5_000_000
 

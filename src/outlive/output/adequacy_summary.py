@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from outlive.output.summary import Summary, Table, number
-from outlive.selection.backtest import Backtest
-from outlive.selection.check import Check
-from outlive.selection.findings import MOST_GROUPS, Finding, all_rejected, by_group, rejection_note
+from outlive.selection.adequacy.backtest import Backtest
+from outlive.selection.adequacy.check import Check
+from outlive.selection.adequacy.findings import MOST_GROUPS, Finding, all_rejected, by_group, rejection_note
+from outlive.selection.adequacy.landmark_table import LEADING, LandmarkTable
 from outlive.selection.joint import Structures
-from outlive.selection.landmark_table import LEADING, LandmarkTable
 
 
 def check_summary(check: Check) -> Summary:

@@ -12,10 +12,10 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.step_estimate import NumbersAtRisk
 from outlive.estimation.turnbull import empirical
+from outlive.selection.adequacy.residuals import residuals
 from outlive.selection.arms import Arm, estimate_of
 from outlive.selection.overlay import Overlay, is_averaged
 from outlive.selection.ranking import Candidate
-from outlive.selection.residuals import residuals
 
 MOST_POINTS = 400
 _LINE_POINTS = 60

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.reconstruct_input import NOISE, Points, RiskTable
+from outlive.estimation.reconstruction.published import NOISE, Points, RiskTable
 
 _OTHER_LEANS = [sign * size / 10 for size in range(1, 11) for sign in (-1, 1)]
 

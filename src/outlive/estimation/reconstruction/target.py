@@ -3,7 +3,7 @@
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.reconstruct_input import NOISE, TIME_SLACK, Points, RiskTable
+from outlive.estimation.reconstruction.published import NOISE, TIME_SLACK, Points, RiskTable
 
 _TIED = 2.5  # A fall of more events than this is no single step.
 

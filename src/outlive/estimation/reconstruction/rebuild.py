@@ -10,7 +10,8 @@ from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.estimation.kaplan_meier import kaplan_meier
-from outlive.estimation.reconstruct_input import (
+from outlive.estimation.reconstruction.intervals import Departures, Interval, place, split
+from outlive.estimation.reconstruction.published import (
     NOISE,
     TIME_SLACK,
     Points,
@@ -19,8 +20,7 @@ from outlive.estimation.reconstruct_input import (
     clean_points,
     clean_risk_table,
 )
-from outlive.estimation.reconstruct_intervals import Departures, Interval, place, split
-from outlive.estimation.reconstruct_target import is_sampled, target_curve
+from outlive.estimation.reconstruction.target import is_sampled, target_curve
 from outlive.estimation.step_estimate import StepEstimate
 
 _SPREAD = "The points do not mark each step, so events were spread between them."

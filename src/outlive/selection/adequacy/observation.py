@@ -9,7 +9,7 @@ from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Outcome
 from outlive.estimation.risk_sets import TIE, running_total
 from outlive.estimation.simulate import Lifetimes
-from outlive.selection.rounding import Rounding, roundings
+from outlive.selection.adequacy.rounding import Rounding, roundings
 
 
 @dataclass(frozen=True, eq=False)

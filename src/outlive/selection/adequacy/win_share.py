@@ -8,9 +8,9 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.data.sample import Sample
 from outlive.estimation.search import Search
+from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe
+from outlive.selection.adequacy.resampling import Batch, arm_codes, counted, standard_order, units_of
 from outlive.selection.criteria import aic
-from outlive.selection.refit import FIT_ERRORS, Recipe
-from outlive.selection.resampling import Batch, arm_codes, counted, standard_order, units_of
 
 _TIE = 1e-6
 

@@ -15,16 +15,16 @@ from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError
 from outlive.selection import arms as by_arm
+from outlive.selection.adequacy.findings import Finding, check_notes
+from outlive.selection.adequacy.goodness_of_fit import FitTest, untestable
+from outlive.selection.adequacy.plausibility import crossings, outlook, population_hazard
+from outlive.selection.adequacy.refit import Recipe
+from outlive.selection.adequacy.resampling import batches
+from outlive.selection.adequacy.win_share import Contest
 from outlive.selection.arms import Arm, keyed_table
-from outlive.selection.findings import Finding, check_notes
-from outlive.selection.fit_test import FitTest, untestable
 from outlive.selection.parallel import Progress, spread
-from outlive.selection.plausibility import crossings, outlook, population_hazard
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.refit import Recipe
-from outlive.selection.resampling import batches
 from outlive.selection.study import Study
-from outlive.selection.win_share import Contest
 
 MOST_RESAMPLES = 100_000
 MOST_CROSSED = 24

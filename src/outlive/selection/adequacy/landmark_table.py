@@ -10,8 +10,8 @@ import pandas as pd
 from outlive.arrays import Floats
 from outlive.data.units import years_per
 from outlive.selection import arms as by_arm
+from outlive.selection.adequacy.external import read_external
 from outlive.selection.arms import Arm
-from outlive.selection.external import read_external
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.study import Study
 

@@ -1,0 +1,1 @@
+"""Patient-level data rebuilt from a published curve. Start at `rebuild.py`."""

@@ -1,0 +1,1 @@
+"""Whether any candidate is adequate, whatever its rank. Start at `check.py`."""
