@@ -200,3 +200,11 @@ def test_groups_with_identical_records_store_independent_draws(write):
     normals, survival = np.hsplit(stored_draws(write(triplets, draws=1000, cycle=10)), 2)
     np.testing.assert_allclose(np.corrcoef(normals.T), np.eye(3), atol=0.12)
     np.testing.assert_array_equal(normals.argsort(axis=0), (-survival).argsort(axis=0))
+
+
+@pytest.mark.parametrize(("model", "said"), [("weibull_ph", True), ("weibull", False)])
+def test_a_posterior_mean_that_is_not_the_plain_one_is_explained(tmp_path, model, said):
+    models = ol.compare("Surv(recyrs, censrec)", BC, model, method="bayes", draws=1000)
+    phrase = "log cumulative hazard at a typical event time"
+    assert (phrase in " ".join(models.best.curve().notes)) is said
+    assert (phrase in str(read(models.workbook(tmp_path / "model.xlsx", draws=10))["Parameters"])) is said

@@ -132,7 +132,7 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
         {estimate.identity: Source(draws, look)},
         sample.time_unit,
         relative,
-        remarks=(POSTERIOR,) * (estimate.posterior is not None),
+        remarks=() if estimate.posterior is None else (POSTERIOR, *estimate.mean_notes),
         leaders=((draws, np.arange(draws.count)),),
     )
 

@@ -7,6 +7,12 @@ from typing import Literal
 from outlive.arrays import Floats
 from outlive.estimation.model import Model
 from outlive.estimation.posterior import Posterior
+from outlive.families.weibull import WeibullPH
+
+_MEAN_OF_SCALE = (
+    "The posterior mean behind the scale is that of the log cumulative hazard at a typical event time, so that"
+    " the time unit cannot move the curve."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +33,9 @@ class Estimate:
     posterior: Posterior | None = None
     identity: int = field(default_factory=lambda: randbits(63), kw_only=True)
     """Tells a copy of a fit, whose draws are the same ones, from a second fit to identical records."""
+
+    @property
+    def mean_notes(self) -> tuple[str, ...]:
+        """What to add on calling `coefficients` a posterior mean, where it is not the plain one."""
+        bent = self.posterior is not None and isinstance(self.model.base_family, WeibullPH)
+        return (_MEAN_OF_SCALE,) * bent

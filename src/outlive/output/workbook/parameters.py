@@ -63,10 +63,8 @@ class _Block:
         kind = "Relative survival S(t)" if model.sample.background else "S(t)"
         time = f"Time t is in {unit}." if unit else "Time t is in the data's unit, which was not stated."
         self._say(f"{kind} = {fit.survival.equation}.", "bold")
-        self._say(
-            " ".join([time, f"Fitted as {model.sample.formula}.", *fit.candidate.notes, *fit.draws.notes]),
-            "note",
-        )
+        notes = (*fit.candidate.notes, *fit.estimate.mean_notes, *fit.draws.notes)
+        self._say(" ".join([time, f"Fitted as {model.sample.formula}.", *notes]), "note")
         self._coefficients()
         self._in_use(stored)
         times = self._times()
