@@ -55,7 +55,6 @@ def test_rounding_errors_are_ties_in_any_unit(unit, more):
 def test_hazard_increments():
     curve = kaplan_meier(outcome([1, 1, 2, 3, 4], [1, 1, 0, 1, 1]))
     assert_allclose(curve.hazard, [2 / 5, 1 / 2, 1])
-    assert_allclose(curve.hazard_variance, [0.4 * 0.6 / 5, 0.25 / 2, 0])
 
 
 def test_an_emptied_risk_set_is_noted():

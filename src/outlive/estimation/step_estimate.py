@@ -104,11 +104,6 @@ class StepEstimate:
         surviving: Floats = np.divide(self.values, before, out=np.zeros(len(before)), where=before > 0)
         return 1 - surviving
 
-    @cached_property
-    def hazard_variance(self) -> Floats:
-        """Variances with which independent draws of `hazard` give the curve's own: h(1 − h)/n if plain."""
-        return (1 - self.hazard) ** 2 * np.diff(np.maximum.accumulate(self.log_variance), prepend=0.0)
-
     def survival(self, times: ArrayLike | None = None, level: float = 0.95) -> Band:
         """Survival with log-log limits, by default at every step. It is NaN after `end`, unless 0."""
         if times is None:
