@@ -92,16 +92,18 @@ def maximise(
             if region is not None:
                 step = region.project(point, step, _inverse_root(slope, information, radius))
             gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
-            if exact and size < precision:
+            noise = 1e-12 * (abs(value) + magnitude)
+            # Beside a wall, as where a hazard is nearly 0 at an event, a tiny step can still gain much.
+            settled = exact and gain < 1e16 * precision**2 * noise
+            if settled and size < precision:
                 point, value, gradient = point + move, value + gain / 2, gradient + hessian @ move
                 regular = True
                 break
-            noise = 1e-12 * (abs(value) + magnitude)
             stalled = stalled + 1 if gain < 100 * noise else 0
             # Steps that line up and do not shrink are marching towards a limit.
             marching = step @ previous > 0.995 * size * pace and size > 0.9 * pace
             # Derivatives by differences are noisy, so that steps may jitter just short of vanishing.
-            regular = exact and size < (_NOISY_STEP if marching or not stalled else 30 * _NOISY_STEP)
+            regular = settled and size < (_NOISY_STEP if marching or not stalled else 30 * _NOISY_STEP)
             if stalled > 3 or not size < _FARTHEST:
                 break
             if stop is not None and stop(point, value + 2 * gain if exact else np.inf):
