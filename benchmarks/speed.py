@@ -177,7 +177,7 @@ def row(job, results):
     times = ", ".join(f"{name} {seconds(time)}" for name, (time, _) in peers)
     verdict = f"{job.target:.2g}×" + (" (missed)" if ratio < job.target else "")
     gap = f"{max(gaps):.0e}" if gaps else ""
-    return f"| {job.name} | {seconds(ours)} | {times} | **{ratio:.3g}×** | {verdict} | {gap} |"
+    return f"| {job.name} | {seconds(ours)} | {times} | **{float(f'{ratio:.3g}'):,g}×** | {verdict} | {gap} |"
 
 
 def main():
