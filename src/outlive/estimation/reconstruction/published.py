@@ -189,7 +189,8 @@ def _numbers(frame: pd.DataFrame, position: int, what: str) -> Floats:
         column = column.map(cell_text).astype(str).str.removesuffix("%")
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     _refuse_rows(frame, ~np.isfinite(values), f"Column {column.name!r} of the {what} is not a number")
-    return values
+    # Before pandas 3, to_numeric rounds the last digits of text.
+    return column.to_numpy(float)
 
 
 def _refuse_rows(
