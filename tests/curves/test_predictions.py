@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib import pyplot
 from scipy import integrate, special
 from support import REFERENCE, reference
 
 import outlive as ol
+from outlive.output.plots.style import model_style
 
 BC = "Surv(recyrs, censrec) ~ group"
 CASES = [case for case in reference("parametric.json") if "first_row" in case]
@@ -183,7 +185,6 @@ def test_frames_printing_and_pickling():
 
 
 def test_plots_share_an_axes():
-    from matplotlib import pyplot
 
     good, poor = (bc_fit("weibull").curve({"group": group}) for group in ("Good", "Poor"))
     ax = poor.plot(good.kaplan_meier(3).plot(label="$x^$"))
@@ -215,3 +216,14 @@ def test_plots_share_an_axes():
 def test_refusals(call, message):
     with pytest.raises(ol.OutliveError, match=message):
         call(bc_fit("weibull"))
+
+
+def test_a_plotted_curve_keeps_its_models_colour_unless_that_is_taken():
+    models = ol.compare("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull,lognormal")
+    ax = None
+    for model, group in [("lognormal", "Good"), ("weibull", "Good"), ("weibull", "Poor")]:
+        ax = models[model].curve({"group": group}).plot(ax, level=None)
+    colours = [line.get_color() for line in ax.lines if line.get_gid()]
+    assert colours[:2] == [model_style(name)["color"] for name in ("lognormal", "weibull")]
+    assert len(set(colours)) == 3
+    pyplot.close("all")

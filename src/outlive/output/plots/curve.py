@@ -1,5 +1,7 @@
 """A curve, or a contrast of two, with its band."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
@@ -13,8 +15,10 @@ from outlive.output.plots.style import (
     FONT_SIZE,
     MUTED,
     RULE,
+    LineStyle,
     add_legend,
     arm_style,
+    model_style,
     new_axes,
     plain,
     time_label,
@@ -31,10 +35,10 @@ def plot_times(curve: Curve, horizon: float) -> Floats:
 
 
 def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, ax: Axes | None) -> Axes:
-    """Add a line and its band in the next colour. The first on an Axes also marks where the data end."""
+    """Add a line and its band. The first on an Axes also marks where the data end."""
     ax = new_axes(ax)
-    earlier = sum(line.get_gid() == _MARK for line in ax.lines)
-    style = arm_style(earlier)
+    earlier = [line.get_color() for line in ax.lines if line.get_gid() == _MARK]
+    style = _style(curve, earlier)
     ax.fill_between(times, band.lower, band.upper, color=style["color"], alpha=0.15, linewidth=0)
     ax.plot(times, band.estimate, label=plain(label), gid=_MARK, linewidth=1.8, **style)
     if not earlier and curve.follow_up < times[-1]:
@@ -45,6 +49,13 @@ def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, a
     ax.set_ylabel(title)
     add_legend(ax).set_in_layout(False)
     return ax
+
+
+def _style(curve: Curve, taken: Sequence[object]) -> LineStyle:
+    """That of the curve's one model, unless a line already has its colour. Otherwise the next free one."""
+    names = {source.draws.estimate.model.family.name for source in curve.sources.values()}
+    styles = [*map(model_style, names if len(names) == 1 else ()), *map(arm_style, range(len(taken) + 1))]
+    return next((style for style in styles if style["color"] not in taken), styles[-1])
 
 
 def plot_curve(
