@@ -44,17 +44,17 @@ class Plan:
                 ' or let a parameter vary with ancillary={"shape": ...}.'
             )
         _check_background(sample)
-        if self.sampling is not None:
-            self.sampling.check([Model.of(f, sample, _ancillary(f, sample)) for f in self.families])
-        if not (sample.ancillary or self.fixed):
+        if not (self.sampling or sample.ancillary or self.fixed):
             return
+        models = [Model.of(family, sample, _ancillary(family, sample)) for family in self.families]
+        if self.sampling is not None:
+            self.sampling.check(models)
         names = dict.fromkeys(name for family in self.families for name in family.parameter_names)
         for name in sample.ancillary:
             if name not in names:
                 raise unknown("parameter", name, names)
             if not any(name in _ancillary(family, sample) for family in self.families):
                 raise OutliveError(f"Covariates on {name} belong in the formula, not in ancillary.")
-        models = [Model.of(family, sample, _ancillary(family, sample)) for family in self.families]
         names = dict.fromkeys(model.names[index] for model in models for index in model.shown)
         for name in self.fixed:
             if name not in names:
