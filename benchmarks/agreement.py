@@ -26,7 +26,6 @@ import outlive as ol
 from outlive.estimation.bayes.criteria import criteria
 from outlive.estimation.bayes.importance import Drawn
 from outlive.estimation.bayes.mixture import Mixture, at_modes
-from outlive.estimation.bayes.settings import Sampling
 from outlive.estimation.bayes.target import Target
 from outlive.families.names import find_families
 
@@ -66,7 +65,7 @@ def walk(target, points, archive, random):
 
 def metropolis(*arguments):
     """As `nuts`, by differential evolution (ter Braak and Vrugt, 2008), with the archive fixed after warm-up."""
-    target, random = Target(ol.fit(*arguments).estimate, Sampling("bayes")), np.random.default_rng(0)
+    target, random = Target(ol.fit(*arguments).estimate), np.random.default_rng(0)
     archive = Mixture(at_modes(target.modes())).draw(1024, random)
     points, blocks = archive[np.isfinite(target.values(archive)[0])][:CHAINS], []
     for done in range(1, MOST_BLOCKS + 1):

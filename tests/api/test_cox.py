@@ -77,9 +77,23 @@ def test_an_arm_without_events_is_a_boundary():
     fit = ol.cox("Surv(time, event) ~ arm + x", DATA.assign(event=DATA.event * (DATA.arm != "c")))
     rest = ol.cox("Surv(time, event) ~ arm + x", DATA[DATA.arm != "c"])
     assert (fit.status, fit.loglik) == ("boundary", pytest.approx(rest.loglik))
-    assert "as armc goes to minus infinity," in fit.notes[0]
-    assert fit.table.se.isna().all()
-    assert fit.survival([5]).lower.isna().all()
+    assert "where armc goes to minus infinity." in fit.notes[0]
+    pd.testing.assert_frame_equal(fit.table.drop("armc"), rest.table, atol=1e-7)
+    pd.testing.assert_frame_equal(
+        *(each.survival([5], {"arm": "b", "x": 0}) for each in (fit, rest)), atol=1e-7
+    )
+    upper = fit.table.loc["armc", "upper"]
+    held = ol.cox(
+        "Surv(time, event) ~ b + x + offset(c)",
+        DATA.assign(event=DATA.event * (DATA.arm != "c"), b=DATA.arm == "b", c=upper * (DATA.arm == "c")),
+    )
+    assert (fit.table.loc["armc", "lower"], 2 * (fit.loglik - held.loglik)) == (
+        -np.inf,
+        pytest.approx(3.841459),
+    )
+    estimate, lower, upper = fit.survival([5], {"arm": "c", "x": 0}).iloc[0, -3:]
+    assert 0.8 < lower < 0.999 < estimate == upper
+    assert ol.rank([fit]).best is fit
     with pytest.raises(ol.OutliveError, match="finite hazard ratios"):
         fit.ph_test()
 

@@ -165,12 +165,12 @@ def test_standardised_survival_is_the_weighted_mean():
     pd.testing.assert_frame_equal(alike.standardised().median(), alike.median())
 
 
-def test_boundary_fit_has_estimates_only():
-    fit = hard_fit("arm_without_events")
+def test_a_degenerate_limit_has_estimates_only():
+    fit = hard_fit("gengamma_pareto_limit")
     found = fit.survival([1])
     assert found["estimate"].notna().all()
     assert found[["lower", "upper"]].isna().all(axis=None)
-    assert "no regular maximum" in found.attrs["notes"][0]
+    assert "only a degenerate limit" in found.attrs["notes"][0]
 
 
 def test_frames_printing_and_pickling():

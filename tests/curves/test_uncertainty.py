@@ -37,12 +37,15 @@ def test_limits_repeat_and_barely_move_with_the_seed():
     assert 0 < limits.std(axis=0).mean() < 0.06 * error
 
 
-def test_invalid_draws_are_redrawn():
+@pytest.mark.parametrize("normal", [True, False])
+def test_every_draw_of_a_spline_is_a_valid_curve(normal):
     fit = ol.fit("Surv(futime, fustat) ~ rx", OVARIAN, "spline_hazard_2")
+    if normal:
+        vars(fit.estimate)["sampled"] = None
     first, second = (fit.curve({"rx": arm}) for arm in (1, 2))
     times = np.geomspace(1, 1e5, 90)
-    assert 0.01 < first.redrawn < 1
-    assert "redrawn" in first.notes[0]
+    assert (0.01 < first.redrawn < 1) is normal
+    assert ("redrawn" if normal else "draws that follow it") in first.notes[0]
     assert (np.diff(first.samples(times), axis=1) <= 0).all()
     ratios = first.samples(times[::30], "cumhaz") / second.samples(times[::30], "cumhaz")
     np.testing.assert_allclose(ratios.iloc[:, 1], ratios.iloc[:, 2])
@@ -130,7 +133,7 @@ def test_a_posterior_supplies_the_draws():
     rates = np.exp(fit.estimate.posterior.draws[:, 0])
     curve = fit.curve(draws=len(rates))
     np.testing.assert_allclose(np.sort(curve.samples(1, "hazard").iloc[:, 0]), np.sort(rates))
-    assert "posterior mean" in curve.notes[0]
+    assert "posterior median" in curve.notes[0]
 
 
 def test_a_posterior_gives_the_same_limits_however_its_rows_were_chosen():

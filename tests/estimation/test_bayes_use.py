@@ -78,7 +78,6 @@ def test_a_boundary_has_a_posterior_and_a_note():
 
 def test_doubts_are_noted():
     assert has_note(bayes(priors={"shape": ol.Uniform(2, 3)}), "conflict with the data")
-    assert has_note(bayes(f"{PLAIN} ~ age", OVARIAN), "A few extreme draws decide the mean")
     assert has_note(bayes("Surv(t)", {"t": [2.0, 2.0, 2.0]}, "gengamma"), "DIC is unreliable")
     outlier = {"t": [*np.linspace(1, 2, 20), 1e3]}
     assert has_note(bayes("Surv(t)", outlier, "lognormal"), "for 1 of the 21 subjects")
@@ -155,9 +154,7 @@ def test_a_fit_pickles_exports_and_plots():
     fit = bayes(evidence=ol.Registry(10, 15, 20, 0, profile=POOR))
     assert pickle.loads(pickle.dumps(fit)).draws.equals(fit.draws)
     assert "0 of 20 alive at time 10 survive to 15, for group = Poor" in fit.estimate.posterior.description[1]
-    assert fit.to_arviz().posterior["groupPoor"].mean() == pytest.approx(
-        fit.table.loc["groupPoor", "estimate"]
-    )
+    assert fit.to_arviz().posterior["groupPoor"].mean() == pytest.approx(fit.table.loc["groupPoor", "mean"])
     assert [ax.get_title("left") for ax in fit.plot_trace().axes] == list(fit.table.index)
     x, y = fit.plot_density("shape").axes[0].lines[0].get_data()
     assert np.trapezoid(y, x) == pytest.approx(1, abs=0.02)

@@ -66,7 +66,9 @@ def test_hard_case(case):
     if fit.status == "boundary":
         assert fit.loglik > expect["loglik_at_most"] - 0.05
         assert "limit" in fit.notes[0]
-        assert fit.table[["se", "lower", "upper"]].isna().all(axis=None)
+        ordinary = case["name"] in ("genf_p_zero", "cure_no_plateau", "arm_without_events")
+        assert fit.table[["lower", "upper"]].notna().to_numpy().mean() == ordinary
+        assert fit.table["se"].isna().sum() == (1 if ordinary else fit.k)
     if expect.get("survival_never_rises"):
         law = fit.estimate.model.distribution(fit.estimate.coefficients, fit.estimate.model.sample)
         assert (np.diff(law.log_survival(np.geomspace(1e-4, 1e4, 200_000))) <= 0).all()

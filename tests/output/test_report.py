@@ -72,31 +72,38 @@ def test_the_summary_is_computed(trial):
     assert "9.1 points ahead of the next in Obs" in summary
     assert "weak (under 2 points) over the generalised gamma in New <&>" in summary
     assert "The data end at 3,214 to 3,309 days, depending on the arm" in summary
-    means = {name: fit.rmst([14610])["estimate"][0] for name, fit in models.groups["New\x0b<&>"].fits.items()}
-    least, most = means["exponential"], means["gengamma"]
-    assert f"{least:,.0f} days under the exponential to {most:,.0f} days under the generalised" in summary
-    gains = [mean - models.groups["Obs"][name].rmst([14610])["estimate"][0] for name, mean in means.items()]
-    assert f"{min(gains):,.0f} to {max(gains):,.0f} days longer in New <&> than in Obs." in summary
+    arms = [models.groups[arm] for arm in ("New\x0b<&>", "Obs")]
+    means = {name: fit.rmst([14610])["estimate"][0] / 365.25 for name, fit in arms[0].fits.items()}
+    assert (
+        f"{means['exponential']:.2f} under the exponential to {means['gengamma']:.2f} under the gen"
+        in summary
+    )
+    assert "ranges over models, and not intervals" in summary
+    chosen, averaged = (
+        ol.difference(*curves).rmst([14610]).iloc[0, 1:] / 365.25
+        for curves in ([arm["gengamma"] for arm in arms], [arm.average() for arm in arms])
+    )
+    gains = "is {:.2f} ({:.2f} to {:.2f}), or {:.2f} ({:.2f} to {:.2f}) averaged".format(*chosen, *averaged)
+    assert f"New <&> over Obs {gains}" in summary
     assert "not adjusted" not in summary
 
 
-def test_a_difference_of_either_sign_is_put_in_words(tmp_path):
-    data = COLON[COLON["arm"] != "Lev_5FU"].astype({"arm": str})
-    summary = section(page_of(ol.compare(FORMULA, data, "lnorm,gengamma", by="arm"), tmp_path), "Summary")
-    assert re.search(r"between \d+ time units shorter and \d+ time units longer in Lev than in Obs", summary)
-    assert "choice of model decides which is ahead" in summary
+def test_a_difference_is_claimed_only_where_both_intervals_exclude_zero(tmp_path):
+    summary = section(page_of(ol.compare(FORMULA, COLON, "lnorm,weibull", by="arm"), tmp_path), "Summary")
+    assert re.search(r"of Lev over Obs is [^A-Z]* That leaves open whether the arms differ", summary)
+    assert re.search(r"of Lev_5FU over Obs is [^A-Z]* Both intervals exclude zero", summary)
 
 
 def test_a_difference_between_unlike_arms_is_not_passed_off_as_an_effect(tmp_path):
-    page = page_of(ol.compare(f"{FORMULA} ~ arm + age", TWO, "exp,weibull"), tmp_path)
-    assert "not adjusted for differences between the arms' subjects" in section(page, "Summary")
+    page = page_of(ol.compare(f"{FORMULA} ~ age", TWO, "exp,weibull", by="arm"), tmp_path)
+    assert "gains are not adjusted for them" in section(page, "Summary")
 
 
 def test_a_curve_that_empties_early_and_a_boundary_fit_are_marked(tmp_path):
     men = ol.dataset("channing").query("sex == 'male'")
     page = page_of(ol.compare("Surv(entry, time, event)", men, "gompertz,gengamma"), tmp_path)
     assert "falls to 0 before everyone has entered" in section(page, "Summary")
-    assert "No regular maximum was found for the generalised gamma" in section(page, "Summary")
+    assert "Only a degenerate limit was found for the generalised gamma" in section(page, "Summary")
     assert "Generalised gamma (boundary)" in section(page, "Extrapolation")
     assert "although others enter later" in section(page, "Extrapolation")
 
@@ -139,7 +146,7 @@ def test_an_office_suite_opens_the_word_file(trial):
     profile = f"-env:UserInstallation={(word.parent / 'profile').as_uri()}"
     command = [program("soffice"), profile, "--headless", "--convert-to", "txt:Text", word.name]
     subprocess.run(command, cwd=word.parent, check=True, capture_output=True, timeout=120)
-    assert "Table 1. The data" in word.with_suffix(".txt").read_text(encoding="utf-8")
+    assert "Table 3. The data" in word.with_suffix(".txt").read_text(encoding="utf-8")
 
 
 def test_landmarks_methods_and_progress(trial):
@@ -188,7 +195,8 @@ def test_a_failed_group_is_listed_with_every_model(tmp_path):
 
 def test_a_population_needs_a_unit(tmp_path):
     models, population = ol.compare(FORMULA, TWO, "gompertz"), ol.Population(TABLE, age=60)
-    assert "unit of time is not stated" in gaps(page_of(models, tmp_path, population=population))
+    with pytest.raises(ol.OutliveError, match="needs the unit of the times"):
+        page_of(models, tmp_path, population=population)
     page = page_of(models, tmp_path, population=population, time_unit="days")
     assert "falls below the general population's" in section(page, "Summary")
 
@@ -203,7 +211,10 @@ AWKWARD = {
         lambda: ol.compare("Interval(lower, upper) ~ treat", ol.dataset("bcdeter"), "exp"),
         "Turnbull",
     ),
-    "late entry": (lambda: ol.compare("Surv(time / 2, time, event)", TWO, "exp"), "earliest entry"),
+    "late entry": (
+        lambda: ol.compare("Surv(time / 2, time, event)", TWO, "exp"),
+        "those who survive to time 11.5",
+    ),
     "weights": (lambda: ol.compare(FORMULA, TWO, "exp", weights="age"), "criteria are approximate"),
     "relative": (
         lambda: ol.compare(FORMULA, TWO, "cure_weibull", background=TABLE, age="age", time_unit="days"),
@@ -213,7 +224,7 @@ AWKWARD = {
         lambda: ol.compare(FORMULA, TWO, ol.Custom("<b>", {"a": "positive"}, lambda t, a: np.log1p(t / a))),
         "AIC belongs to <b>",
     ),
-    "bayes": (lambda: ol.compare(FORMULA, TWO, "exp", method="bayes"), "Posterior mean"),
+    "bayes": (lambda: ol.compare(FORMULA, TWO, "exp", method="bayes"), "Posterior median"),
     "apart": (
         lambda: ol.rank([ol.fit(f"{FORMULA} ~ {x}", TWO, "exp") for x in ("1", "age")]),
         "fitted apart",

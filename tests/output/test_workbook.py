@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from spreadsheet import arm_table, read, results, text_of
 
 import outlive as ol
-from outlive.output.workbook.settings import round_down
+from outlive.appraisal.settings import round_down
 
 BC = ol.dataset("bc")
 PLAIN = "Surv(recyrs, censrec)"
@@ -91,7 +91,7 @@ def test_what_is_not_live_is_listed_with_the_reason(write):
     sheets = read(write(ol.compare("Surv(futime, fustat)", data, models, by="site")))
     reasons = {row[0]: row[1] for row in sheets["Guide"]}
     for name, words in {
-        "A: genf": "boundary",
+        "A: genf": "degenerate limit",
         "A: mine": "Python",
         "A: late": "failed",
         "B": "Not fitted",
@@ -149,7 +149,7 @@ def test_every_input_is_validated(write, weibull):
         ({"population": TABLE, "time_unit": "years"}, "ol.Population"),
         ({"cycle": "1 month"}, "needs the unit"),
         ({"cycle": 0}, "cycle must be a positive"),
-        ({"cycle": 1e-4}, "at most 20,000"),
+        ({"cycle": 1e-4}, "limit of 20,000"),
         ({"horizon": np.inf}, "horizon must be a positive, finite"),
         ({"horizon": 1e300}, "must lie between"),
         ({"draws": 50_000}, "at most 10,000 draws"),
@@ -168,7 +168,9 @@ def test_comparisons_that_cannot_be_a_workbook(write, weibull, tmp_path):
     cases = {
         "31 arms, past the limit of 30": ol.compare(PLAIN, sites, "exp", by="site"),
         "Published log-likelihoods": ol.rank_logliks({"weibull": (-10, 2)}, n=20),
-        "genf: It is a boundary fit": ol.compare("Surv(futime, fustat)", ol.dataset("ovarian"), "genf"),
+        "genf: It has only a degenerate limit": ol.compare(
+            "Surv(futime, fustat)", ol.dataset("ovarian"), "genf"
+        ),
     }
     for words, comparison in cases.items():
         with pytest.raises(ol.OutliveError, match=words):
@@ -206,5 +208,4 @@ def test_groups_with_identical_records_store_independent_draws(write):
 def test_a_posterior_mean_that_is_not_the_plain_one_is_explained(tmp_path, model, said):
     models = ol.compare("Surv(recyrs, censrec)", BC, model, method="bayes", draws=1000)
     phrase = "log cumulative hazard at a typical event time"
-    assert (phrase in " ".join(models.best.curve().notes)) is said
     assert (phrase in str(read(models.workbook(tmp_path / "model.xlsx", draws=10))["Parameters"])) is said

@@ -1,6 +1,7 @@
 """Workbooks opened, changed and recalculated in LibreOffice, against the library."""
 
 from dataclasses import replace
+from secrets import randbits
 
 import numpy as np
 import pandas as pd
@@ -28,11 +29,18 @@ LABELS = ["=1+1", 'a"b', "[x]'s: *?/\\", "https://example.org/a", "<r>&</r>", "é
 PLAIN = "Surv(recyrs, censrec)"
 
 
+def with_normal_draws(estimate, **moved):
+    """Another fit, whose draws follow its covariance whatever the likelihood says."""
+    estimate = replace(estimate, identity=randbits(63), unbounded=(), degenerate=False, **moved)
+    vars(estimate)["sampled"] = None
+    return ol.Fit(estimate)
+
+
 def placed(fit, values, error):
     """A fit moved to given coefficients, each with the same standard error."""
     covariance = np.eye(len(values)) * error**2
     moved = {"coefficients": np.array(values, float), "covariance": covariance, "status": "converged"}
-    return ol.Fit(replace(fit.estimate, **moved))
+    return with_normal_draws(fit.estimate, **moved)
 
 
 def families():
@@ -46,7 +54,7 @@ def families():
             model = replace(base.model, family=family, designs=(None, *base.model.designs))
             covariance = np.pad(own.covariance, (1, 0)) + np.diag([0.3, *[0] * base.model.size])
             moved = {"model": model, "coefficients": np.r_[-1, own.coefficients], "covariance": covariance}
-            fits[family.name] = ol.Fit(replace(own, **moved))
+            fits[family.name] = with_normal_draws(own, **moved)
     return ol.rank(fits)
 
 
@@ -87,6 +95,17 @@ def labelled():
     )
 
 
+def limits():
+    """Ordinary limits: no cure, P = 0, and a site without events."""
+    random = np.random.default_rng(5)
+    failure, stop = random.weibull(1.3, 150) * 3, random.uniform(0, 9, 150)
+    data = {"t": np.minimum(failure, stop), "e": failure < stop, "site": "a"}
+    data = pd.DataFrame(data).assign(site=lambda d: np.where(~d["e"] & (d.index < 12), "b", "a"))
+    models = ["gompertz", "lognormal", "genf", "cure_weibull"]
+    fits = {name: ol.fit("Surv(t, e) ~ site", data, name) for name in models}
+    return ol.rank({**fits, "ridge": ol.fit("Surv(t, e)", data, "nmcure_weibull")})
+
+
 def relative():
     background = {"background": TABLE, "age": "age", "sex": "sex", "time_unit": "days"}
     return ol.compare("Surv(time, event)", LUNG, ["weibull", "lognormal"], **background)
@@ -108,6 +127,7 @@ CASES = {
     "effects": (effects, {"cycle": 500}),
     "labels": (labelled, {"cycle": 10}),
     "bayes": (lambda: ol.compare(f"{PLAIN} ~ group", BC, ["weibull", "exp"], method="bayes"), {"cycle": 5}),
+    "limits": (limits, {"cycle": 1}),
     "relative": (relative, {"cycle": 500, "population": cohort()}),
     "floor": (colon, {**YEARLY, "population": cohort()}),
     "patients": (colon, {**YEARLY, "population": PATIENTS}),
@@ -146,7 +166,7 @@ def curves(comparison):
     """Each arm's curve under each ranked model, through the public interface."""
     for group in comparison.groups.values() or [comparison]:
         for profile in group.best.estimate.model.sample.default_profiles().frame.to_dict("records") or [None]:
-            ranked = {name: fit for name, fit in group.fits.items() if fit.status == "converged"}
+            ranked = {name: group[name] for name in group.table.dropna(subset="weight")["model"]}
             yield {name: fit.curve(profile, draws=DRAWS, seed=SEED) for name, fit in ranked.items()}
 
 
@@ -242,12 +262,12 @@ def test_every_model_in_every_arm_matches_the_library(run, name):
                 exact = (
                     curve.samples(times).iloc[draw - 1]
                     if draw
-                    else curve.survival(times, level=None)["estimate"]
+                    else curve._arrays.central.survival(times, None).estimate
                 )
                 np.testing.assert_allclose(
                     table[model], exact, rtol=0, atol=1e-8, err_msg=f"{model}, {state}"
                 )
-            chosen = list(own)[state != 0]
+            chosen = list(own)[1] if state else results(run[1][name, 0])["Model"].iloc[arm - 1]
             assert table.filter(regex="urvival").iloc[:, 0].tolist() == table[chosen].tolist()
 
 

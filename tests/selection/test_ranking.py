@@ -49,15 +49,17 @@ def test_five_families_on_bc():
     assert [round(relative[name], 2) for name in names] == [4.95, 2.66, 4.36, 0, 1.04]
 
 
-def test_a_boundary_fit_is_listed_without_rank_or_weight(bc):
+def test_an_ordinary_limit_is_ranked_and_a_degenerate_one_is_not(bc):
     assert bc.table.columns.tolist() == COLUMNS.split()
     table = bc.table.set_index("model")
-    assert table.loc["genf", "status"] == "boundary"
-    assert table.loc["genf", ["weight", "rank_aic", "rank_bic", "delta_aic"]].isna().all()
+    assert table.loc["genf", ["status", "k"]].tolist() == ["boundary", 6]
+    assert table.loc["genf", "delta_aic"] == pytest.approx(table.loc["gengamma", "delta_aic"] + 2)
     assert table["weight"].sum() == pytest.approx(1)
     assert table.loc["weibull", "rank_aic"] == table.loc["weibull_ph", "rank_aic"]
+    degenerate = ol.compare("Surv(futime, fustat)", ol.dataset("ovarian"), "genf")
+    assert degenerate.table[["weight", "rank_aic", "rank_bic", "delta_aic"]].isna().all(axis=None)
     with pytest.raises(ol.OutliveError, match="No model is ranked"):
-        _ = ol.compare(GROUPS, BC, "genf").best
+        _ = degenerate.best
 
 
 def test_a_comparison_is_its_fits_made_apart(bc):

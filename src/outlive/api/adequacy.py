@@ -82,12 +82,16 @@ class Adequacy:
         return CheckResult(**vars(check(self.study, resamples, seed, horizon, cohort, n_jobs, progress)))
 
     def landmarks(
-        self, times: ArrayLike | None = None, horizon: float | None = None, external: object = None
+        self,
+        times: ArrayLike | None = None,
+        horizon: float | None = None,
+        external: object = None,
+        population: Population | None = None,
     ) -> LandmarkResult:
         """Kaplan–Meier and every model at some times, then the median, mean and restricted mean, in each arm.
 
         `external` adds outside estimates of survival: {time: survival}, {arm: {time: survival}}, or a table
-        with the columns time and survival and, if needed, arm and source.
+        with the columns time and survival and, if needed, arm and source. A `population` floors each model's hazard.
 
         >>> import outlive as ol
         >>> models = ol.compare("Surv(recyrs, censrec)", ol.dataset("bc"), "weibull")
@@ -96,7 +100,9 @@ class Adequacy:
         0   5.0    123.0      0.49     0.47
         """
         at = None if times is None else number_vector(times, "times")
-        return LandmarkResult(**vars(landmark_table(self.study, at, horizon, external)))
+        return LandmarkResult(
+            **vars(landmark_table(self.study, at, horizon, external, cohort_of(population)))
+        )
 
     def backtest(self, cutoff: float) -> BacktestResult:
         """Refit to follow-up cut short at a time, and score each model against what was seen later.

@@ -49,13 +49,23 @@ def compare(
     """
     plan, reading = sort_options(find_families(models), options)
     call = python_call(formula, models=models, by=by, **options)
+    reference = reading.get("reference") or {}
     if by is None or (isinstance(by, Sequence) and not by):
         sample = prepare(formula, data, **reading)
         plan.check(sample)
-        study = Study((rank_sample(plan, sample),), (), sample.notes, plan, call)
+        study = Study((rank_sample(plan, sample),), (), sample.notes, plan, call, reference)
     else:
         groups = prepare_groups(formula, data, by, **reading)
-        study = Study(rank_groups(plan, groups, n_jobs, progress), groups.by, groups.notes, plan, call)
+        study = Study(
+            rank_groups(plan, groups, n_jobs, progress),
+            groups.by,
+            groups.notes,
+            plan,
+            call,
+            reference,
+            groups.endpoints,
+            groups.subjects,
+        )
     members = [
         {each.model: Fit(each.estimate, plan.bic_n) for each in ranking.candidates if each.estimate}
         for ranking in study.rankings
@@ -104,8 +114,18 @@ def _names(fits: Sequence[Fit | Cox]) -> list[str]:
 def _candidate(name: str, fit: Fit | Cox) -> Candidate:
     if isinstance(fit, Fit):
         return Candidate.of(fit.estimate, fit.bic_n, name)
+    estimate, size = fit.estimate, size_of(fit.estimate.sample, fit.bic_n)
     return Candidate(
-        name, name, fit.status, fit.loglik, fit.k, size_of(fit.estimate.sample, fit.bic_n), fit.estimate.notes
+        name,
+        name,
+        fit.status,
+        fit.loglik,
+        fit.k,
+        size,
+        estimate.notes,
+        None,
+        not estimate.degenerate,
+        estimate.effective_loglik,
     )
 
 
@@ -127,7 +147,14 @@ def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[
         ):
             raise OutliveError(f"{name} needs (loglik, k), a finite number and a count, not {pair!r}.")
         candidates[str(name)] = Candidate(
-            str(name), str(name), "converged", float(pair[0]), int(pair[1]), int(n)
+            str(name),
+            str(name),
+            "converged",
+            float(pair[0]),
+            int(pair[1]),
+            int(n),
+            ranked=True,
+            effective_loglik=float(pair[0]),
         )
     return Comparison(Study((Ranking(tuple(candidates.values()), None, int(n), None),)), [candidates])
 

@@ -53,7 +53,7 @@ class Comparison(Averaging, Adequacy, Figures, Reporting, Exporting, Printable, 
         )
 
     def _study_of(self, ranking: Ranking) -> Study:
-        return replace(self.study, rankings=(replace(ranking, key=()),), by=())
+        return replace(self.study, rankings=(replace(ranking, key=()),), by=(), endpoints=(), subjects=None)
 
     @property
     def best(self) -> Member:

@@ -20,7 +20,7 @@ from outlive.estimation.cox.fit import CoxEstimate, fit_cox
 from outlive.estimation.cox.proportional import ph_test, schoenfeld
 from outlive.estimation.plan import BIC_N, size_of
 from outlive.estimation.sandwich import needs_sandwich
-from outlive.estimation.wald import critical_value
+from outlive.output.fit_summary import size_words
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection import criteria
 from outlive.selection.study import APPROXIMATE
@@ -80,6 +80,11 @@ class Cox(Printable):
         return self.estimate.sample.n
 
     @property
+    def effective_n(self) -> float:
+        """(Σw)² / Σw² under `weights`. Without them it is n."""
+        return self.estimate.sample.effective_n
+
+    @property
     def events(self) -> int:
         """The number of events."""
         return self.estimate.sample.outcome.events
@@ -87,23 +92,23 @@ class Cox(Printable):
     @property
     def aic(self) -> float:
         """−2 loglik + 2k."""
-        return criteria.aic(self.loglik, self.k)
+        return criteria.aic(self.estimate.effective_loglik, self.k)
 
     @property
     def aicc(self) -> float:
         """AIC, corrected for a small n as `bic_n` defines it."""
-        return criteria.aicc(self.loglik, self.k, self._size)
+        return criteria.aicc(self.estimate.effective_loglik, self.k, self._size)
 
     @property
     def bic(self) -> float:
         """−2 loglik + k log n, with n as `bic_n` defines it."""
-        return criteria.bic(self.loglik, self.k, self._size)
+        return criteria.bic(self.estimate.effective_loglik, self.k, self._size)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row per coefficient: the log hazard ratio and the hazard ratio with 95% limits, and Wald's p."""
-        beta, se = self.estimate.coefficients, np.sqrt(self.estimate.covariance.diagonal())
-        lower, upper = beta - critical_value(0.95) * se, beta + critical_value(0.95) * se
+        beta, se = self.estimate.coefficients, np.sqrt(self.estimate.finite_covariance.diagonal())
+        lower, upper = self.estimate.limits(0.95)
         with np.errstate(all="ignore"):
             values = np.array(
                 [beta, se, lower, upper, *np.exp([beta, lower, upper]), 2 * ndtr(-abs(beta / se))]
@@ -114,7 +119,9 @@ class Cox(Printable):
     @property
     def cov(self) -> pd.DataFrame:
         """The covariance of the log hazard ratios."""
-        return pd.DataFrame(self.estimate.covariance, index=self._names, columns=self._names, copy=True)
+        return pd.DataFrame(
+            self.estimate.finite_covariance, index=self._names, columns=self._names, copy=True
+        )
 
     def survival(self, times: ArrayLike, newdata: object = None, level: float = 0.95) -> pd.DataFrame:
         """Survival with log-log limits for each profile. It is NaN after the last observation."""
@@ -161,7 +168,7 @@ class Cox(Printable):
     def summary(self) -> Summary:
         """The size of the data, the criteria and the coefficients."""
         facts = [
-            f"n = {self.n:,}, events = {self.events:,}, ties = {self.estimate.ties}, {self.status}",
+            f"{size_words(self.estimate.sample)}, events = {self.events:,}, ties = {self.estimate.ties}, {self.status}",
             f"k = {self.k}, -2 log partial likelihood {-2 * self.loglik:.2f}, AIC {self.aic:.2f}, "
             f"AICc {self.aicc:.2f}, BIC {self.bic:.2f} (n = {self.bic_n})",
         ]
@@ -170,7 +177,7 @@ class Cox(Printable):
         return Summary(f"Cox model: {self.estimate.sample.formula}", facts, tables, self.notes)
 
     @property
-    def _size(self) -> int:
+    def _size(self) -> float:
         return size_of(self.estimate.sample, self.bic_n)
 
     @property

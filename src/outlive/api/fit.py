@@ -61,7 +61,7 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
 
     @property
     def status(self) -> str:
-        """Either "converged", at a checked regular maximum, or "boundary", where there is none."""
+        """Either "converged", at a checked regular maximum, or "boundary", if the likelihood peaks in a limit."""
         return self.estimate.status
 
     @property
@@ -84,6 +84,11 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
     def n(self) -> int:
         """Distinct subjects where an id column is named, or else rows (the sum of counts)."""
         return self.estimate.model.sample.n
+
+    @property
+    def effective_n(self) -> float:
+        """(Σw)² / Σw², the n of the criteria under `weights`. Without them it is n."""
+        return self.estimate.model.sample.effective_n
 
     @property
     def events(self) -> int:

@@ -80,6 +80,12 @@ class KaplanMeier(Printable):
                 notes.append(
                     note if all(note in other.notes for other in self._curves) else f"{name}: {note}"
                 )
+        entries = [part.outcome.entry.min() for part in self._parts if part.outcome.entry is not None]
+        if len(set(entries)) > 1:
+            notes.append(
+                f"Each curve starts at its group's first entry, from {min(entries):.4g} to {max(entries):.4g}, which"
+                " favours the later. To compare their heights, raise every entry time to the latest of those."
+            )
         if needs_sandwich(self.sample):
             notes.append("Limits use the robust (infinitesimal jackknife) variance.")
         return tuple(dict.fromkeys(notes))
@@ -93,6 +99,7 @@ class KaplanMeier(Printable):
             parts.append(
                 {
                     "n": [part.n],
+                    **({} if part.outcome.weights is None else {"effective_n": [part.effective_n]}),
                     "events": [part.outcome.events],
                     "median": median,
                     "lower": lower,

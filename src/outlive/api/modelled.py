@@ -68,6 +68,8 @@ class Modelled(Predicting, HasCurve):
         draws = self._draws(options.get("draws"), options.get("seed"))
         firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
 
+        drawn = level is not None or any(each.posterior for each in self._estimates)
+
         def taken(rows: Ints) -> list[Profiles]:
             distinct = {each: each.take(rows) for each in dict.fromkeys(coded)}
             return [distinct[each] for each in coded]
@@ -76,12 +78,10 @@ class Modelled(Predicting, HasCurve):
             return self._pooled(list(map(fitted_curve, draws, taken(rows))))
 
         def answers(rows: Ints, alike: bool) -> list[Band]:
-            if alike and level is not None:
+            if alike and drawn:
                 with suppress(TooRoughError):
                     return [ask(crowd_curve(draws, taken(rows), self._pooled))]
-            return [
-                ask(curve_of(rows[run])) for run in spans(len(rows), 8 if level is None else draws[0].count)
-            ]
+            return [ask(curve_of(rows[run])) for run in spans(len(rows), draws[0].count if drawn else 8)]
 
         batches = _batches(taken(firsts), draws[0].count)
         bands = [band for rows, alike in batches for band in answers(firsts[rows], alike)]

@@ -80,7 +80,7 @@ class PosteriorViews:
         return plot_trace(self._plotted(parameters))
 
     def plot_density(self, parameters: str | Sequence[str] | None = None) -> "Figure":
-        """The posterior density, with its mean and 95% interval, in a panel per parameter."""
+        """The posterior density, with its median and 95% interval, in a panel per parameter."""
         from outlive.output.plots.posterior import plot_density
 
         return plot_density(

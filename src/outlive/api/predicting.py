@@ -125,6 +125,6 @@ def band_frame(
     if any(source.draws.estimate.model.sample.background for source in curve.sources.values()):
         columns["scale"] = np.full(len(band.estimate), "relative" if curve.relative else "all-cause")
     frame = labelled(labels, np.arange(len(labels)).repeat(len(band.estimate) // len(labels)), columns)
-    if notes := curve.remarks if level is None else curve.notes:
+    if notes := curve.estimate_notes if level is None else curve.notes:
         frame.attrs["notes"] = notes
     return frame

@@ -7,7 +7,8 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from outlive.api.population import Population, cohort_of
-from outlive.arguments import number_vector
+from outlive.appraisal.base_case import Choice
+from outlive.arguments import number_vector, yearly_rate
 from outlive.errors import OutliveError
 from outlive.output.progress import progress_bar
 from outlive.output.writing import destination, write_whole
@@ -24,8 +25,11 @@ class Reporting:
         self,
         path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
         *,
+        model: Choice = None,
         horizon: float | None = None,
         time_unit: str | None = None,
+        cycle: float | str | None = None,
+        discount: float | None = None,
         population: Population | None = None,
         times: ArrayLike | None = None,
         external: object = None,
@@ -36,6 +40,9 @@ class Reporting:
         title: str | None = None,
     ) -> Path:
         """Write the report as .html or .docx, or a list of such files from one computation. Return the first.
+
+        It opens with the life-years that `workbook` does, given the same `model`, `horizon`, `cycle`, `discount`
+        and `population`.
 
         `times` and `external` are those of `landmarks`, and the other options those of `check`; `resamples=0`
         skips the bootstraps. `time_unit` names the data's unit, and converts nothing. In a terminal there is
@@ -63,6 +70,9 @@ class Reporting:
             resamples,
             seed or 0,
             title,
+            model,
+            cycle,
+            yearly_rate(discount),
         )
         with progress_bar("Bootstrapping", wanted=progress is None and resamples != 0) as bar:
             suffixes = [target.suffix.casefold() for target in targets]

@@ -89,6 +89,22 @@ class Spliced(Pair):
 
 
 @dataclass(frozen=True, eq=False)
+class Rebased(Pair):
+    """The first survival over the second's at `time`, and at most 1."""
+
+    time: float
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return settled(self.first.cumhaz(times) - self.second.cumhaz_at(self.time))
+
+    def hazard(self, times: Floats) -> Floats:
+        return np.where(self.cumhaz(times) > 0, self.first.hazard(times), 0.0)
+
+    def tail_index(self) -> Floats:
+        return self.first.tail_index() + np.zeros(self.width)
+
+
+@dataclass(frozen=True, eq=False)
 class Waned(Pair):
     """h = (1 - w) h₁ + w h₂, where w rises in a straight line from 0 at `start` to 1 at `end`.
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.curves.mixtures import Mixture
-from outlive.curves.normals import stream_of
 from outlive.curves.paths import Paths, merged
 from outlive.data.life_table import LifeTable
 from outlive.data.units import unit_name, years_per
 from outlive.errors import OutliveError
+from outlive.seeds import derive_seed
 
 _MOST_KINKS = 2000
 _MOST_PEOPLE = 2000
@@ -116,7 +116,7 @@ class Cohort:
     @property
     def key(self) -> int:
         """The same for cohorts that were described alike."""
-        return stream_of(self.table.ages, self.table.rates, self.ages, self.sexes, self.weights, self.ratio)
+        return derive_seed(self.table.ages, self.table.rates, self.ages, self.sexes, self.weights, self.ratio)
 
     def __str__(self) -> str:
         age = np.average(self.ages, weights=self.weights)

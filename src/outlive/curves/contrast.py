@@ -45,6 +45,7 @@ def contrast(
     def drawn(rows: slice) -> Floats:
         return combine(quantity, first.draws, second.draws, at[rows])
 
+    needed = (level is not None or joint.posterior) and joint.has_draws
     with np.errstate(all="ignore"):
         estimate = combine(quantity, first.estimate, second.estimate, at)
-        return band(estimate, drawn if level is not None and joint.has_draws else None, first.count, level)
+        return band(estimate, drawn if needed else None, first.count, level, joint.posterior)

@@ -16,7 +16,7 @@ from outlive.curves.curve import Curve
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import Parametric, fitted_curve
 from outlive.curves.paths import spans
-from outlive.curves.quantities import Quantity, percentiles
+from outlive.curves.quantities import Quantity, summarised
 from outlive.data.profiles import Profiles
 from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import tail_share
@@ -40,17 +40,18 @@ class Crowd(Curve):
 
     def predict(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
         at, (count, profiles) = as_vector(points), self.places.shape
-        share = tail_share(0.95 if level is None else level)
-        limits = np.full((2, profiles, len(at)), np.nan)
+        share = None if level is None else tail_share(level)
+        band = np.empty((3, profiles, len(at)))
         with np.errstate(all="ignore"):
+            estimate = quantity(self.estimate, at).T
             for rows in spans(len(at), self.draws.width, 1 << 21):
                 logs = np.log(quantity(self.draws, at[rows])).reshape(-1, len(_NODES), count)
                 series = _series(logs.transpose(2, 0, 1))
                 for run in spans(profiles, count * (series.shape[1] + series.shape[2]), 1 << 19):
                     terms = chebyshev.chebvander(self.places[:, run], series.shape[2] - 1)
                     values = np.exp((terms @ series.swapaxes(1, 2)).transpose(1, 2, 0), order="C")
-                    limits[:, run, rows] = percentiles(values, share)
-            return Band(quantity(self.estimate, at).T.ravel(), limits[0].ravel(), limits[1].ravel())
+                    band[:, run, rows] = summarised(estimate[run, rows], values, share, self.posterior)
+        return Band(*band.reshape(3, -1))
 
 
 def _series(logs: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A survival curve with its uncertainty: every prediction and adjustment, on arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import log, log1p
@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
-from outlive.curves.adjusted import Added, Capped, Scaled, Spliced, Waned
+from outlive.curves.adjusted import Added, Rebased, Scaled, Spliced, Waned
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.constraints import Constraints, Excess, Hazards
 from outlive.curves.draws import Draws
-from outlive.curves.floored import Floored
-from outlive.curves.normals import even_normals, stream_of
-from outlive.curves.paths import Immortal, Paths
+from outlive.curves.normals import even_normals
+from outlive.curves.paths import Immortal, Paths, taken
 from outlive.curves.quantities import Area, Quantity
 from outlive.curves.sources import Source, turn_between
 from outlive.curves.steps import Steps
@@ -25,6 +25,8 @@ from outlive.errors import OutliveError
 from outlive.estimation.step_estimate import Band
 from outlive.estimation.turnbull import empirical
 from outlive.estimation.wald import critical_value
+from outlive.estimation.windows import well_observed_from, within
+from outlive.seeds import derive_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +34,9 @@ class Curve:
     """An estimate and its draws, which cost nothing until an interval is asked for.
 
     Predictions are Bands of vectors, whose limits are NaN under `level=None` or without draws. `relative`
-    says that survival leaves out background mortality. `steps` describe the adjustments so far. `floors`, and
-    the `landmark` that is taken as reached, are applied again after each one. `leaders` are the fits whose
-    curve this is, as opposed to a comparator's, each with the draws that follow it.
+    says that survival leaves out background mortality. `steps` describe the adjustments so far, and
+    the `constraints` hold after each one. `leaders` are the fits whose curve this is, as opposed to a
+    comparator's, each with the draws that follow it. A `posterior` is estimated by the median of its draws.
     """
 
     estimate: Paths
@@ -44,8 +46,9 @@ class Curve:
     relative: bool = False
     steps: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
-    floors: Mapping[object, Paths] = field(default_factory=dict, repr=False)
-    landmark: float = 0.0
+    constraints: Constraints = field(default_factory=Constraints, repr=False)
+    excesses: tuple[Excess, ...] = field(default=(), repr=False)
+    posterior: bool = False
     leaders: tuple[tuple[Draws, Ints], ...] = field(default=(), repr=False)
 
     @property
@@ -56,7 +59,7 @@ class Curve:
     @property
     def has_draws(self) -> bool:
         """Whether there are intervals."""
-        return all(source.draws.coefficients is not None for source in self.sources.values())
+        return all(source.draws.exist for source in self.sources.values())
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -66,7 +69,30 @@ class Curve:
             drawn.append(
                 f"At these covariates {100 * share:.2g}% of the draws were no valid curve, and were replaced."
             )
-        return tuple(dict.fromkeys((*self.remarks, *drawn)))
+        return tuple(dict.fromkeys((*self._remarks(self.has_draws), *drawn)))
+
+    @property
+    def estimate_notes(self) -> tuple[str, ...]:
+        """Those of the notes that need no draws."""
+        return tuple(dict.fromkeys(self._remarks(with_draws=False)))
+
+    def _remarks(self, with_draws: bool) -> list[str]:
+        return [*self.remarks, *filter(None, (each.note(with_draws) for each in self.excesses))]
+
+    @property
+    def hazards(self) -> Hazards:
+        """The estimate with its draws."""
+        return Hazards(self.estimate, self.draws)
+
+    @property
+    def landmark(self) -> float:
+        """The time that is taken as reached."""
+        return self.constraints.landmark
+
+    @property
+    def central(self) -> "Curve":
+        """Estimated at the fit's coefficients, even if it has a posterior."""
+        return replace(self, posterior=False)
 
     @property
     def follow_up(self) -> float:
@@ -79,10 +105,11 @@ class Curve:
         """Any quantity with its percentile limits."""
         at = as_vector(points)
         with np.errstate(all="ignore"):
-            drawn = (
-                None if level is None or not self.has_draws else lambda rows: quantity(self.draws, at[rows])
+            needed = (level is not None or self.posterior) and self.has_draws
+            drawn = (lambda rows: quantity(self.draws, at[rows])) if needed else None
+            return quantities.band(
+                quantity(self.estimate, at), drawn, self.draws.width, level, self.posterior
             )
-            return quantities.band(quantity(self.estimate, at), drawn, self.draws.width, level)
 
     def simulate(self, quantity: Quantity, points: ArrayLike) -> Floats:
         """Any quantity in each draw, with a row for each point."""
@@ -134,45 +161,76 @@ class Curve:
         """With a hazard that is never below the cohort's, now or after any later step."""
         self._need_all_cause("A population floor")
         curve, expected = self._beside(cohort)
-        floored = replace(curve, floors={**curve.floors, cohort.key: expected})
-        return floored.changed(f"Hazard no lower than that of {cohort}", self.estimate, self.draws)
+        floor = Constraints(floors={cohort.key: expected}, landmark=self.landmark)
+        constraints = replace(self.constraints, floors={**self.constraints.floors, **floor.floors})
+        return curve._after(
+            f"Hazard no lower than that of {cohort}", floor.imposed(self.hazards), constraints
+        )
 
     def all_cause(self, cohort: Cohort) -> "Curve":
         """Relative survival times the cohort's expected survival."""
         self.need_relative()
         curve, expected = replace(self, relative=False)._beside(cohort)
-        return curve._each(f"Background mortality of {cohort} added", lambda paths: Added(paths, expected))
+
+        def added(hazards: Hazards) -> Hazards:
+            return hazards.each(
+                lambda paths: Added(
+                    paths, Spliced(Immortal(), expected, self.landmark) if self.landmark else expected
+                )
+            )
+
+        return curve._after(
+            f"Background mortality of {cohort} added", added(self.hazards), self.constraints.each(added)
+        )
 
     def cure(self, time: float, cohort: Cohort | None = None) -> "Curve":
         """From a time, the only hazard is the cohort's, or that of a floor, or else none."""
-        if cohort is None:
-            return self._each(f"Cured from {time:g}", lambda paths: Spliced(paths, Immortal(), time))
-        self._need_all_cause("A population's mortality")
-        curve, expected = self._beside(cohort)
-        step = f"Cured from {time:g}, with the hazard of {cohort}"
-        return curve._each(step, lambda paths: Spliced(paths, expected, time))
+        curve, step = self, f"Cured from {time:g}"
+        expected: Paths = Immortal()
+        if cohort is not None:
+            self._need_all_cause("A population's mortality")
+            (curve, expected), step = self._beside(cohort), f"{step}, with the hazard of {cohort}"
+        cures = {**self.constraints.cures, time: Hazards(expected, expected)}
+        return replace(curve, constraints=replace(self.constraints, cures=cures)).changed(step, self.hazards)
 
     def given(self, time: float) -> "Curve":
-        """S(t) / S(time) from a time, and 1 before it."""
+        """S(t) / S(time) from a time, and 1 before it. A cap is divided by the same S(time)."""
         with np.errstate(all="ignore"):
             if np.isinf(self.estimate.cumhaz_at(time)).any():
                 raise OutliveError(f"Nobody survives to {time:g}, so give an earlier time.")
-        curve = replace(self, landmark=max(time, self.landmark))
-        return curve._conditioned(f"Given survival to {time:g}", self.estimate, self.draws)
+        landmark = max(time, self.landmark)
+        caps = tuple(
+            cap.joined(self.hazards, partial(Rebased, time=landmark)) for cap in self.constraints.caps
+        )
+        constraints = replace(self.constraints, caps=caps, landmark=landmark)
+        return self._after(
+            f"Given survival to {time:g}", Constraints(landmark=landmark).imposed(self.hazards), constraints
+        )
 
     def wane(self, towards: "Curve", start: float, end: float, name: str = "the comparator") -> "Curve":
         """With a hazard that moves in a straight line from its own at `start` to another's at `end`."""
         self._need_known_from(start, towards)
         join = partial(Waned, start=start, end=end) if end > start else partial(Spliced, time=start)
-        return self._with(towards, f"Waning towards {name} from {start:g} to {end:g}", join)
+        joint, towards = self.joined(towards)
+        waned = joint.changed(
+            f"Waning towards {name} from {start:g} to {end:g}", self.hazards.joined(towards.hazards, join)
+        )
+        words = f"The hazard of {name} is the lower one, so waning raises survival"
+        return replace(waned, excesses=(*self.excesses, Excess(waned.hazards, self.hazards, words)))
 
     def cap(self, ceiling: "Curve", name: str = "another curve") -> "Curve":
-        """With survival that is never above another's, in each draw."""
+        """With survival that is never above another's, in each draw, now or after any later step."""
         if self.landmark != ceiling.landmark:
             raise OutliveError(
                 "A curve and its cap must be given the same time. Cap first, then call given()."
             )
-        return self._with(ceiling, f"Capped by {name}", Capped)
+        joint, ceiling = self.joined(ceiling)
+        capped = replace(self.constraints, cures={}, caps=(ceiling.hazards,)).imposed(self.hazards)
+        excess = Excess(self.hazards, ceiling.hazards, f"The cap by {name} binds")
+        constraints = replace(self.constraints, caps=(*self.constraints.caps, ceiling.hazards))
+        return replace(joint, excesses=(*self.excesses, excess))._after(
+            f"Capped by {name}", capped, constraints
+        )
 
     def hazard_ratio(
         self, ratio: float, limits: tuple[float, float] | None, level: float = 0.95, seed: int | None = None
@@ -180,50 +238,54 @@ class Curve:
         """With the hazard times an outside ratio, which is lognormal with the spread of its limits."""
         ratios, step = np.array([ratio]), f"Hazard ratio of {ratio:g}"
         if limits is not None:
-            random = np.random.default_rng(stream_of(ratio, *limits, seed))
+            random = np.random.default_rng(derive_seed(ratio, *limits, seed))
             error = log(limits[1] / limits[0]) / (2 * critical_value(level))
             ratios = ratio * np.exp(error * even_normals(self.draws.width, 1, random)[:, 0])
             step += f" ({limits[0]:g} to {limits[1]:g})"
-        return self.changed(step, Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
-
-    def kaplan_meier(self, sample: Sample, until: float) -> "Curve":
-        """The sample's own survival up to a time, and this curve's hazard from then on."""
-        self._need_all_cause("A Kaplan–Meier estimate")
-        observed = empirical(sample)
-        if until > observed.end:
-            raise OutliveError(
-                f"Follow-up ends at {observed.end:g}, so Kaplan–Meier cannot be used until {until:g}."
-            )
-        stream = stream_of(sample.fingerprint, next(iter(self.sources.values())).draws.seed)
-        return self.in_unit(sample.time_unit).changed(
-            f"{observed.method} up to {until:g}",
-            Spliced(Steps(observed), self.estimate, until),
-            Spliced(Steps(observed, self.count, stream, sample, self.leaders), self.draws, until),
+        return self.changed(
+            step, Hazards(Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
         )
 
-    def changed(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
-        """After a step, with the floors and the landmark put back.
+    def kaplan_meier(self, sample: Sample, until: float) -> "Curve":
+        """The sample's own survival up to a time, and this curve's hazard from then on.
 
-        Steps have no hazard to floor. Once scaled, they are kept below the population's survival instead.
+        Under late entry the sample says little until enough have entered, so until then this curve stands.
         """
-        for floor in self.floors.values():
-            estimate, draws = Floored(estimate, floor), Floored(draws, floor)
-            if estimate.has_scaled_steps:
-                ceiling = Spliced(Immortal(), floor, self.landmark)
-                estimate, draws = Capped(estimate, ceiling), Capped(draws, ceiling)
-        return self._conditioned(step, estimate, draws)
+        self._need_all_cause("A Kaplan–Meier estimate")
+        if sample.outcome.truncation is not None and sample.outcome.truncation.max() < np.inf:
+            raise OutliveError(
+                "Right-truncated data describe only those who fail early, so cannot stand in for a curve."
+            )
+        start = well_observed_from(sample.outcome)
+        observed = empirical(within(sample, start))
+        if not start <= until <= observed.end:
+            raise OutliveError(
+                f"Follow-up ends at {observed.end:g}{f' and starts at {start:g}' if start else ''}, so Kaplan–Meier"
+                f" cannot be used until {until:g}."
+            )
+        stream = derive_seed(sample.fingerprint + sample.twin, next(iter(self.sources.values())).draws.seed)
+        steps = Hazards(Steps(observed), Steps(observed, self.count, stream, sample, self.leaders))
+        if start:
+            steps = self.hazards.joined(steps, partial(Spliced, time=start))
+        step = f"{observed.method} {f'from {start:g} ' if start else ''}up to {until:g}"
+        return self.in_unit(sample.time_unit).changed(
+            step, steps.joined(self.hazards, partial(Spliced, time=until))
+        )
 
-    def _conditioned(self, step: str, estimate: Paths, draws: Paths) -> "Curve":
-        if self.landmark:
-            estimate, draws = (Spliced(Immortal(), paths, self.landmark) for paths in (estimate, draws))
-        return replace(self, estimate=estimate, draws=draws, steps=(*self.steps, step))
+    def changed(self, step: str, hazards: Hazards) -> "Curve":
+        """After a step, with the constraints put back. A cap that the step would break binds."""
+        words = "After a later step, the cap binds"
+        free = replace(self.constraints, caps=()).imposed(hazards) if self.constraints.caps else hazards
+        excesses = (*self.excesses, *(Excess(free, ceiling, words) for ceiling in self.constraints.caps))
+        return replace(self, excesses=excesses)._after(
+            step, self.constraints.imposed(hazards), self.constraints
+        )
 
-    def _each(self, step: str, change: Callable[[Paths], Paths]) -> "Curve":
-        return self.changed(step, change(self.estimate), change(self.draws))
-
-    def _with(self, other: "Curve", step: str, join: Callable[[Paths, Paths], Paths]) -> "Curve":
-        joint, other = self.joined(other)
-        return joint.changed(step, join(self.estimate, other.estimate), join(self.draws, other.draws))
+    def _after(self, step: str, hazards: Hazards, constraints: Constraints) -> "Curve":
+        estimate, draws = hazards
+        return replace(
+            self, estimate=estimate, draws=draws, constraints=constraints, steps=(*self.steps, step)
+        )
 
     def _beside(self, cohort: Cohort) -> tuple["Curve", Paths]:
         unit = needed_unit("A life table", self.unit, cohort.unit)
@@ -257,12 +319,22 @@ class Curve:
             )
         other = other.turned(turn_between(self.sources.values(), other.sources.values()))
         sources, remarks = {**other.sources, **self.sources}, (*self.remarks, *other.remarks)
-        return replace(self.in_unit(other.unit), sources=sources, remarks=remarks), other
+        posterior = self.posterior or other.posterior
+        return replace(self.in_unit(other.unit), sources=sources, remarks=remarks, posterior=posterior), other
 
     def turned(self, places: int) -> "Curve":
         """With the draws moved round."""
         if not places:
             return self
         sources = {fit: source.turned(places) for fit, source in self.sources.items()}
-        draws = self.draws.take(np.roll(np.arange(self.count), places))
-        return replace(self, draws=draws, sources=sources, leaders=())
+
+        def turn(hazards: Hazards) -> Hazards:
+            return hazards._replace(draws=taken(hazards.draws, np.roll(np.arange(self.count), places)))
+
+        return replace(
+            self,
+            draws=turn(self.hazards).draws,
+            constraints=self.constraints.each(turn),
+            sources=sources,
+            leaders=(),
+        )

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
-from outlive.curves.normals import DRAWS, check_simulation, even_normals, stream_of
+from outlive.curves.normals import DRAWS, check_simulation, even_normals
 from outlive.curves.paths import spans
 from outlive.data.design import Design
 from outlive.data.sample import Sample
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.likelihood_draws import POOL, likelihood_draws
 from outlive.estimation.model import Covariates, Model
+from outlive.seeds import derive_seed
 
-_MOST_TRIES = 300_000
+_MOST_TRIES = 30_000
 _MOST_ROWS = 64
 
 
@@ -48,7 +50,7 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
     """The draws behind a maximum-likelihood fit's intervals; None without a covariance or any valid draw."""
     if estimate.covariance is None:
         return None
-    model, random = estimate.model, np.random.default_rng(fit_stream(estimate, seed))
+    model, random = estimate.model, np.random.default_rng(derive_seed(estimate.seed, seed or 0))
     free = np.delete(np.arange(model.size), list(model.held))
     cholesky = np.zeros((model.size, model.size))
     cholesky[np.ix_(free, free)], rotation = _factors(estimate.covariance, free, estimate)
@@ -72,13 +74,9 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
     return NormalDraws(normals, cholesky, drawn, 1 - passed / tried)
 
 
-def fit_stream(estimate: Estimate, seed: int | None) -> int:
-    """A seed from the records and the model, whatever the order of the rows or the spelling of the formula.
-
-    The log-likelihood stands for the covariates, knots and fixed values.
-    """
-    model = estimate.model
-    return stream_of(model.sample.fingerprint, model.family.name, model.k, f"{estimate.loglik:.3f}", seed)
+def cholesky_factor(estimate: Estimate, free: Sequence[int]) -> Floats:
+    """The lower Cholesky factor of some coefficients' covariance."""
+    return _factors(np.asarray(estimate.covariance), np.array(free, np.intp), estimate)[0]
 
 
 def _factors(covariance: Floats, free: Ints, estimate: Estimate) -> tuple[Floats, Floats]:
@@ -130,7 +128,7 @@ def _valid(model: Model, coefficients: Floats, rows: Covariates) -> Bools:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """A fit's draws, made when first needed: from its bootstrap, its posterior, or else the normal law."""
+    """A fit's draws, made when first needed: from its bootstrap, its posterior, its likelihood or the normal law."""
 
     estimate: Estimate
     asked: int | None = None
@@ -150,16 +148,25 @@ class Draws:
     def stream(self) -> int:
         """The seed of the draws."""
         estimate = self.estimate
-        return estimate.stream if isinstance(estimate, Resampled) else fit_stream(estimate, self.seed)
+        return (
+            estimate.stream if isinstance(estimate, Resampled) else derive_seed(estimate.seed, self.seed or 0)
+        )
 
     @property
     def origin(self) -> int:
         """Shared by the copies of a fit, and by fits that were resampled together."""
         return self.estimate.batch if isinstance(self.estimate, Resampled) else self.estimate.identity
 
+    @property
+    def exist(self) -> bool:
+        """False at a degenerate limit."""
+        return self.estimate.covariance is not None
+
     @cached_property
     def normal(self) -> NormalDraws | None:
-        """The draws from the normal law."""
+        """The draws from the normal law, if it is the one to use."""
+        if isinstance(self.estimate, Resampled) or self.estimate.sampled is not None:
+            return None
         return normal_draws(self.estimate, self.count, self.seed)
 
     @cached_property
@@ -168,29 +175,33 @@ class Draws:
         estimate = self.estimate
         if isinstance(estimate, Resampled):
             return estimate.replicates[: self.count]
-        if estimate.posterior is not None:
-            # Sorted first, so that the order in which they are stored changes nothing.
-            drawn = estimate.posterior.draws[: self.count]
-            order = np.random.default_rng(self.stream).permutation(np.lexsort(drawn.T))
-            return drawn[np.resize(order, self.count)]
-        return None if self.normal is None else self.normal.coefficients
+        if self.normal is not None or not self.exist:
+            return self.normal and self.normal.coefficients
+        pool = estimate.sampled
+        if pool is None or (estimate.posterior is None and self.count > len(pool)):
+            pool = likelihood_draws(estimate, max(self.count, POOL))
+        drawn = (np.random.default_rng(derive_seed(self.seed)).permutation(pool) if self.seed else pool)[
+            : self.count
+        ]
+        # Sorted first, so that the order in which they are stored changes nothing.
+        order = np.argsort(drawn[:, estimate.model.baselines].sum(axis=1))
+        return drawn[np.resize(np.random.default_rng(self.stream).permutation(order), self.count)]
 
     @property
     def redrawn(self) -> float:
         """The share of tries that were no valid curve."""
-        if isinstance(self.estimate, Resampled) or self.estimate.posterior is not None:
-            return 0.0
         return 0.0 if self.normal is None else self.normal.redrawn
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know about the intervals."""
         name = self.estimate.model.family.name
-        if self.coefficients is None:
-            cause = (
-                "has no regular maximum" if self.estimate.covariance is None else "has hardly a valid draw"
+        if not self.exist:
+            return (f"There are no intervals, because the {name} fit has only a degenerate limit.",)
+        if self.normal is None and not (isinstance(self.estimate, Resampled) or self.estimate.posterior):
+            return (
+                f"The {name} likelihood is far from normal, so its limits come from draws that follow it.",
             )
-            return (f"There are no intervals, because the {name} fit {cause}.",)
         if self.redrawn:
             return (f"{100 * self.redrawn:.2g}% of the {name} draws were no valid curve, and were redrawn.",)
         return ()

@@ -10,10 +10,9 @@ from outlive.arrays import Floats, Ints
 from outlive.curves.adjusted import Added
 from outlive.curves.cohort import Cohort, Lives, needed_unit
 from outlive.curves.curve import Curve
-from outlive.curves.draws import Draws, covariate_rows, fit_stream
+from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.limiting import limiting
 from outlive.curves.mixtures import Mixture
-from outlive.curves.normals import stream_of
 from outlive.curves.paths import Paths, merged, spans
 from outlive.curves.sources import Source
 from outlive.data.profiles import Profiles
@@ -22,10 +21,9 @@ from outlive.data.units import years_per
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.families.distribution import Distribution
+from outlive.seeds import derive_seed
 
-POSTERIOR = (
-    "The estimate is the curve at the posterior mean of the parameters, and limits are credible limits."
-)
+POSTERIOR = "Each estimate is the posterior median of its quantity, and limits are credible limits."
 _OUTSIDE = "At some of these covariates the hazard is negative. Keep them within the range of the data."
 RELATIVE = "This is relative survival, which leaves out background mortality."
 
@@ -70,7 +68,8 @@ class Parametric(Paths):
         if self.chosen is not None:
             values = [x[:, self.chosen] for x in values]
         found = Distribution(model.family, values)
-        return limiting(found, self.scale) if self.estimate.covariance is None else found
+        at_limit = self.estimate.status == "boundary" and drawn is None and self.estimate.posterior is None
+        return limiting(found, self.scale) if at_limit else found
 
     @cached_property
     def _stand_ins(self) -> Ints | None:
@@ -124,7 +123,7 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
         raise OutliveError(_OUTSIDE)
-    look = stream_of(fit_stream(estimate, None), covariate_rows(profiles))
+    look = derive_seed(covariate_rows(profiles))
     relative = sample.background is not None
     return Curve(
         Parametric(estimate, profiles),
@@ -132,7 +131,8 @@ def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
         {estimate.identity: Source(draws, look)},
         sample.time_unit,
         relative,
-        remarks=() if estimate.posterior is None else (POSTERIOR, *estimate.mean_notes),
+        remarks=() if estimate.posterior is None else (POSTERIOR,),
+        posterior=estimate.posterior is not None,
         leaders=((draws, np.arange(draws.count)),),
     )
 

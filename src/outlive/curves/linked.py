@@ -11,9 +11,9 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.draws import Draws, covariate_rows
-from outlive.curves.normals import stream_of
 from outlive.curves.paths import spans
 from outlive.data.sample import Sample
+from outlive.seeds import derive_seed
 
 _MOST_EVENTS = 4000
 """Correlations do not depend on the sample's size, so past this an evenly spread part of it will do."""
@@ -36,7 +36,7 @@ def linked_normals(draws: Draws, patients: Sample, ends: Floats, columns: Ints) 
     loadings, standardised = _loadings(draws, draws.coefficients, events, times, sizes)
     runs = ends[:-1].searchsorted(times * (1 - 1e-12))
     sums = (runs == np.arange(len(ends))[:, None]) * (sizes * among[rows[order]])
-    random, parts = np.random.default_rng(stream_of(draws.stream, "events")), []
+    random, parts = np.random.default_rng(derive_seed(draws.stream, "events")), []
     for span in spans(len(columns), len(events), 1 << 20):
         noise = random.standard_normal((len(columns[span]), len(events)))
         parts.append(sums @ (noise + (standardised[columns[span]] - noise @ loadings) @ loadings.T).T)

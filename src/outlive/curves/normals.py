@@ -1,6 +1,5 @@
 """Seeded random streams, and standard normal draws that are spread more evenly than chance."""
 
-from hashlib import blake2b
 from itertools import count as counting
 from itertools import islice
 from math import isqrt
@@ -22,15 +21,6 @@ def check_simulation(count: int, seed: int | None, name: str = "draws") -> None:
     whole_number(count, name, 2, MOST_DRAWS)
     if not (seed is None or isinstance(seed, Integral)):
         raise OutliveError(f"seed must be a whole number, not {seed!r}.")
-
-
-def stream_of(*parts: object) -> int:
-    """A seed made from arrays and plain values, the same in every process."""
-    digest = blake2b(digest_size=16)
-    for part in parts:
-        plain = part.item() if isinstance(part, np.generic) else part
-        digest.update(plain.tobytes() if isinstance(plain, np.ndarray) else repr(plain).encode())
-    return int.from_bytes(digest.digest())
 
 
 def even_normals(count: int, size: int, random: np.random.Generator) -> Floats:

@@ -145,3 +145,8 @@ class Columns(Paths):
 
     def tail_index(self) -> Floats:
         return self.base.tail_index()[self.columns]
+
+
+def taken(paths: Paths, columns: Ints) -> Paths:
+    """Some draws, or a single curve as it is, since that goes with every draw."""
+    return paths if paths.width == 1 else paths.take(columns)

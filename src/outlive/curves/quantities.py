@@ -71,18 +71,37 @@ class Transition:
         return np.where(np.isinf(start), 1.0, -np.expm1(np.minimum(start - end, 0.0))) + 0.0
 
 
-def band(estimate: Floats, draws: Callable[[slice], Floats] | None, width: int, level: float | None) -> Band:
+def band(
+    estimate: Floats,
+    draws: Callable[[slice], Floats] | None,
+    width: int,
+    level: float | None,
+    posterior: bool,
+) -> Band:
     """Estimates of shape (T, profiles), with percentiles of the `width` draws at each run of rows.
 
-    The result is flat, one profile after another. Without draws or a level the limits are NaN.
+    The result is flat, one profile after another. Without draws or a level the limits are NaN. The estimate
+    of a `posterior` is the median of its draws.
     """
-    limits = np.full((2, *estimate.shape), np.nan)
+    values = np.array([estimate, *np.full((2, *estimate.shape), np.nan)])
     share = None if level is None else tail_share(level)
-    if draws is not None and share is not None:
+    if draws is not None and (share is not None or posterior):
         for rows in spans(len(estimate), width, _MOST_VALUES):
-            limits[:, rows] = percentiles(draws(rows).reshape(*estimate[rows].shape, -1), share)
-    limits[:, np.isnan(estimate)] = np.nan
-    return Band(estimate.T.ravel(), limits[0].T.ravel(), limits[1].T.ravel())
+            drawn = draws(rows).reshape(*estimate[rows].shape, -1)
+            values[:, rows] = summarised(estimate[rows], drawn, share, posterior)
+    return Band(*(each.T.ravel() for each in values))
+
+
+def summarised(estimate: Floats, draws: Floats, share: float | None, posterior: bool) -> Floats:
+    """Estimates, lower limits and upper limits, from draws along the last axis, which are reordered.
+
+    Limits are widened to hold their estimate, which at the end of its range may lie beyond every draw.
+    """
+    if posterior:
+        low, high = percentiles(draws, 0.5)
+        estimate = np.where(np.isfinite(low + high), (low + high) / 2, np.where(low == high, low, np.nan))
+    lower, upper = np.full((2, *estimate.shape), np.nan) if share is None else percentiles(draws, share)
+    return np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
 
 
 def percentiles(values: Floats, share: float) -> list[Floats]:

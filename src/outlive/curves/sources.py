@@ -1,6 +1,7 @@
 """The fits behind a curve, and how the draws of two curves are paired."""
 
 from collections.abc import Collection
+from math import isclose
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,11 @@ class Source(NamedTuple):
         """
         if self.turn != other.turn or self.draws.stream != other.draws.stream:
             return False
-        mine, theirs = (each.draws.estimate.model.sample.positions for each in (self, other))
-        return self.look == other.look or not np.array_equal(mine, theirs)
+        mine, theirs = self.draws.estimate, other.draws.estimate
+        same_rows = np.array_equal(mine.model.sample.positions, theirs.model.sample.positions)
+        return self.look == other.look or not (
+            same_rows and isclose(mine.loglik, theirs.loglik, rel_tol=1e-9)
+        )
 
     def turned(self, places: int) -> "Source":
         """Moved further round."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from outlive.arrays import Floats, Rows
+from outlive.arrays import Bools, Floats, Ints, Rows
 from outlive.data.coding import Coding
 from outlive.data.values import Values
 
 _BLOCK = 8192
+_MOST_LEVELS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +75,17 @@ class Design:
             products = products + block @ block.T
         shift = sums / length
         return origin + shift, products / length - shift[:, None] * shift
+
+
+def discrete_columns(columns: Floats) -> Bools:
+    """Which columns hold levels, such as indicators or doses, and not measurements."""
+    most = np.clip(columns.shape[1] // 2, 2, _MOST_LEVELS)
+    return np.array([len(pd.unique(column)) <= most for column in columns], dtype=bool)
+
+
+def level_codes(columns: Floats) -> Ints:
+    """Number the combinations of the discrete ones among some columns."""
+    codes = np.zeros(columns.shape[1], np.intp)
+    for column in columns[discrete_columns(columns)]:
+        codes = pd.factorize(codes * _MOST_LEVELS + pd.factorize(column)[0])[0]
+    return codes

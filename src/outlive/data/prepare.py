@@ -1,19 +1,25 @@
 """From a formula and data to validated samples."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Unpack
 
 import numpy as np
+import pandas as pd
 
 from outlive.arrays import Ints
 from outlive.data import limits
 from outlive.data.labels import combine, name_rows
-from outlive.data.options import DataOptions
+from outlive.data.options import DataOptions, check_options
 from outlive.data.records import Records, Rules
+from outlive.data.roles import endpoint_columns, subject_column
 from outlive.data.sample import Sample
-from outlive.data.values import Factor, as_factor, collation, label
+from outlive.data.slips import find_level
+from outlive.data.values import Factor, as_factor, collation, fold, label
 from outlive.errors import OutliveError, listing
 
 
@@ -34,11 +40,16 @@ class Group:
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The groups in order, the data's names for the `by` columns, and the notes on the data as a whole."""
+    """The groups in order, the data's names for the `by` columns, and the notes on the data as a whole.
+
+    The groups of the `endpoints` columns hold the same patients, of whom there are `subjects` in all.
+    """
 
     by: tuple[str, ...]
     groups: tuple[Group, ...]
     notes: tuple[str, ...]
+    endpoints: tuple[str, ...]
+    subjects: int
 
 
 def prepare(
@@ -83,24 +94,63 @@ def prepare_groups(
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, Sequence) or not names or not all(isinstance(name, str) for name in names):
         raise OutliveError("by must be the name of a column, or a list of names.")
+    check_options(options)
+    reference = {fold(name): level for name, level in (options.get("reference") or {}).items()}
+    grouping = set(map(fold, names))
+    options["reference"] = {
+        n: v for n, v in (options.get("reference") or {}).items() if fold(n) not in grouping
+    }
     records = Records(formula, data, tuple(names), options, Rules(needs_events, events_at_zero, groups_only))
     # Groups are listed before rows are dropped, so that one which loses every row is still reported.
     listed = records.grouped
     factors = {listed.resolve(name): _in_order(as_factor(listed.column(name))) for name in names}
+    for name in (name for name in factors if fold(name) in reference):
+        find_level(reference[fold(name)], factors[name].observed(), name)
     codes, members = combine(list(factors.values()), len(listed))
     if len(members) > limits.GROUPS:
         raise OutliveError(
             f"Splitting by {listing(factors)} makes {len(members):,} groups, past the limit of "
             f"{limits.GROUPS:,}. Use fewer columns, or pick some rows with where=."
         )
-    codes = codes[np.searchsorted(listed.positions, records.table.positions)]
+    kept = np.searchsorted(listed.positions, records.table.positions)
+    codes = codes[kept]
     records.check_endpoints(codes)
     rows = np.split(
         np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(members)).cumsum()[:-1]
     )
     keys = (tuple(factor.levels[factor.codes[row]] for factor in factors.values()) for row in members)
-    groups = (_group(records, *each) for each in zip(keys, name_rows(factors, members), rows, strict=True))
-    return Groups(tuple(factors), tuple(groups), tuple(records.table.notes))
+    made = (_group(records, *each) for each in zip(keys, name_rows(factors, members), rows, strict=True))
+    groups = tuple(_twins_numbered(made))
+    in_use = {name: factor[kept] for name, factor in factors.items()}
+    subjects, certain = _subjects(records)
+    endpoints = tuple(
+        name for name in endpoint_columns(in_use, subjects, certain) if fold(name) not in reference
+    )
+    total = _total(
+        groups, [name not in endpoints for name in factors], codes, subjects if endpoints else None
+    )
+    return Groups(tuple(factors), groups, tuple(records.table.notes), endpoints, total)
+
+
+def _subjects(records: Records) -> tuple[Ints | None, bool]:
+    """Each row's patient, if any column says, and whether that column is known to be unique to a patient."""
+    if records.subject is not None:
+        return records.subject, True
+    name = subject_column(records.table.names)
+    if name is None or records.outcome.counts is not None:
+        return None, False
+    with suppress(OutliveError):
+        return as_factor(records.table.identifiers(name)).codes.astype(np.intp) + 1, fold(name) == "usubjid"
+    return None, False
+
+
+def _total(groups: Sequence[Group], apart: Sequence[bool], codes: Ints, subjects: Ints | None) -> int:
+    """The number of patients. Groups that differ only in their endpoint count once: by ids, or at the largest."""
+    keys = [tuple(compress(group.key, apart)) for group in groups]
+    sets = pd.factorize(pd.Series(keys, dtype=object))[0]
+    if subjects is not None:
+        return len(np.unique(sets[codes] * (subjects.max() + 1) + subjects))
+    return int(pd.Series([group.n for group in groups]).groupby(sets).max().sum())
 
 
 def _group(records: Records, key: tuple[object, ...], name: str, rows: Ints) -> Group:
@@ -111,6 +161,16 @@ def _group(records: Records, key: tuple[object, ...], name: str, rows: Ints) -> 
         size = len(rows) if outcome.counts is None else round(outcome.counts.sum())
         return Group(key, name, None, str(refusal), size, outcome.events)
     return Group(key, name, sample, None, sample.n, sample.outcome.events)
+
+
+def _twins_numbered(groups: Iterable[Group]) -> Iterator[Group]:
+    seen: Counter[int] = Counter()
+    for group in groups:
+        if (sample := group.sample) is not None:
+            if twin := seen[sample.fingerprint]:
+                group = replace(group, sample=replace(sample, twin=twin))
+            seen[sample.fingerprint] += 1
+        yield group
 
 
 def _in_order(factor: Factor) -> Factor:

@@ -1,5 +1,6 @@
 """The data read under a formula and its options, once for any number of groups."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from outlive.data.labels import combine
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
 from outlive.data.response import read_outcome, read_units
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
-from outlive.data.sample import Outcome, Sample
+from outlive.data.sample import Sample
 from outlive.data.slips import check_labels
 from outlive.data.table import Table
 from outlive.data.terms import RightSide
@@ -143,9 +144,7 @@ class Records:
                 if times is not None:
                     times *= scale
         counts, weights = self._amounts("counts", table), self._amounts("weights", table)
-        self.outcome = Outcome(
-            outcome.lower, outcome.upper, outcome.entry, outcome.truncation, counts, weights
-        )
+        self.outcome = replace(outcome, counts=counts, weights=weights)
         self.background = read_background(self.outcome, table, options, self.unit, scale)
 
     def _read_covariates(self) -> None:

@@ -57,7 +57,9 @@ def read_outcome(
         fix = "A row is seen only if its event comes by its truncation time."
         table.refuse(late, f"{response.time} is not within the truncation time {name}", fix)
         upper = np.minimum(upper, truncation)
-    return Outcome(lower, upper, entry, truncation), observed
+    return Outcome(
+        lower, upper, entry, truncation, censored=None if truncation is None else ~observed
+    ), observed
 
 
 def _times(node: Node, table: Table) -> Floats:

@@ -20,7 +20,8 @@ class Outcome:
     """Each row's event lies in (lower, upper], and was seen only because it lay in (entry, truncation].
 
     An exact time has lower == upper, a right-censored row an infinite upper, and a left-censored row a
-    lower of 0. Always entry <= lower <= upper <= truncation. Absent arrays are None.
+    lower of 0. Always entry <= lower <= upper <= truncation. Absent arrays are None. Under right truncation
+    a right-censored row ends at its truncation time, and is marked `censored` so that it counts as no event.
     """
 
     lower: Floats
@@ -29,6 +30,7 @@ class Outcome:
     truncation: Floats | None = None
     counts: Floats | None = None
     weights: Floats | None = None
+    censored: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -54,8 +56,13 @@ class Outcome:
     def events(self) -> int:
         """The number of events, with counts but not weights."""
         if self.counts is None:
-            return int(np.count_nonzero(self.failed))
-        return round(float(self.counts @ self.failed))
+            return int(np.count_nonzero(self.observed))
+        return round(float(self.counts @ self.observed))
+
+    @property
+    def observed(self) -> Bools:
+        """The rows whose event was recorded."""
+        return self.failed if self.censored is None else self.failed & ~self.censored
 
     @cached_property
     def follow_up(self) -> float:
@@ -65,7 +72,9 @@ class Outcome:
     def take(self, rows: Rows) -> "Outcome":
         """The outcome of some rows."""
         arrays = (self.entry, self.truncation, self.counts, self.weights)
-        return Outcome(self.lower[rows], self.upper[rows], *(_take(array, rows) for array in arrays))
+        entry, truncation, counts, weights = (_take(array, rows) for array in arrays)
+        censored = None if self.censored is None else self.censored[rows]
+        return Outcome(self.lower[rows], self.upper[rows], entry, truncation, counts, weights, censored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +108,8 @@ class Sample:
     """An outcome with its designs. Rows of zero count or weight are already gone.
 
     `design` is the formula's right-hand side, and `ancillary` maps a parameter's name to its own design.
-    `cluster` and `subject` are integer codes. `origin` says where the rows were in the user's data.
+    `cluster` and `subject` are integer codes. `origin` says where the rows were in the user's data. `twin`
+    counts the earlier groups that have the very same records, so that each has random streams of its own.
     """
 
     formula: str
@@ -113,6 +123,7 @@ class Sample:
     time_unit: str | None = None
     notes: tuple[str, ...] = ()
     origin: Ints | range | None = None
+    twin: int = 0
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -123,6 +134,38 @@ class Sample:
         if self.subject is not None:
             return len(np.unique(self.subject))
         return len(self) if self.outcome.counts is None else round(self.outcome.counts.sum())
+
+    @cached_property
+    def weight_scale(self) -> float:
+        """Σw / Σw² over subjects, which makes the weights sum to the effective sample size. 1 without any."""
+        if self.outcome.weights is None:
+            return 1.0
+        total, squares = self._weight_sums
+        return total / squares
+
+    @property
+    def effective_n(self) -> float:
+        """Kish's effective sample size, (Σw)² / Σw², which is n without weights."""
+        return self.n if self.outcome.weights is None else self._weight_sums[0] * self.weight_scale
+
+    @property
+    def effective_events(self) -> float:
+        """The same among the events."""
+        outcome = self.outcome
+        if outcome.weights is None or outcome.weight is None or not outcome.events:
+            return outcome.events
+        weight = outcome.weight[outcome.observed]
+        return float(weight.sum() ** 2 / (weight @ outcome.weights[outcome.observed]))
+
+    @cached_property
+    def _weight_sums(self) -> tuple[float, float]:
+        """Σw and Σw². A subject with several rows counts once, at the mean of their weights."""
+        weights, counts = np.asarray(self.outcome.weights), self.outcome.counts
+        if self.subject is not None:
+            subject = np.unique(self.subject, return_inverse=True)[1]
+            weights, counts = np.bincount(subject, weights) / np.bincount(subject), None
+        counted = weights if counts is None else weights * counts
+        return float(counted.sum()), float(counted @ weights)
 
     def take(self, rows: Rows) -> "Sample":
         """Some rows, repeats allowed, with the same design columns. Nothing is validated again."""

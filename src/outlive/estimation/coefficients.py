@@ -15,7 +15,8 @@ _COLUMNS = ("estimate", "se", "lower", "upper", "ratio", "ratio_lower", "ratio_u
 def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
     """Baselines on their natural scale, then effects as coefficients and, where they are one, as a ratio.
 
-    Limits are Wald's on the estimation scale or, from a posterior, its quantiles.
+    Limits are Wald's on the estimation scale. A posterior has its median and quantiles, with its mean in a last
+    column. A coefficient without a finite estimate has no standard error, and its limits come from the draws.
     """
     model = estimate.model
     by_position = _effects(model)
@@ -25,28 +26,42 @@ def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
         ratios = np.exp(np.where(signs, signs, np.nan) * values[[0, 2, 3]])
     numbers = np.vstack([values, ratios[:1], np.sort(ratios[1:], axis=0)])
     names = pd.Index([model.names[index] for index in model.shown], name="parameter")
-    return pd.DataFrame({**dict(zip(_COLUMNS, numbers, strict=True)), "effect": meanings}, names, copy=False)
+    columns = {**dict(zip(_COLUMNS, numbers, strict=True)), "effect": meanings}
+    if estimate.posterior is not None:
+        columns["mean"] = _natural(model, estimate.posterior.draws.T).mean(axis=1)[model.shown]
+    return pd.DataFrame(columns, names, copy=False)
 
 
 def covariance_table(estimate: Estimate) -> pd.DataFrame:
-    """The covariance of the estimated coefficients, on the estimation scale. It is NaN on a boundary."""
+    """The covariance of the estimated coefficients, on the estimation scale. It is NaN where they have no
+    finite estimate.
+    """
     model = estimate.model
     free = [index for index in model.shown if index not in model.held]
     names = pd.Index([model.names[index] for index in free], name="parameter")
-    values = np.nan if estimate.covariance is None else estimate.covariance[np.ix_(free, free)]
-    return pd.DataFrame(values, names, names)
+    return pd.DataFrame(estimate.finite_covariance[np.ix_(free, free)], names, names)
+
+
+def _natural(model: Model, rows: Floats) -> Floats:
+    return np.array([link.invert(row) for link, row in zip(model.links, rows, strict=True)])
 
 
 def _summarise(estimate: Estimate, level: float) -> Floats:
     """Rows of estimates, standard errors, lower limits and upper limits."""
-    model, centre, z = estimate.model, estimate.coefficients, critical_value(level)
+    model, centre, tail = estimate.model, estimate.coefficients, tail_share(level)
     if estimate.posterior is not None:
-        draws, tail = estimate.posterior.draws.T, tail_share(level)
-        natural = np.array([link.invert(row) for link, row in zip(model.links, draws, strict=True)])
-        rows = np.vstack([natural.mean(1), natural.std(1, ddof=1), np.quantile(natural, [tail, 1 - tail], 1)])
+        natural = _natural(model, estimate.posterior.draws.T)
+        rows = np.insert(
+            np.quantile(natural, [0.5, tail, 1 - tail], axis=1), 1, natural.std(1, ddof=1), axis=0
+        )
     else:
-        se = centre * np.nan if estimate.covariance is None else np.sqrt(estimate.covariance.diagonal())
-        rows = np.array([centre, se, centre - z * se, centre + z * se])
+        se = np.sqrt(estimate.finite_covariance.diagonal())
+        lower, upper = centre + critical_value(level) * se * np.array([[-1], [1]])
+        for index in estimate.unbounded:
+            low, high = np.quantile(np.asarray(estimate.sampled)[:, index], [tail, 1 - tail])
+            lower[index] = low if low < centre[index] else -np.inf
+            upper[index] = high if high > centre[index] else np.inf
+        rows = np.array([centre, se, lower, upper])
         for index in model.baselines:
             link = model.links[index]
             rows[:, index] = link.invert(rows[:, index])

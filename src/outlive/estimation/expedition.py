@@ -1,19 +1,21 @@
 """The climbs made for one model, and the verdict on where they ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats, Ints
 from outlive.estimation.inner import Inner
-from outlive.estimation.limits import name_limit
+from outlive.estimation.limits import name_limit, ordinary_limit
 from outlive.estimation.newton import Summit
 from outlive.estimation.terrain import End, Terrain
 from outlive.families.family import Edge, Start
 
 _FEW_EVENTS = 25
+_DISTINCT = 1e-4
+"""Log-likelihoods closer than this are one value, to the precision that fits are held to."""
 _HOPELESS = 3.0
 """How far below the best log-likelihood a path is abandoned."""
 
@@ -22,17 +24,20 @@ _HOPELESS = 3.0
 class Peak:
     """The outcome of a search, in centred coefficients. Without a regular maximum, `limit` names the reason.
 
-    `higher` is a degenerate limit above a regular maximum, with its log-likelihood. `maxima` holds the
-    points of every regular maximum found.
+    An ordinary limit has a covariance, over the directions that still matter, and a degenerate one has none.
+    `higher` is a degenerate limit above the result, with its log-likelihood. `maxima` holds the points of
+    every regular maximum found. `unbounded` and `without_hazard` are those of an `OrdinaryLimit`.
     """
 
     centred: Floats
     value: float
     covariance: Floats | None
     limit: str | None
-    higher: tuple[str, float] | None
-    constrained: bool
     maxima: Sequence[Floats]
+    higher: tuple[str, float] | None = None
+    constrained: bool = False
+    unbounded: Bools | None = None
+    without_hazard: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
 
 
 class Expedition:
@@ -45,9 +50,6 @@ class Expedition:
         self.nested_top = self.floors[0][1].value if self.floors else -np.inf
         self.ends: list[End] = []
         self.best: End | None = None
-        weights = self.model.sample.outcome.weights
-        self.unit = 1.0 if weights is None else float(weights.mean())
-        """One point of log-likelihood, on the scale of the weights."""
 
     def explore(self) -> Peak:
         """Climb from as many places as the likelihood's shape calls for."""
@@ -98,7 +100,7 @@ class Expedition:
 
     def _climb(self, start: Floats) -> None:
         """Climb, unless that leads into the quadratic cap of a maximum already found."""
-        known, near = [end.summit for end in self.ends if end.regular], -1e-3 * self.unit
+        known, near = [end.summit for end in self.ends if end.regular], -1e-3
 
         def familiar(point: Floats, _: float = 0.0) -> bool:
             return any((gap := summit.point - point) @ summit.hessian @ gap > near for summit in known)
@@ -117,7 +119,7 @@ class Expedition:
         terrain, was_rising = self.terrain, False
         for start in path:
             to_beat = self.nested_top if self.best is None else self.best.value
-            floor = -np.inf if anywhere else to_beat - _HOPELESS * self.unit
+            floor = -np.inf if anywhere else to_beat - _HOPELESS
             point = terrain.start(start)
             if start.hold:
                 held = terrain.climb(point, hold=start.hold, give_up=partial(_falls_short, floor)).summit
@@ -131,7 +133,7 @@ class Expedition:
                 passed_a_top = rise < 0 and (was_rising or held.value > to_beat)
                 was_rising = rise >= 0
                 # Near a limit the profile is about c - b / x², so that a little over half the rise is left.
-                new_height = was_rising and held.value + 0.6 * rise > self.highest + 0.01 * self.unit
+                new_height = was_rising and held.value + 0.6 * rise > self.highest + 0.01
                 if not (passed_a_top or (new_height and start is path[-1])):
                     continue
             self._climb(point)
@@ -160,36 +162,58 @@ class Expedition:
         return jacobian @ summit.covariance @ jacobian.T
 
     def _conclude(self) -> Peak:
+        """The highest regular maximum or ordinary limit that is at least every nested fit, or else the highest end."""
         terrain, best = self.terrain, self.best
         maxima = [end.summit.point for end in self.ends if end.regular]
-        runaway = max((end for end in self.ends if not end.regular), key=lambda end: end.value, default=None)
-        tolerance = 1e-7 * self.unit + 1e-11 * abs(best.value if best else runaway.value if runaway else 0.0)
+        runaways = sorted((end for end in self.ends if not end.regular), key=lambda end: -end.value)
+        # Rounding in a sum of log-likelihoods, and what a climb leaves ungained.
+        tolerance = 1e-7 + 1e-11 * abs(self.highest if self.ends else 0.0)
         # A maximum that merely equals a fit on the edge is that fit.
         bars = [peak.value + (tolerance if inner.nested.edge else -tolerance) for inner, peak in self.floors]
-        if best is not None and best.value >= max(bars, default=-np.inf):
-            point, higher = best.summit.point, None
-            if runaway is not None and runaway.value > best.value + 1e-4 * self.unit:
-                higher = name_limit(terrain, runaway), runaway.value
-            constrained = terrain.validity is not None and terrain.validity.binds(point)
-            covariance = self._covariance(best.summit)
-            return Peak(terrain.centred(point), best.value, covariance, None, higher, constrained, maxima)
-        centred, value, limit = (
-            np.zeros(self.model.size),
-            -np.inf,
-            "no starting value gave a finite likelihood",
+        bar, peak = max(bars, default=-np.inf), None
+        if best is not None and best.value >= bar:
+            peak, bar = self._peak(best.summit, None, maxima), best.value + _DISTINCT
+        for end in runaways:
+            if (
+                end.value > bar - _DISTINCT
+                and (limit := ordinary_limit(terrain, end))
+                and limit.summit.value >= bar
+            ):
+                reason = (
+                    end.limit.reason if end.limit and end.limit.ridge else name_limit(terrain, end.summit)
+                )
+                peak = self._peak(limit.summit, reason, maxima)
+                peak = replace(peak, unbounded=limit.unbounded, without_hazard=limit.without_hazard)
+                break
+        if peak is None:
+            return self._highest_limit(runaways[:1], bars, maxima)
+        if runaways and runaways[0].value > peak.value + _DISTINCT:
+            return replace(peak, higher=(self._reason(runaways[0]), runaways[0].value))
+        return peak
+
+    def _peak(self, summit: Summit, limit: str | None, maxima: Sequence[Floats]) -> Peak:
+        validity, centred = self.terrain.validity, self.terrain.centred(summit.point)
+        constrained = validity is not None and validity.binds(summit.point)
+        return Peak(centred, summit.value, self._covariance(summit), limit, maxima, constrained=constrained)
+
+    def _reason(self, end: End) -> str:
+        return name_limit(self.terrain, end.summit) if end.limit is None else end.limit.reason
+
+    def _highest_limit(
+        self, runaways: Sequence[End], bars: Sequence[float], maxima: Sequence[Floats]
+    ) -> Peak:
+        """Where the highest climb ran off to, unless a nested fit is higher. On an edge, that fit is ordinary."""
+        peak = Peak(
+            np.zeros(self.model.size), -np.inf, None, "no starting value gave a finite likelihood", maxima
         )
-        if runaway is not None:
-            centred, value, limit = (
-                terrain.centred(runaway.summit.point),
-                runaway.value,
-                name_limit(terrain, runaway),
-            )
-        for ((nested, *_), peak), bar in zip(self.floors, bars, strict=True):
-            if bar > value:
-                reasons = [reason for reason in (nested.edge and nested.edge.limit, peak.limit) if reason]
-                centred, value = peak.centred, peak.value
+        for end in runaways:
+            peak = Peak(self.terrain.centred(end.summit.point), end.value, None, self._reason(end), maxima)
+        for ((nested, *_), inner), bar in zip(self.floors, bars, strict=True):
+            if bar > peak.value:
+                reasons = [reason for reason in (nested.edge and nested.edge.limit, inner.limit) if reason]
                 limit = ", and ".join(dict.fromkeys(reasons)) or f"the fit reduces to {nested.family.name}"
-        return Peak(centred, value, None, limit, None, False, maxima)
+                peak = replace(inner, limit=limit, maxima=maxima)
+        return peak
 
 
 def _falls_short(floor: float, _: Floats, reach: float) -> bool:

@@ -25,7 +25,8 @@ class Likelihood:
 
     Those are `model.centring @ coefficients`: each baseline is taken at the covariates' means, so that a
     calendar year is as easy as an age. Call it with floating-point warnings off: out of range it is NaN.
-    `family` may stand in for the model's own, to work in a chart.
+    `family` may stand in for the model's own, to work in a chart. Sampling weights are scaled to sum to the
+    effective sample size, so that their own scale changes nothing.
     """
 
     def __init__(self, model: Model, rows: Ints | None = None, family: Family | None = None) -> None:
@@ -166,7 +167,7 @@ class _Part:
             self.moments.append(_Moment(model, family, rows, key, time, len(self.predictors)))
             self.predictors += self.moments[-1].predictors
         weight = model.sample.outcome.weight
-        self.counts = None if weight is None else weight[rows]
+        self.counts = None if weight is None else weight[rows] * model.sample.weight_scale
         self.weight = np.ones(len(rows)) if self.counts is None else self.counts
         self.total_weight = len(rows) if self.counts is None else self.counts.sum()
 

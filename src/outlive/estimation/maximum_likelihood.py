@@ -31,7 +31,8 @@ def maximum_likelihood(model: Model, search: Search | None = None) -> Estimate:
     if covariance is not None:
         if needs_sandwich(sample):
             with np.errstate(all="ignore"):
-                covariance = sandwich(covariance, Likelihood(solved).scores(peak.centred), sample)
+                scores = Likelihood(solved).scores(peak.centred)
+                covariance = sandwich(covariance * sample.weight_scale, scores, sample)
         covariance = solved.uncentring @ covariance @ solved.uncentring.T
         covariance = (covariance + covariance.T) / 2
     for index, value in model.held.items():
@@ -40,16 +41,26 @@ def maximum_likelihood(model: Model, search: Search | None = None) -> Estimate:
             covariance[index] = covariance[:, index] = 0.0
     if not model.family.trusted:
         _check_valid(model, coefficients)
-    notes = (*model.family.notes, *_notes(peak))
-    if covariance is None:
-        return Estimate(model, coefficients, None, peak.value, "boundary", notes, perf_counter() - began)
-    return Estimate(model, coefficients, covariance, peak.value, "converged", notes, perf_counter() - began)
+    return Estimate(
+        model,
+        coefficients,
+        covariance,
+        peak.value / sample.weight_scale,
+        "converged" if peak.limit is None else "boundary",
+        (*model.family.notes, *_notes(peak, sample.weight_scale)),
+        perf_counter() - began,
+        unbounded=()
+        if peak.unbounded is None
+        else tuple(i for i in np.flatnonzero(peak.unbounded).tolist() if i not in model.held),
+        degenerate=covariance is None,
+        without_hazard=tuple(peak.without_hazard.tolist()),
+    )
 
 
 def _solve(model: Model, search: Search) -> tuple[Model, Peak]:
     """The peak, and the model whose centring it uses. A far outlier can make a maximum look like a flat ridge."""
     peak = search.peak(model)
-    if peak.covariance is None and (trimmed := without_outliers(model)):
+    if peak.limit is not None and (trimmed := without_outliers(model)):
         again = Search(model.sample, landmarks=search.landmarks)
         again.scout_with(trimmed[1])
         if (better := again.peak(trimmed[0])).value > peak.value - 1e-6:
@@ -68,14 +79,21 @@ def _check_valid(model: Model, coefficients: Floats) -> None:
         )
 
 
-def _notes(peak: Peak) -> list[str]:
+def _notes(peak: Peak, weight_scale: float) -> list[str]:
     notes = [CONSTRAINED] if peak.constrained else []
-    if peak.limit is not None:
-        notes.append(f"No regular maximum: the likelihood is highest in the limit where {peak.limit}.")
+    if peak.limit is not None and peak.covariance is None:
+        notes.append(
+            f"No regular maximum: the likelihood is highest in a degenerate limit, where {peak.limit}."
+        )
+    elif peak.limit is not None:
+        notes.append(
+            f"The likelihood is highest in the limit where {peak.limit}. That is an ordinary model, so it is"
+            " ranked, with every parameter counted."
+        )
     if peak.higher is not None:
         limit, value = peak.higher
         notes.append(
-            f"This is the highest regular maximum, but the log-likelihood is higher still ({value:.2f} or more)"
-            f" in a degenerate limit, where {limit}."
+            f"The log-likelihood is higher still ({value / weight_scale:.2f} or more) in a degenerate limit,"
+            f" where {limit}."
         )
     return notes

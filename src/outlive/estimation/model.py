@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, Rows
 from outlive.data.design import Design
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
@@ -175,13 +175,22 @@ class Model:
         probe = np.ones((1, self.size))
         return not np.array_equal(self.drawn(np.zeros(self.size), probe), probe)
 
-    def distribution(self, coefficients: Floats, rows: Covariates) -> Distribution:
-        """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared."""
+    def take(self, rows: Rows) -> "Model":
+        """The same model for some of its rows."""
+        designs = tuple(design and design.take(rows) for design in self.designs)
+        return replace(self, sample=self.sample.take(rows), designs=designs)
+
+    def distribution(self, coefficients: Floats, rows: Covariates | None = None) -> Distribution:
+        """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared.
+
+        The rows are the model's own unless others are given.
+        """
         values = []
         for j, (parameter, span) in enumerate(zip(self.family.parameters, self.spans, strict=True)):
-            value = coefficients[..., span.start, None]
-            if self.designs[j] is not None:
-                design = rows.design if j == self.family.location else rows.ancillary[parameter.name]
+            value, design = coefficients[..., span.start, None], self.designs[j]
+            if design is not None:
+                if rows is not None:
+                    design = rows.design if j == self.family.location else rows.ancillary[parameter.name]
                 value = value + coefficients[..., span.start + 1 : span.stop] @ design.columns
                 value = value if design.offset is None else value + design.offset
             values.append(value)

@@ -122,6 +122,31 @@ def maximise(
         return Summit(point, value, gradient, hessian, basis, regular and _is_curved(information))
 
 
+def split_at_limit(objective: Objective, summit: Summit) -> tuple[Floats, Floats, Floats, Floats]:
+    """Follow a climb that levelled off to its limit.
+
+    Gives the point there, the move that led to it, and the directions that are flat there and those that are
+    not, as columns. Each Newton step divides what is left to gain by about e, so 20 leave only rounding.
+    """
+    basis, point = summit.basis, summit.point
+    if not basis.size:
+        return point, 0 * point, basis, basis
+    slope = summit.gradient @ basis
+    root = _inverse_root(slope, summit.information, np.inf)
+    drift = 20 * basis @ root @ (slope @ root)
+    # A step that promises a real gain is not near a limit, as when the likelihood has no bound.
+    if not np.square(slope @ root).sum() < 1e-3:
+        return point, 0 * point, basis[:, :0], basis
+    with np.errstate(all="ignore"):
+        value, _, hessian = objective(point + drift)
+    if not (value > summit.value - 1e-6 and isfinite(hessian.sum())):
+        drift, hessian = 0 * drift, summit.hessian
+    curvatures, axes = np.linalg.eigh(-(basis.T @ hessian @ basis))
+    flat = np.abs(curvatures) <= 1e-10 * max(curvatures[-1], 1.0)
+    along = basis @ axes[:, flat]
+    return point + drift, along @ np.linalg.lstsq(along, drift)[0], along, basis @ axes[:, ~flat]
+
+
 def _is_curved(information: Floats) -> bool:
     """Whether every direction has more curvature than rounding, or differencing, could give a flat ridge."""
     curvatures = dsyev(information, compute_v=False)[0]

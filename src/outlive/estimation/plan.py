@@ -15,9 +15,9 @@ from outlive.families.family import Family
 BIC_N = ("subjects", "events")
 
 
-def size_of(sample: Sample, bic_n: str) -> int:
-    """The n of BIC and AICc."""
-    return sample.outcome.events if bic_n == "events" else sample.n
+def size_of(sample: Sample, bic_n: str) -> float:
+    """The n of BIC and AICc, which under weights is the effective one."""
+    return sample.effective_events if bic_n == "events" else sample.effective_n
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ def _limit(estimate: Estimate, search: Search, index: int, z: float) -> float:
         peak = search.peak(replace(model, fixed={**model.fixed, index: value}))
         return float(np.sqrt(2 * np.clip(estimate.loglik - peak.value, 0.0, 1e6))) - abs(z)
 
-    if estimate.covariance is None:
+    if estimate.covariance is None or index in estimate.unbounded:
         basis = Terrain(replace(model, fixed={index: centre}), search.landmarks).basis
         step = z * float(np.linalg.norm(model.uncentring[index] @ basis)) / 2
     else:

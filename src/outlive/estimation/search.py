@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlive.arrays import Ints
+from outlive.arrays import Floats, Ints
 from outlive.data.sample import Sample
 from outlive.estimation.expedition import Expedition, Peak
 from outlive.estimation.inner import Inner, inner_models
@@ -52,7 +52,21 @@ class Search:
         for inner in inner_models(model):
             peak = self.peak(inner.model)
             if np.isfinite(peak.value):
-                yield (
-                    inner,
-                    replace(peak, centred=model.join(inner.nested.embed(*inner.model.split(peak.centred)))),
-                )
+                yield inner, _embedded(peak, inner, model)
+
+
+def _embedded(peak: Peak, inner: Inner, model: Model) -> Peak:
+    """A smaller model's peak in a larger one's coefficients. Only on an edge does it keep its covariance."""
+
+    def embed(coefficients: Floats) -> Floats:
+        return model.join(inner.nested.embed(*inner.model.split(coefficients)))
+
+    centred = embed(peak.centred)
+    if inner.nested.edge is None or peak.covariance is None:
+        return Peak(centred, peak.value, None, peak.limit, ())
+    # An edge adds one parameter, and leaves the others as they are.
+    size = inner.model.size
+    places = np.array([embed(unit) - embed(np.zeros(size)) for unit in np.eye(size)]).T
+    bounded = np.ones(size) if peak.unbounded is None else ~peak.unbounded
+    covariance = places @ peak.covariance @ places.T
+    return replace(peak, centred=centred, covariance=covariance, unbounded=places @ bounded == 0)

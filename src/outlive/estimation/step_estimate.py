@@ -1,7 +1,7 @@
 """A survival curve that falls in steps, and what can be read from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -71,6 +71,11 @@ class NumbersAtRisk:
         return np.where(remaining - waiting > 1e-12 * remaining, remaining - waiting, 0.0)
 
     @cached_property
+    def people(self) -> "NumbersAtRisk":
+        """The numbers without weights, whose scale says nothing of how well a time is observed."""
+        return self if self.outcome.weights is None else NumbersAtRisk(replace(self.outcome, weights=None))
+
+    @cached_property
     def _exits(self) -> Tally:
         return Tally.of(self.outcome.lower, self.outcome.weight)
 
@@ -85,7 +90,8 @@ class StepEstimate:
 
     `log_variance[j]` is the variance of log `values[j]`; once the curve is 0 it stops growing.
     `variance_of(c)` is the variance of Σ c[j] × (the step in log survival at j); it is None where steps
-    are uncorrelated. `at_risk(times)` gives the numbers at risk.
+    are uncorrelated. `at_risk(times)` gives the numbers at risk. Where a fall is known only to lie in an
+    interval, `times` has its middle and `edges` its two ends, and the limits allow for any time between them.
     """
 
     method: str
@@ -96,6 +102,7 @@ class StepEstimate:
     at_risk: NumbersAtRisk
     variance_of: Callable[[Floats], float] | None = None
     notes: tuple[str, ...] = ()
+    edges: tuple[Floats, Floats] | None = None
 
     @cached_property
     def hazard(self) -> Floats:
@@ -109,17 +116,38 @@ class StepEstimate:
         if times is None:
             return log_log_band(self.values, self.log_variance, level)
         times = as_vector(times)
-        passed = self.times.searchsorted(times * (1 + TIE), "right")
-        values = np.where(self._known(times), np.r_[1.0, self.values][passed], np.nan)
-        return log_log_band(values, np.r_[0.0, self.log_variance][passed], level)
+
+        def band(falls: Floats) -> Band:
+            passed = falls.searchsorted(times * (1 + TIE), "right")
+            values = np.where(self._known(times), np.r_[1.0, self.values][passed], np.nan)
+            return log_log_band(values, np.r_[0.0, self.log_variance][passed], level)
+
+        middle = band(self.times)
+        if self.edges is None:
+            return middle
+        earliest, latest = band(self._earliest), band(self.edges[1])
+        return Band(
+            middle.estimate,
+            np.where((earliest.estimate == 0) & (latest.estimate > 0), 0.0, earliest.lower),
+            latest.upper,
+        )
 
     def quantile(self, p: ArrayLike, level: float = 0.95) -> Band:
         """When the curve, and each of its limits, first falls to 1 − p; NaN if it never does.
 
         Where it rests at exactly 1 − p, the answer is the middle of that stretch.
         """
-        targets = 1 - as_vector(p)
-        return Band(*(self._crossing(curve, targets) for curve in self.survival(None, level)))
+        targets, (values, lower, upper) = 1 - as_vector(p), self.survival(None, level)
+        if self.edges is None:
+            return Band(*(self._crossing(curve, self.times, targets) for curve in (values, lower, upper)))
+        curves = zip((values, np.nan_to_num(lower), upper), (self.times, *self.edges), strict=True)
+        return Band(*(self._crossing(curve, falls, targets) for curve, falls in curves))
+
+    @cached_property
+    def _earliest(self) -> Floats:
+        """The first time at which each fall may have happened. An interval is open on the left."""
+        left, right = self.edges or (self.times, self.times)
+        return np.where(left < right, np.maximum(left * (1 + 3 * TIE), np.finfo(float).tiny), left)
 
     def median(self, level: float = 0.95) -> Band:
         """The quantile at one half."""
@@ -136,11 +164,11 @@ class StepEstimate:
     def _known(self, times: Floats) -> Bools:
         return times * (1 - TIE) <= (np.inf if 0 in self.values[-1:] else self.end)
 
-    def _crossing(self, curve: Floats, targets: Floats) -> Floats:
+    def _crossing(self, curve: Floats, falls: Floats, targets: Floats) -> Floats:
         height = -np.minimum.accumulate(np.nan_to_num(curve, nan=1.0))
         reached, passed = height.searchsorted(-targets - TIE), height.searchsorted(-targets + TIE)
-        middle = (np.r_[self.times, np.nan][reached] + np.r_[self.times, self.end][passed]) / 2
-        crossing: Floats = np.where(targets < TIE, np.r_[self.times, np.nan][reached], middle)
+        middle = (np.r_[falls, np.nan][reached] + np.r_[falls, self.end][passed]) / 2
+        crossing: Floats = np.where(targets < TIE, np.r_[falls, np.nan][reached], middle)
         return crossing
 
     def _area(self, horizon: float) -> tuple[float, float]:

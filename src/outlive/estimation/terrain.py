@@ -13,16 +13,16 @@ from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import Model
 from outlive.estimation.newton import Stop, Summit, maximise
 from outlive.estimation.validity import Validity
-from outlive.families.family import Blocks, Start
+from outlive.families.family import Blocks, Limit, Start
 from outlive.families.landmarks import Landmarks
 
 
 @dataclass(frozen=True, eq=False)
 class End:
-    """Where a climb ended. `limit` names the degenerate limit that stopped it, if one did."""
+    """Where a climb ended, with the family's `limit` that stopped it, if one did."""
 
     summit: Summit
-    limit: str | None = None
+    limit: Limit | None = None
 
     @property
     def regular(self) -> bool:
@@ -39,7 +39,7 @@ class Terrain:
     """A point holds centred coefficients, in the family's chart where it has one."""
 
     def __init__(self, model: Model, landmarks: Landmarks, rows: Ints | None = None) -> None:
-        self.model, self.landmarks = model, landmarks
+        self.model, self.landmarks, self.rows = model, landmarks, rows
         self.chart = None if model.fixed or model.has_offset else model.family.chart(landmarks, model.varying)
         self.family = model.family if self.chart is None else self.chart.family
         self.likelihood = Likelihood(model, rows, self.family)
@@ -108,8 +108,8 @@ class Terrain:
         """Where the named parameters' baselines lie in a point."""
         return [self.model.baselines[self.family.parameter_names.index(name)] for name in names]
 
-    def limit(self, point: Floats) -> str | None:
-        """The degenerate limit that a point has all but reached."""
+    def limit(self, point: Floats) -> Limit | None:
+        """The limit that a point has all but reached."""
         return self.family.limit(*point[self.model.baselines].tolist())
 
     def climb(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> End:
@@ -119,9 +119,8 @@ class Terrain:
         watch = not (self.model.fixed and self.limit(start))
 
         def stop(point: Floats, reach: float) -> bool:
-            return (watch and self.limit(point) is not None) or (
-                give_up is not None and give_up(point, reach)
-            )
+            reached = watch and (limit := self.limit(point)) is not None and limit.reached
+            return reached or (give_up is not None and give_up(point, reach))
 
         cut = None if self.validity is None else self.validity.cut
         if self.concave:

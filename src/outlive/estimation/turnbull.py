@@ -24,7 +24,7 @@ MOST_NEWTON = 1000
 MOST_BLOCKS = 400
 ABOUT = (
     "Some times are interval-censored or right-truncated, so this is Turnbull's estimate. Where the data "
-    "place a fall only within an interval, it is shown at the middle. The limits are approximate."
+    "place a fall only within an interval, it is shown at the middle, and the limits allow for any time in it."
 )
 
 
@@ -43,7 +43,8 @@ def turnbull(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     (array([1.5, 3.5]), array([0.5 , 0.25]))
     """
     weight = np.ones(len(outcome)) if outcome.weight is None else outcome.weight
-    middles, places = _innermost(outcome)
+    edges, places = _innermost(outcome)
+    middles = edges.mean(axis=0)
     start, stop = _identified(middles, places)
     notes = [ABOUT]
     if outcome.truncation is not None and outcome.truncation.max() < np.inf:
@@ -60,17 +61,20 @@ def turnbull(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     if not converged:
         notes.append("The estimate did not converge: the data say too little about part of the curve.")
     held = rises > 0
-    times, values = likelihood.spans.times[held], np.exp(-rises[held].cumsum())
+    falls, values = start + np.flatnonzero(held), np.exp(-rises[held].cumsum())
     loading = loadings(outcome, cluster) * (weight > 0) if needs_robust(outcome, cluster) else None
     spread = _Spread.of(rises, places, weight, loading, cluster)
     log_variance = spread.running_variance()
     if stop < len(middles):
-        times, values = np.r_[times, middles[stop]], np.r_[values, 0.0]
+        falls, values = np.r_[falls, stop], np.r_[values, 0.0]
         log_variance = np.r_[log_variance, log_variance.max(initial=0.0)]
+    times, (left, right) = middles[falls], edges[:, falls]
     notes += emptied_early(outcome, times, values)
     end = max(float(outcome.lower.max()), times.max(initial=0.0))
     numbers = NumbersAtRisk(outcome)
-    return StepEstimate(METHOD, times, values, log_variance, end, numbers, spread.variance, tuple(notes))
+    return StepEstimate(
+        METHOD, times, values, log_variance, end, numbers, spread.variance, tuple(notes), (left, right)
+    )
 
 
 def bounds_of(outcome: Outcome) -> Floats:
@@ -83,7 +87,7 @@ def bounds_of(outcome: Outcome) -> Floats:
 
 
 def _innermost(outcome: Outcome) -> tuple[Floats, Ints]:
-    """The middles of the intervals that can hold an event, and how many lie before each of `bounds_of`.
+    """The two ends of the intervals that can hold an event, and how many lie before each of `bounds_of`.
 
     An infinite bound counts one more than there are.
     """
@@ -101,7 +105,7 @@ def _innermost(outcome: Outcome) -> tuple[Floats, Ints]:
     chosen = opens[used[:-1]] & closes[used[1:]] & inside[used[:-1]]
     left, right = used[:-1][chosen], used[1:][chosen]
     places = np.bincount(right, minlength=2 * len(grid)).cumsum()[cuts] + np.isinf(bounds)
-    return (grid[left // 2] + grid[right // 2]) / 2, places
+    return np.array([grid[left // 2], grid[right // 2]]), places
 
 
 def _identified(middles: Floats, places: Ints) -> tuple[int, int]:

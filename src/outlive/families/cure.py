@@ -10,7 +10,17 @@ from scipy.special import logit
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
-from outlive.families.family import Blocks, Channel, Chart, Edge, Family, Nested, Start, Times
+from outlive.families.family import (
+    Blocks,
+    Channel,
+    Chart,
+    Edge,
+    Family,
+    Limit,
+    Nested,
+    Start,
+    Times,
+)
 from outlive.families.functions import expm1, log, logaddexp, softplus
 from outlive.families.jet import Jet, Values
 from outlive.families.landmarks import Landmarks
@@ -141,8 +151,12 @@ class Cure(Family):
             )
         return nested
 
-    def limit(self, *parameters: float) -> str | None:
-        return NO_CURE if parameters[0] < (-20 if self.mixture else -60) else self.base.limit(*parameters[1:])
+    def limit(self, *parameters: float) -> Limit | None:
+        own = None
+        if parameters[0] < -20:
+            # A non-mixture model nears its limit slowly: as 1 / log(theta), where a mixture does as theta.
+            own = Limit(NO_CURE, True, ridge=not self.mixture, reached=self.mixture or parameters[0] < -60)
+        return self.base.limit(*parameters[1:]) or own
 
 
 def _with_theta(start: Start, theta: float) -> Start:

@@ -1,6 +1,7 @@
 """A user's own family, from its cumulative hazard."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import islice, product
 
@@ -14,7 +15,9 @@ from outlive.families.jet import Jet, Values, by_differences
 from outlive.families.landmarks import Landmarks
 from outlive.families.parameter import Link, Parameter
 
-_STEP = 5e-4
+_STEP, _TIME_STEP = 5e-4, 2e-3
+"""For second differences in the parameters, and fourth-order ones in log time: truncation meets rounding."""
+_UNDERFLOW = 700.0
 _MOST_GUESSES = 5000
 
 
@@ -70,42 +73,75 @@ class Custom(Family):
         return self.name, self.cumhaz
 
     def _at(self, time: Values, estimated: Sequence[Values]) -> Values:
-        natural = {p.name: p.link.invert(x) for p, x in zip(self.parameters, estimated, strict=True)}
+        """H(t). Where survival underflows in the user's formula, it is taken again in extended precision."""
         try:
-            return self.cumhaz(time, **natural) + np.zeros(
-                np.broadcast_shapes(*map(np.shape, (time, *estimated)))
-            )
+            cumhaz = self._called(time, estimated)
         except (TypeError, ValueError) as error:
             raise OutliveError(
                 f"The cumhaz of {self.name} failed: {error}. It must take t and each parameter by name,"
                 " as NumPy arrays that broadcast."
             ) from error
+        if np.any(far := cumhaz > _UNDERFLOW):
+            cumhaz = np.array(cumhaz)
+            wide = [np.broadcast_to(x, far.shape)[far].astype(np.longdouble) for x in (time, *estimated)]
+            with suppress(TypeError):  # Most of SciPy's functions have no such precision.
+                cumhaz[far] = self._called(wide[0], wide[1:])
+        return cumhaz
 
-    def _log_hazard(self, time: Values, estimated: Sequence[Values]) -> Values:
-        """A fourth-order difference of H in log time."""
+    def _called(self, time: Values, estimated: Sequence[Values]) -> Values:
+        natural = {p.name: p.link.invert(x) for p, x in zip(self.parameters, estimated, strict=True)}
+        return self.cumhaz(time, **natural) + np.zeros(
+            np.broadcast_shapes(*map(np.shape, (time, *estimated)))
+        )
+
+    def _rises(self, time: Values, estimated: Sequence[Values], step: Values) -> tuple[Values, Values]:
+        """The rise in H across one step on each side, in log time, and across two."""
         near, far = (
             self._at(time * np.exp(h), estimated) - self._at(time / np.exp(h), estimated)
-            for h in (2e-3, 4e-3)
+            for h in (step, 2 * step)
         )
-        return np.log((8 * near - far) / (24e-3 * time))
+        return near, far
+
+    def _time_step(self, time: Values, estimated: Sequence[Values]) -> Values:
+        """A step for each time, shortened until H is nearly straight across it, as it is not beside a threshold."""
+        step = _TIME_STEP
+        for _ in range(4):
+            near, far = self._rises(time, estimated, step)
+            bent = np.abs(far - 2 * near) > 1e-4 * np.abs(far) + 1e-12 * self._at(time, estimated)
+            if not np.any(bent):
+                break
+            step = np.where(bent, step / 10, step)
+        return step
+
+    def _log_hazard(self, time: Values, estimated: Sequence[Values], step: Values = _TIME_STEP) -> Values:
+        """A fourth-order difference of H in log time."""
+        near, far = self._rises(time, estimated, step)
+        return np.log((8 * near - far) / (12 * step * time))
 
     def _jet(self, function: Callable[..., Values], time: Times, channels: Sequence[Jet]) -> Jet:
+        """Each row's step in a parameter is shortened until it changes that row's H by 0.3% at most."""
         point = [channel.value for channel in channels]
         if not any(channel.first for channel in channels):
             return Jet(function(time.value, point))
-        jet = by_differences(lambda *at: function(time.value, at), point, list(_STEP * self._units), 1)
-        return jet.at(channels)
+        steps, here = [], self._at(time.value, point)
+        for j, step in enumerate(_STEP * self._units):
+            change = np.abs(self._at(time.value, [*point[:j], point[j] + step, *point[j + 1 :]]) / here - 1)
+            steps.append(step / np.clip(np.nan_to_num(change) / 3e-3, 1.0, 1e3))
+        return by_differences(lambda *at: function(time.value, at), point, steps, 1).at(channels)
 
     def log_survival(self, time: Times, *channels: Jet) -> Jet:
         return -self._jet(self._at, time, channels)
 
     def log_density(self, time: Times, *channels: Jet) -> Jet:
-        return self._jet(lambda t, at: self._log_hazard(t, at) - self._at(t, at), time, channels)
+        step = self._time_step(time.value, [channel.value for channel in channels])
+        return self._jet(lambda t, at: self._log_hazard(t, at, step) - self._at(t, at), time, channels)
 
     def log_hazard(self, time: Times, *channels: Jet) -> Values:
-        # Where H has levelled off, rounding leaves a difference that is zero or just below.
-        value = self._log_hazard(time.value, [channel.value for channel in channels])
-        return np.where(np.isnan(value), -np.inf, value)
+        point = [channel.value for channel in channels]
+        value = self._log_hazard(time.value, point, self._time_step(time.value, point))
+        # Where H has levelled off, rounding leaves a difference that is zero or just below. Where it has
+        # overflowed, nothing can be known of the hazard.
+        return np.where(np.isnan(value) & np.isfinite(self._at(time.value * 1.01, point)), -np.inf, value)
 
     def log_plateau(self, *parameters: Values) -> Values:
         far, farther = self._at(1e150, parameters), self._at(1e300, parameters)

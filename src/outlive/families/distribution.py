@@ -57,7 +57,11 @@ class Distribution:
     def _trend(self, formula: Callable[..., Values], late: bool) -> Values:
         """The limit of a logarithm that either settles or drifts off to plus or minus infinity."""
         near, far = (self._inside(formula, np.float64(10.0 ** (p if late else -p))) for p in (150, 300))
-        return np.where(np.abs(far - near) < 1e-7, far, np.where(far > near, np.inf, -np.inf))
+        return np.where(
+            np.abs(far - near) < 1e-7,
+            far,
+            np.where(far > near, np.inf, np.where(np.isnan(far), np.nan, -np.inf)),
+        )
 
     def log_survival(self, times: ArrayLike) -> Values:
         """log S(t)."""

@@ -38,6 +38,19 @@ class Start(NamedTuple):
     hold: tuple[str, ...] = ()
 
 
+class Limit(NamedTuple):
+    """What a family becomes as its parameters run off.
+
+    It is degenerate unless it is an `ordinary` model. On a `ridge` the parameters run off together, so that
+    the curve has an estimate although they have none. Until it is `reached`, a search goes on.
+    """
+
+    reason: str
+    ordinary: bool = False
+    ridge: bool = False
+    reached: bool = True
+
+
 class Edge(NamedTuple):
     """A limit of one parameter at which a smaller family lies, and a value just inside it to start from."""
 
@@ -184,8 +197,8 @@ class Family(ABC):
         """Like `nested`, but may add `other` where the smaller families are too many to list."""
         return self.nested()
 
-    def limit(self, *parameters: float) -> str | None:
-        """The degenerate limit that these values have all but reached, if any."""
+    def limit(self, *parameters: float) -> Limit | None:
+        """The limit that these values have all but reached, if any. A degenerate one comes first."""
         return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import log
 
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Nested, Start, Times
+from outlive.families.family import Limit, Nested, Start, Times
 from outlive.families.functions import exp
 from outlive.families.jet import Jet
 from outlive.families.landmarks import Landmarks
@@ -36,7 +36,7 @@ class Gamma(Transformed):
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, lambda rate: ([0.0], rate), {"rate": "rate"})]
 
-    def limit(self, *parameters: float) -> str | None:
+    def limit(self, *parameters: float) -> Limit | None:
         return SHARP if parameters[0] > 30 else None
 
 

@@ -7,13 +7,16 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Channel, Family, Nested, Start, Times
+from outlive.families.family import Channel, Family, Limit, Nested, Start, Times
 from outlive.families.functions import log_exprel
 from outlive.families.jet import Jet, Values
 from outlive.families.landmarks import Landmarks
 from outlive.families.laws.simple import EXTREME
 from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
 from outlive.families.transformed import SHARP
+
+_BUNCHED = 0.1
+"""Below this spread in log time, the events lie far from 0 in relation to their range."""
 
 
 class Gompertz(Family):
@@ -44,10 +47,18 @@ class Gompertz(Family):
 
     def starts(self, landmarks: Landmarks) -> Sequence[Start]:
         log_rate, per_time = -landmarks.location(1.0), np.exp(-landmarks.last)
-        return [Start([growth * per_time, log_rate - growth / 3]) for growth in (0.0, 4.0, -4.0)]
+        starts = [Start([growth * per_time, log_rate - growth / 3]) for growth in (0.0, 4.0, -4.0)]
+        if landmarks.spread > _BUNCHED:
+            return starts
+        # Far from 0, it is the extreme-value distribution in time, as a Weibull of large shape is.
+        scale = np.exp(landmarks.location(landmarks.spread))
+        shape = 1 / (landmarks.spread * scale)
+        return [Start([shape, np.log(shape) - shape * scale]), *starts]
 
     def directions(self, landmarks: Landmarks) -> Floats:
-        return np.array([[np.exp(-landmarks.centre), 0.0], [-1.0, 1.0]])
+        """The shape turns the log hazard about a typical event time, by 1 over the spread of the times."""
+        turn = 1 / min(landmarks.spread / _BUNCHED, 1.0)
+        return np.array([[turn * np.exp(-landmarks.centre), 0.0], [-turn, 1.0]])
 
     def concave(self, outcome: Outcome) -> bool:
         return not outcome.has_intervals
@@ -55,8 +66,8 @@ class Gompertz(Family):
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, lambda rate: ([0.0], rate), {"rate": "rate"})]
 
-    def limit(self, *parameters: float) -> str | None:
-        return SHARP if parameters[1] < -1e5 else None
+    def limit(self, *parameters: float) -> Limit | None:
+        return SHARP if parameters[1] < -1e8 else None
 
 
 GOMPERTZ = Gompertz()

@@ -6,7 +6,8 @@ import numpy as np
 
 from outlive.families.jet import Values
 
-_EXTREME_LOG_TIME = 708.0
+_EXTREME_LOG_TIME = 680.0
+"""About 1e295, which leaves room for a large rate to multiply it."""
 
 
 def time_of(target: Values, cumhaz: Callable[[Values], Values], hazard: Callable[[Values], Values]) -> Values:

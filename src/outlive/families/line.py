@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from outlive.data.sample import Outcome
-from outlive.families.family import Blocks, Channel, Chart, Start, Times, shifted
+from outlive.families.family import Blocks, Channel, Chart, Limit, Start, Times, shifted
 from outlive.families.functions import log
 from outlive.families.jet import Jet, Values
 from outlive.families.landmarks import Landmarks
@@ -61,5 +61,5 @@ class Line(Transformed):
     def concave(self, outcome: Outcome) -> bool:
         return len(self.parameters) == 2
 
-    def limit(self, *parameters: float) -> str | None:
+    def limit(self, *parameters: float) -> Limit | None:
         return SHARP if parameters[1 - self.location] > 1e5 else self.law.limit(*parameters[2:])

@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from outlive.families.family import Blocks, Chart, Start, Times
+from outlive.families.family import Blocks, Chart, Limit, Start, Times
 from outlive.families.functions import exp
 from outlive.families.jet import Jet, Values
 from outlive.families.landmarks import Landmarks
@@ -53,7 +53,7 @@ class LocationScale(Transformed):
         sigmas = (landmarks.spread, landmarks.spread * 3, landmarks.spread / 3)
         return (Start(self.baselines(landmarks.location(s) + shift * s, stretch * s)) for s in sigmas)
 
-    def limit(self, *parameters: float) -> str | None:
+    def limit(self, *parameters: float) -> Limit | None:
         jets = [Jet(parameter) for parameter in parameters]
         if self.log_slope(*jets).value > 20:
             return SHARP

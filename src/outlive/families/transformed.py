@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outlive.families.family import Family, Times
+from outlive.families.family import Family, Limit, Times
 from outlive.families.jet import Jet, Values
 from outlive.families.laws.law import Law
 
-SHARP = "the spread tends to 0, so that all the events happen at one time"
+SHARP = Limit("the spread tends to 0, so that all the events happen at one time")
 
 
 class Transformed(Family):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from outlive.data.sample import Sample
 from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.estimate import Estimate
 from outlive.families.piecewise import Piecewise
@@ -25,7 +26,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
     model, sample = estimate.model, estimate.model.sample
     unit = f", time in {sample.time_unit}" if sample.time_unit else ""
     facts = [
-        f"n = {sample.n:,}, events = {sample.outcome.events:,}{unit}",
+        f"{size_words(sample)}, events = {sample.outcome.events:,}{unit}",
         f"Status: {estimate.status}; running time {estimate.seconds:.3g} s",
         f"k = {model.k}, -2 log-likelihood {-2 * estimate.loglik:.4f}, "
         + ", ".join(
@@ -39,7 +40,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
     table["effect"] = table["effect"].str.strip()
     shown = table.loc[:, (table.notna() & (table != "")).any()]
     caption = (
-        "Posterior means, standard deviations and 95% intervals"
+        "Posterior medians, standard deviations and 95% intervals"
         if estimate.posterior
         else "Estimates and 95% limits"
     )
@@ -47,6 +48,13 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
         caption if estimate.covariance is not None else "Where the search stopped (these are not estimates)"
     )
     return Summary(f"{model.family.label}: {sample.formula}", facts, [Table(shown, caption)], notes)
+
+
+def size_words(sample: Sample) -> str:
+    """Such as "n = 300" or, under weights, "n = 300 (effective 212.4)"."""
+    return f"n = {sample.n:,}" + (
+        "" if sample.outcome.weights is None else f" (effective {sample.effective_n:,.1f})"
+    )
 
 
 def structure(estimate: Estimate) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.errors import listing
-from outlive.output.fit_summary import CRITERION_NAMES
+from outlive.output.fit_summary import CRITERION_NAMES, size_words
 from outlive.output.summary import Summary, Table
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, Study, is_approximate
@@ -24,9 +24,8 @@ def study_summary(study: Study, *, full: bool = False) -> Summary:
     if not study.by:
         only = _ranking_summary(study.rankings[0])
         return Summary(title, [only.title, *study.notes], only.tables, [*only.notes, *notes])
-    subjects, events = (sum(getattr(ranking, name) for ranking in study.rankings) for name in ("n", "events"))
     groups = f"{len(study.rankings):,} group{'s' * (len(study.rankings) != 1)} by {', '.join(study.by)}"
-    facts = [f"{subjects:,} subjects and {events:,} events, in {groups}", *study.notes]
+    facts = [f"{study.size}, in {groups}", *study.notes]
     if len(study.rankings) > MOST_IN_FULL and not full:
         return Summary(title, facts, _overview(study), [*_tally(study), *notes])
     sections = [_ranking_summary(ranking) for ranking in study.rankings]
@@ -56,7 +55,8 @@ def model_notes(ranking: Ranking) -> list[str]:
 
 
 def _ranking_summary(ranking: Ranking) -> Summary:
-    size = f"n = {ranking.n:,}" + ("" if ranking.events is None else f", events = {ranking.events:,}")
+    size = size_words(ranking.sample) if ranking.sample else f"n = {ranking.n:,}"
+    size += "" if ranking.events is None else f", events = {ranking.events:,}"
     if ranking.sample is not None and ranking.sample.time_unit:
         size += f", time in {ranking.sample.time_unit}"
     title = f"{ranking.label} ({size})" if ranking.label else size
@@ -68,14 +68,15 @@ def _ranking_summary(ranking: Ranking) -> Summary:
 
 def _overview(study: Study) -> list[Table]:
     """A line for each group: its first model, or else why it has none."""
-    ranked, unranked = [], []
+    ranked, unranked, weighted = [], [], any(ranking.effective_n for ranking in study.rankings)
     for ranking in study.rankings:
-        start, deltas = [*ranking.key, ranking.n, ranking.events], list(ranking.deltas().values())
+        sizes = [ranking.n, *([ranking.effective_n] if weighted else []), ranking.events]
+        start, deltas = [*ranking.key, *sizes], list(ranking.deltas().values())
         if deltas:
             ranked.append([*start, ranking.best.model, deltas[1] if len(deltas) > 1 else np.nan])
         else:
             unranked.append([*start, "no events" if ranking.events == 0 else ranking.reason or "no maximum"])
-    columns = [*study.by, "n", "events"]
+    columns = [*study.by, "n", *(["effective n"] if weighted else []), "events"]
     caption = "The model ranked first in each group, and its lead in points"
     tables = [
         Table(pd.DataFrame(ranked, columns=[*columns, "first", "lead"]), caption, {"lead": 1}),
@@ -93,7 +94,7 @@ def _tally(study: Study) -> list[str]:
         f"{len(ranked):,} of {len(study.rankings):,} groups have a ranking.",
         *_counts("Ranked first", wins),
         f"The lead is weak (under {WEAK_LEAD:g} points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
-        *_counts("Left out of a ranking, having failed or no regular maximum", left_out),
+        *_counts("Left out of a ranking, having failed or only a degenerate limit", left_out),
         "For every model of every group, use .table or --format csv.",
     ]
 

@@ -1,7 +1,8 @@
 """The arms of a comparison: the sets of rows that each get a Kaplan–Meier curve and a curve per model."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
@@ -12,12 +13,16 @@ from outlive.arguments import horizon_or_default
 from outlive.arrays import Ints
 from outlive.data.labels import Labels
 from outlive.data.profiles import Profiles
+from outlive.data.roles import is_arm_name, is_control
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing
+from outlive.data.values import fold
+from outlive.data.values import label as value_label
+from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.kaplan_meier import emptied_early
 from outlive.estimation.step_estimate import StepEstimate
 from outlive.estimation.turnbull import empirical
+from outlive.estimation.windows import within
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.study import Study
 
@@ -27,13 +32,18 @@ class Arm:
     """One `by` group's rows in one combination of the formula's categories.
 
     `places` says where those rows are in each sample that the group's candidates were fitted to. There is
-    more than one only among fits that were made apart, and `source` is the one that defines the arms.
+    more than one only among fits that were made apart, and `source` is the one that defines the arms. `values`
+    has the arm's level of each `by` column and category. Its observed curve describes those who reach `start`
+    and fail by `stop`, which are the same in arms that are set against each other.
     """
 
     label: str
     ranking: Ranking = field(repr=False)
     source: Sample = field(repr=False)
     places: Mapping[Sample, Ints] = field(repr=False)
+    values: Mapping[str, object]
+    start: float = 0.0
+    stop: float = inf
 
     @cached_property
     def sample(self) -> Sample:
@@ -43,29 +53,19 @@ class Arm:
     @cached_property
     def empirical(self) -> StepEstimate:
         """The Kaplan–Meier estimate or, for intervals and right truncation, Turnbull's."""
-        return empirical(self.sample)
+        return empirical(within(self.sample, self.start, self.stop))
 
     @property
     def emptied(self) -> list[str]:
         """A note if that estimate falls to 0 before everyone has entered."""
-        return list(emptied_early(self.sample.outcome, self.empirical.times, self.empirical.values))
+        return list(
+            emptied_early(self.empirical.at_risk.outcome, self.empirical.times, self.empirical.values)
+        )
 
     @cached_property
     def profile(self) -> Profiles:
         """The arm's categories, with other covariates at their mean in the whole group."""
         return self._profile(self.source)
-
-    @cached_property
-    def start(self) -> float:
-        """The earliest entry."""
-        entry = self.sample.outcome.entry
-        return 0.0 if entry is None else float(entry.min())
-
-    @cached_property
-    def stop(self) -> float:
-        """The latest time at which an event could have been sampled."""
-        truncation = self.sample.outcome.truncation
-        return inf if truncation is None else float(truncation.max())
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -99,24 +99,110 @@ def arms(study: Study) -> list[Arm]:
     >>> [arm.label for arm in arms(study)]
     ['Good', 'Medium', 'Poor']
     """
-    return [arm for ranking in fitted_rankings(study) for arm in arms_of(ranking)]
+    return on_common_windows(
+        study, [arm for ranking in fitted_rankings(study) for arm in _arms_of(study, ranking)]
+    )
 
 
-def arms_of(ranking: Ranking) -> list[Arm]:
+def on_common_windows(study: Study, members: Sequence[Arm]) -> list[Arm]:
+    """Each arm from the time when all its rivals have entered, and up to the first of their truncations.
+
+    From its own earliest entry, an arm that enters later would seem to live longer.
+    """
+
+    def window(rivals: Sequence[Arm]) -> tuple[float, float]:
+        outcomes = [arm.sample.outcome for arm in rivals]
+        start = max(0.0 if each.entry is None else float(each.entry.min()) for each in outcomes)
+        return start, min(
+            inf if each.truncation is None else float(each.truncation.max()) for each in outcomes
+        )
+
+    windows = {arm: window([arm]) for arm in members}
+    for rivals in rival_arms(study, members)[1]:
+        start, stop = window(rivals)
+        outcomes = [arm.sample.outcome for arm in rivals]
+        if all(((each.lower > start) & (each.upper <= stop)).any() for each in outcomes):
+            windows |= dict.fromkeys(rivals, (start, stop))
+    return [replace(arm, start=windows[arm][0], stop=windows[arm][1]) for arm in members]
+
+
+def rival_arms(study: Study, members: Sequence[Arm]) -> tuple[str | None, list[list[Arm]]]:
+    """The column that is taken for the treatment, and each set of arms that differ in it alone, comparator first.
+
+    The comparator is the level named in `reference`, or else one that is named like a control, or else the first.
+    """
+    levels: dict[str, dict[object, None]] = defaultdict(dict)
+    for arm in members:
+        for name, value in arm.values.items():
+            levels[name][value] = None
+    named = {fold(name): level for name, level in study.reference.items()}
+    categories = [name for name in levels if name not in study.by]
+    columns = [
+        name
+        for name in (*categories, *study.by[::-1])
+        if len(levels[name]) > 1 and name not in study.endpoints
+    ]
+    if not columns:
+        return None, []
+    treatment = max(
+        columns,
+        key=lambda name: (
+            name in study.by and fold(name) in named,
+            any(map(is_control, levels[name])),
+            is_arm_name(name),
+            fold(name) in named,
+        ),
+    )
+
+    def precedence(arm: Arm) -> tuple[bool, bool]:
+        level = arm.values[treatment]
+        return not (fold(treatment) in named and fold(named[fold(treatment)]) == fold(level)), not is_control(
+            level
+        )
+
+    sets = defaultdict(list)
+    for arm in (arm for arm in members if treatment in arm.values):
+        sets[tuple(pair for pair in arm.values.items() if pair[0] != treatment)].append(arm)
+    comparators = [(min(rivals, key=precedence), rivals) for rivals in sets.values() if len(rivals) > 1]
+    ordered = [[first, *(arm for arm in rivals if arm is not first)] for first, rivals in comparators]
+    return treatment if ordered else None, ordered
+
+
+def _arms_of(study: Study, ranking: Ranking) -> list[Arm]:
     """One group's arms. Among fits with different covariates, the one with the most categories decides."""
     if ranking.sample is None:
         return []
+    group = dict(zip(study.by, ranking.key, strict=True))
     samples = [ranking.sample, *(each.estimate.model.sample for each in ranking.candidates if each.estimate)]
     groups = {sample: sample.groups() for sample in dict.fromkeys(samples)}
     source = max(groups, key=lambda sample: len(groups[sample].names))
     matched = {sample: _matched(sample, own, source, groups[source]) for sample, own in groups.items()}
     codes, names = {sample: own for sample, own in matched.items() if own is not None}, groups[source].names
     if len(names) == 1 or len(codes) < len(groups):
-        return [Arm(ranking.label or "All", ranking, source, {each: np.arange(len(each)) for each in groups})]
+        return [
+            Arm(
+                ranking.label or "All",
+                ranking,
+                source,
+                {each: np.arange(len(each)) for each in groups},
+                group,
+            )
+        ]
     rows = {sample: _split(own) for sample, own in codes.items()}
+    profiles = source.default_profiles().frame
+    levels = [
+        {str(n): v for n, v in row.items()}
+        for row in profiles.loc[:, profiles.nunique() > 1].to_dict("records")
+    ]
     prefix = f"{ranking.label}: " if ranking.label else ""
     return [
-        Arm(prefix + name, ranking, source, {sample: own[code] for sample, own in rows.items()})
+        Arm(
+            prefix + name,
+            ranking,
+            source,
+            {sample: own[code] for sample, own in rows.items()},
+            group | levels[code],
+        )
         for code, name in enumerate(names)
     ]
 
@@ -171,6 +257,16 @@ def follow_up(study: Study) -> float:
 def horizon(study: Study, given: float | None = None) -> float:
     """The time to extrapolate to: as given, or else five times the longest follow-up."""
     return horizon_or_default(given, follow_up(study))
+
+
+def find_arm(arm: object, labels: Sequence[str], kind: str) -> str:
+    """An arm by its label or, for one such as "dose=10", by its value alone."""
+    found = [a for a in labels if a == str(arm)] or [
+        a for a in labels if a.partition("=")[2] == value_label(arm)
+    ]
+    if len(found) != 1:
+        raise unknown(kind, arm, labels)
+    return found[0]
 
 
 def label_listing(labels: Iterable[str]) -> str:

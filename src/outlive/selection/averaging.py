@@ -1,20 +1,22 @@
 """Model averaging: the weights, and the curve that they give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from numbers import Real
 
 import numpy as np
 
+from outlive.curves.adjusted import Capped
 from outlive.curves.cohort import Expected
+from outlive.curves.constraints import Constraints, Hazards
 from outlive.curves.curve import Curve
 from outlive.curves.floored import Floored, Lesser
 from outlive.curves.mixtures import Interleaved, Mixture
-from outlive.curves.normals import stream_of
-from outlive.curves.paths import Paths
+from outlive.curves.paths import Paths, taken
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
+from outlive.seeds import derive_seed
 from outlive.selection.ranking import Ranking
 
 
@@ -33,7 +35,7 @@ def model_weights(ranking: Ranking, weights: str | Mapping[str, float] | None = 
         found = dict.fromkeys((each.model for each in candidates), 0.0)
         for candidate, share in zip(candidates, shares(list(weights.values())), strict=True):
             if share and not candidate.ranked:
-                raise OutliveError(f"{candidate.model} has no regular maximum, so it cannot have a weight.")
+                raise OutliveError(f"{candidate.model} is not ranked, so it cannot have a weight.")
             found[candidate.model] += share
     else:
         found = ranking.weights(weights) or {ranking.best.model: 1.0}
@@ -59,21 +61,47 @@ def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
     for curve, _ in kept:
         joint, paired = joint.joined(curve)
         members.append(paired)
-    order = np.random.default_rng(stream_of(_streams(joint))).permutation(joint.count)
+    order = np.random.default_rng(derive_seed(_streams(joint))).permutation(joint.count)
     total = np.cumsum([weight for _, weight in kept])
     runs = np.split(order, np.rint(joint.count * total[:-1] / total[-1]).astype(int))
     drawn = [(member, run) for member, run in zip(members, runs, strict=True) if len(run)]
     starts = joint.count * np.arange(joint.estimate.width)
+
+    def pooled(parts: Sequence[Hazards]) -> Hazards:
+        pairs = [(part.draws, run) for part, run in zip(parts, runs, strict=True) if len(run)]
+        return Hazards(
+            Mixture([part.estimate for part in parts], [np.array([weight]) for _, weight in kept]),
+            Interleaved(
+                [taken(*pair) for pair in pairs], [np.add.outer(starts, run).ravel() for _, run in pairs]
+            ),
+        )
+
+    estimate, draws = whole = pooled([member.hazards for member in members])
     leaders = [(fit, np.intersect1d(own, run)) for member, run in drawn for fit, own in member.leaders]
     return replace(
         joint,
-        estimate=Mixture([member.estimate for member in members], [np.array([weight]) for _, weight in kept]),
-        draws=Interleaved(
-            [member.draws.take(run) for member, run in drawn],
-            [np.add.outer(starts, run).ravel() for _, run in drawn],
-        ),
+        estimate=estimate,
+        draws=draws,
+        constraints=_shared([member.constraints for member in members], whole, pooled),
+        excesses=tuple(excess for member in members for excess in member.excesses),
         leaders=tuple((fit, columns) for fit, columns in leaders if len(columns)),
     )
+
+
+def _shared(
+    members: Sequence[Constraints], whole: Hazards, pooled: Callable[[Sequence[Hazards]], Hazards]
+) -> Constraints:
+    """An average keeps the cures and caps that all its members have, and the lowest of any floors."""
+    cures = {max(min(each.cures) for each in members): whole} if all(each.cures for each in members) else {}
+    caps = []
+    if all(each.caps for each in members):
+        caps.append(pooled([reduce(lambda a, b: a.joined(b, Capped), each.caps) for each in members]))
+    sets = {frozenset(each.floors): each.floors for each in members if each.floors}
+    floors: Mapping[object, Paths] = next(iter(sets.values()), {})
+    if len(sets) > 1:
+        highest: list[Paths] = [reduce(Floored, each.values()) for each in sets.values()]
+        floors = {frozenset(sets): Expected(reduce(Lesser, highest))}
+    return Constraints(cures, tuple(caps), floors, min(each.landmark for each in members))
 
 
 def _streams(curve: Curve) -> list[int]:
@@ -82,14 +110,9 @@ def _streams(curve: Curve) -> list[int]:
 
 
 def adjusted_average(curves: Sequence[Curve], weights: Sequence[float], step: str) -> Curve:
-    """The average of curves that may be adjusted. It keeps their floor or, of several, the lowest hazard."""
-    sets = {frozenset(curve.floors): curve.floors for curve in curves if curve.floors}
-    floors: Mapping[object, Paths] = next(iter(sets.values()), {})
-    if len(sets) > 1:
-        highest: list[Paths] = [reduce(Floored, each.values()) for each in sets.values()]
-        floors = {frozenset(sets): Expected(reduce(Lesser, highest))}
-    landmark = min(curve.landmark for curve in curves)
-    pooled = replace(averaged(curves, weights), floors=floors, landmark=landmark, steps=())
-    if all(curve.floors for curve in curves):
-        return replace(pooled, steps=(step,))
-    return pooled.changed(step, pooled.estimate, pooled.draws)
+    """The average of curves that may be adjusted. If any has a floor, so does the average."""
+    pooled = replace(averaged(curves, weights), steps=(step,))
+    if all(curve.constraints.floors for curve in curves):
+        return pooled
+    estimate, draws = replace(pooled.constraints, cures={}, caps=()).imposed(pooled.hazards)
+    return replace(pooled, estimate=estimate, draws=draws)

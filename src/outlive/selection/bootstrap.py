@@ -9,12 +9,13 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.curves.draws import Resampled
-from outlive.curves.normals import check_simulation, stream_of
+from outlive.curves.normals import check_simulation
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.model import Model
+from outlive.seeds import derive_seed
 from outlive.selection.parallel import Progress, spread
 from outlive.selection.patients import Patients
 
@@ -36,12 +37,20 @@ def resampled(
     """
     check_simulation(count, seed, "resamples")
     for estimate in estimates:
-        if estimate.status != "converged" or estimate.posterior is not None:
+        if estimate.degenerate or estimate.posterior is not None:
             raise OutliveError(
-                f"The bootstrap needs converged maximum-likelihood fits. {estimate.model.family.name} is not."
+                f"The bootstrap needs ranked maximum-likelihood fits, and {estimate.model.family.name} is not one."
+            )
+        if estimate.without_hazard:
+            raise OutliveError(
+                "A level has no events in any resample, so the bootstrap would give it limits of no width. Merge"
+                " it with another, or use the fit's own intervals."
             )
     models = [estimate.model for estimate in estimates]
-    stream, identity = stream_of(sorted({model.sample.fingerprint for model in models}), seed), randbits(63)
+    stream, identity = (
+        derive_seed(sorted({model.sample.fingerprint + model.sample.twin for model in models}), seed),
+        randbits(63),
+    )
     batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
     work = partial(_batch, models, patients, stream)
     done: list[list[tuple[list[Floats], int]]] = spread(work, batches, n_jobs, progress)
@@ -60,6 +69,8 @@ def resampled(
             each.status,
             (*each.notes, *notes),
             each.seconds,
+            unbounded=each.unbounded,
+            without_hazard=each.without_hazard,
             replicates=np.array(coefficients),
             stream=stream,
             batch=identity,

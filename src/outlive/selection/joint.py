@@ -67,7 +67,12 @@ def _arm_column(study: Study, arm: str | None) -> str:
     categories = dict.fromkeys(name for r in study.rankings if r.sample for name in _categories(r.sample))
     if arm is not None and arm not in (*study.by, *categories):
         raise unknown("arm column", arm, [*study.by, *categories])
-    options = [arm] if arm is not None else list((len(study.rankings) > 1 and study.by) or categories)
+    if arm in study.endpoints:
+        raise OutliveError(
+            f"The groups of {arm} hold the same patients, so they cannot be arms of one model."
+        )
+    arms = [name for name in study.by if name not in study.endpoints]
+    options = [arm] if arm is not None else list((len(study.rankings) > 1 and arms) or categories)
     if not options:
         raise OutliveError("There is only one arm. Compare with by=, or put the arm in the formula.")
     if len(options) > 1:
@@ -109,17 +114,20 @@ def _from_groups(
         failed = [
             Candidate(family.name, family.label, "failed", notes=(str(refusal),)) for family in plan.families
         ]
-        return Ranking(_both(failed, [failed], n), None, n, events, key, label, str(refusal))
-    size = sum(size_of(sample, plan.bic_n) for sample in samples)
-    candidates = _both(fit_candidates(plan, whole), [each.candidates for each in members], size)
-    return Ranking(candidates, samples[0], n, events, key, label)
+        return Ranking(_both(failed, [failed], n, 1.0), None, n, events, key, label, str(refusal))
+    separate = [each.candidates for each in members]
+    candidates = _both(fit_candidates(plan, whole), separate, size_of(whole, plan.bic_n), whole.weight_scale)
+    return Ranking(candidates, whole, n, events, key, label)
 
 
 def _from_covariate(plan: Plan, ranking: Ranking, sample: Sample, arm: str) -> Ranking:
     codes = pd.factorize(sample.own_profiles().frame[arm])[0]
     parts = [_reduced(sample.take(np.flatnonzero(codes == code))) for code in range(codes.max() + 1)]
     separate = [fit_candidates(plan, part) if part.outcome.events else _eventless(plan) for part in parts]
-    return replace(ranking, candidates=_both(ranking.candidates, separate, size_of(sample, plan.bic_n)))
+    return replace(
+        ranking,
+        candidates=_both(ranking.candidates, separate, size_of(sample, plan.bic_n), sample.weight_scale),
+    )
 
 
 def _eventless(plan: Plan) -> list[Candidate]:
@@ -127,22 +135,23 @@ def _eventless(plan: Plan) -> list[Candidate]:
 
 
 def _both(
-    joint: Sequence[Candidate], separate: Sequence[Sequence[Candidate]], n: int
+    joint: Sequence[Candidate], separate: Sequence[Sequence[Candidate]], n: float, weight_scale: float
 ) -> tuple[Candidate, ...]:
     return tuple(
-        _summed(parts, structure, n)
+        _summed(parts, structure, n, weight_scale)
         for one, *several in zip(joint, *separate, strict=True)
         for parts, structure in zip(([one], several), STRUCTURES, strict=True)
     )
 
 
-def _summed(parts: Sequence[Candidate], structure: str, n: int) -> Candidate:
+def _summed(parts: Sequence[Candidate], structure: str, n: float, weight_scale: float) -> Candidate:
     """Fits to independent arms are one model, whose log-likelihood and k are their sums."""
     model, label = (f"{name} ({structure})" for name in (parts[0].model, parts[0].label))
     status = next(s for s in ("failed", "boundary", "converged") if any(part.status == s for part in parts))
-    notes = tuple(dict.fromkeys(note for part in parts if not part.ranked for note in part.notes))
+    notes = tuple(dict.fromkeys(note for part in parts if part.status != "converged" for note in part.notes))
     k = None if status == "failed" else sum(part.k or 0 for part in parts)
-    return Candidate(model, label, status, sum(part.loglik for part in parts), k, n, notes)
+    loglik, ranked = sum(part.loglik for part in parts), all(part.ranked for part in parts)
+    return Candidate(model, label, status, loglik, k, n, notes, None, ranked, loglik * weight_scale)
 
 
 def _lead(ranking: Ranking) -> str:

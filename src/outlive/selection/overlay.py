@@ -8,14 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, as_vector
+from outlive.curves.cohort import Cohort
 from outlive.curves.curve import Curve
-from outlive.curves.draws import covariate_rows
-from outlive.curves.fitted import fitted_curve, own_cohort, standardised_curve
+from outlive.curves.draws import Draws, covariate_rows
+from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
 from outlive.data.sample import Sample
+from outlive.errors import listing
 from outlive.selection.arms import Arm, estimate_of
 from outlive.selection.ranking import Candidate
 
 _MOST_PEOPLE = 2000
+_POSTERIOR_PEOPLE, _POSTERIOR_DRAWS = 60, 250
+"""A posterior median needs every person's curve in every draw, so a mean over people takes fewer of both."""
 
 
 def is_averaged(people: Sample) -> bool:
@@ -26,39 +30,59 @@ def is_averaged(people: Sample) -> bool:
 def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
     """The mean of the curves of the arm's own rows, with their expected mortality if there is a life table.
 
-    Past 2,000 rows, an even selection in order of their covariates stands in for them.
+    Past 2,000 rows, or 60 for a posterior, an even selection in order of their risk stands in for them.
     """
     estimate, people = estimate_of(candidate), arm.sample_of(candidate)
     if not is_averaged(people):
         return fitted_curve(estimate, people.take(slice(1)))
-    rows, cohort, weights = covariate_rows(people), own_cohort(people), people.outcome.weight
-    if len(people) > _MOST_PEOPLE:
-        order = np.lexsort([*([] if cohort is None else [cohort.ages, cohort.sexes]), *rows.T])
+    cohort, weights = own_cohort(people), people.outcome.weight
+    most, draws = (_POSTERIOR_PEOPLE, _POSTERIOR_DRAWS) if estimate.posterior else (_MOST_PEOPLE, None)
+    if len(people) > most and (cohort is not None or len(distinct_rows(covariate_rows(people))[0]) > most):
+        risk = estimate.model.distribution(estimate.coefficients, people).cumhaz(people.outcome.follow_up)
+        keys = [*([] if cohort is None else [cohort.ages, cohort.sexes]), *covariate_rows(people).T]
+        order = np.lexsort([*keys, np.broadcast_to(risk, len(people))])
         running = np.arange(1.0, len(order) + 1) if weights is None else weights[order].cumsum()
-        places = running.searchsorted(running[-1] * (np.arange(_MOST_PEOPLE) + 0.5) / _MOST_PEOPLE)
+        places = running.searchsorted(running[-1] * (np.arange(most) + 0.5) / most)
         people, weights = people.take(order[places]), None
-    return standardised_curve(estimate, people, weights, own_cohort(people))
+    return standardised_curve(Draws(estimate, draws), people, weights, own_cohort(people))
 
 
 def profile_curve(arm: Arm, candidate: Candidate) -> Curve:
     """The curve at the arm's profile, where continuous covariates are at their mean in the whole group."""
-    return fitted_curve(estimate_of(candidate), arm.profile_of(candidate))
+    return fitted_curve(estimate_of(candidate), arm.profile_of(candidate)).central
 
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
     """Point estimates to set beside an arm's empirical curve.
 
-    Like that curve, they are given survival to the earliest entry, and an event by the latest truncation.
+    Like that curve, they are given survival to the arm's start, and an event by its stop. A `population` is a
+    floor on the hazard or, for relative survival without a life table, is added to it.
     """
 
     arm: Arm
     candidate: Candidate
+    population: Cohort | None = None
+
+    @cached_property
+    def whole(self) -> Curve:
+        """`arm_curve` from time 0, with any population."""
+        curve = arm_curve(self.arm, self.candidate)
+        if self.population is None or self.arm.sample_of(self.candidate).mortality is not None:
+            return curve
+        return (curve.all_cause if curve.relative else curve.floor)(self.population)
+
+    def from_zero(self, observed: Floats) -> Floats:
+        """Observed survival, with the model's own for what happened before the start and after the stop."""
+        first, last = self.whole.survival([self.arm.start, self.arm.stop], None).estimate
+        unseen = last if self.arm.stop < np.inf else 0.0
+        restored: Floats = unseen + (first - unseen) * observed
+        return restored
 
     @cached_property
     def curve(self) -> Curve:
-        """`arm_curve`, given survival to the earliest entry."""
-        curve, start = arm_curve(self.arm, self.candidate), self.arm.start
+        """The same, given survival to the arm's start."""
+        curve, start = self.whole, self.arm.start
         return curve.given(start) if start and np.isfinite(curve.cumhaz(start, None).estimate[0]) else curve
 
     @cached_property
@@ -99,7 +123,28 @@ class Overlay:
         return float(self.rmst(np.inf)[0])
 
 
-def overlay_notes(arms: Sequence[Arm]) -> list[str]:
+def window_notes(arms: Sequence[Arm]) -> list[str]:
+    """Whom the observed curves describe, under late entry or right truncation."""
+    notes = []
+    for words, times in (
+        (
+            "With late entry, curves describe those who survive to",
+            {a.label: a.start for a in arms if a.start},
+        ),
+        (
+            "With right truncation, curves describe only those who fail by",
+            {a.label: a.stop for a in arms if a.stop < np.inf},
+        ),
+    ):
+        if len(times) == len(arms) and len(set(times.values())) == 1:
+            notes.append(f"{words} time {max(times.values()):.4g}{', in every arm' * (len(arms) > 1)}.")
+        elif times:
+            each = listing(f"{time:.4g} in {label}" for label, time in times.items())
+            notes.append(f"{words} time {each}. Curves with different times cannot be compared.")
+    return notes
+
+
+def overlay_notes(arms: Sequence[Arm], population: Cohort | None = None) -> list[str]:
     """How the models' curves were made comparable with the empirical ones, and where they cannot be."""
     samples = [arm.sample_of(each) for arm in arms for each in arm.candidates[:1]] + [a.sample for a in arms]
     backgrounds = [sample.background for sample in samples if sample.background is not None]
@@ -107,19 +152,12 @@ def overlay_notes(arms: Sequence[Arm]) -> list[str]:
         "Each model's curve is the mean over the arm's own covariates.": any(
             np.ptp(covariate_rows(sample), axis=0).any() for sample in samples
         ),
-        "With late entry, curves describe those who survive to the arm's earliest entry.": any(
-            a.start for a in arms
-        ),
-        "With right truncation, curves describe only those who fail by the latest truncation time.": any(
-            arm.stop < np.inf for arm in arms
-        ),
         "The models' curves are all-cause: they include the life table's mortality.": any(
             each.mortality is not None for each in backgrounds
         ),
         "The models' curves are relative survival, which lies above the observed all-cause survival. Give"
-        " a life table as the background to compare the two.": any(
-            each.mortality is None for each in backgrounds
-        ),
+        " a life table as the background to compare the two.": population is None
+        and any(each.mortality is None for each in backgrounds),
     }
     emptied = (f"{arm.label}: " * (len(arms) > 1) + note for arm in arms for note in arm.emptied)
-    return [*(note for note, holds in applies.items() if holds), *emptied]
+    return [*(note for note, holds in applies.items() if holds), *window_notes(arms), *emptied]

@@ -47,8 +47,9 @@ def match_patients(
 ) -> Patients:
     """Match by an id column of each sample's frame, or else by rows.
 
-    Patients who are in different sets of samples, such as separately fitted arms, are in different strata.
-    So are those who differ in the `strata` column or, without one, in a formula's only factor.
+    Samples that share no patient, such as separately fitted arms, keep their sizes. So do the groups of the
+    `strata` column or, without one, those of a factor that is the only one in every fit to those patients.
+    Being in a fit to some of the patients makes no stratum, since the outcome may have chosen them.
     """
     if frames is None and (identifier or strata):
         raise OutliveError("id= and strata= name columns, so give the fits' data as data=.")
@@ -56,19 +57,36 @@ def match_patients(
     owners = _coded(named or _rows(samples, frames))
     count = max(int(owner.max()) for owner in owners) + 1
     labels = _coded(_values(samples, frames, strata)) if frames and strata else list(map(_arms, samples))
-    traits, sizes = np.full((count, len(samples)), -1), np.ones(count)
-    for column, (owner, label) in enumerate(zip(owners, labels, strict=True)):
-        traits[owner, column] = label
-        if (traits[owner, column] != label).any():
-            if strata:
-                raise OutliveError(f"{strata} changes within a patient, so it cannot define strata.")
-            traits[owner, column] = 0
+    sizes = np.ones(count)
     if not identifier and samples[0].cluster is None and samples[0].subject is None:
         sizes = _sizes(samples, owners, count)
     order = _in_order(samples, owners, sizes)
-    stratum = pd.factorize(np.unique(traits, axis=0, return_inverse=True)[1].ravel()[order])[0]
+    stratum = pd.factorize(_strata(owners, labels, count, strata)[order])[0]
     members = np.split(order[stratum.argsort(kind="stable")], np.bincount(stratum).cumsum()[:-1])
     return Patients(owners, members, sizes)
+
+
+def _strata(owners: Sequence[Ints], labels: Sequence[Ints], count: int, column: str | None) -> Ints:
+    """Each patient's stratum: the set of overlapping samples that they are in, split by agreed labels."""
+    sets = np.arange(count) + len(owners)
+    for number, owner in enumerate(owners):
+        sets[np.isin(sets, sets[owner])] = number
+    levels = np.zeros(count, np.intp)
+    for number in np.unique(sets):
+        pairs = [
+            (owner, label) for owner, label in zip(owners, labels, strict=True) if sets[owner[0]] == number
+        ]
+        for owner, label in sorted(pairs, key=lambda pair: len(pair[0])):
+            levels[owner] = label
+        if column and any((levels[owner] != label).any() for owner, label in pairs):
+            raise OutliveError(f"{column} changes within a patient, so it cannot define strata.")
+        if not column and not all(_same_groups(levels[owner], label) for owner, label in pairs):
+            levels[sets == number] = 0
+    return sets * (levels.max() + 1) + levels
+
+
+def _same_groups(one: Ints, other: Ints) -> bool:
+    return np.array_equal(pd.factorize(one)[0], pd.factorize(other)[0])
 
 
 def _in_order(samples: Sequence[Sample], owners: Sequence[Ints], sizes: Floats) -> Ints:

@@ -10,7 +10,14 @@ from outlive.arrays import Ints
 from outlive.data.design import Design
 from outlive.data.sample import Background, Outcome, Sample
 
-_ABSENT = {"entry": 0.0, "truncation": np.inf, "counts": 1.0, "weights": 1.0, "offset": 0.0}
+_ABSENT = {
+    "entry": 0.0,
+    "truncation": np.inf,
+    "counts": 1.0,
+    "weights": 1.0,
+    "offset": 0.0,
+    "censored": False,
+}
 
 
 def pooled(samples: Sequence[Sample], *, adjusted: bool = True) -> Sample:

@@ -18,16 +18,22 @@ _TIE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A row of a comparison. `n` is the n of BIC. Only a parametric fit that did not fail has an `estimate`."""
+    """A row of a comparison. `n` is the n of BIC. Only a parametric fit that did not fail has an `estimate`.
+
+    A fit is `ranked` at a regular maximum or an ordinary limit. Under weights, the criteria come from
+    `effective_loglik`, that of weights which sum to the effective sample size.
+    """
 
     model: str
     label: str
     status: str
     loglik: float = nan
     k: int | None = None
-    n: int = 1
+    n: float = 1
     notes: tuple[str, ...] = ()
     estimate: Estimate | None = field(default=None, repr=False)
+    ranked: bool = False
+    effective_loglik: float = nan
 
     @classmethod
     def of(cls, estimate: Estimate, bic_n: str = "subjects", name: str | None = None) -> "Candidate":
@@ -44,12 +50,9 @@ class Candidate:
             size,
             estimate.notes,
             estimate,
+            not estimate.degenerate,
+            estimate.loglik * model.sample.weight_scale,
         )
-
-    @property
-    def ranked(self) -> bool:
-        """Only a regular maximum has a rank and a weight."""
-        return self.status == "converged"
 
     @cached_property
     def criteria(self) -> Mapping[str, float]:
@@ -58,9 +61,9 @@ class Candidate:
             return {}
         posterior = self.estimate.posterior if self.estimate else None
         return {
-            "aic": criteria.aic(self.loglik, self.k),
-            "aicc": criteria.aicc(self.loglik, self.k, self.n),
-            "bic": criteria.bic(self.loglik, self.k, self.n),
+            "aic": criteria.aic(self.effective_loglik, self.k),
+            "aicc": criteria.aicc(self.effective_loglik, self.k, self.n),
+            "bic": criteria.bic(self.effective_loglik, self.k, self.n),
             **(posterior.criteria if posterior else {}),
         }
 
@@ -79,6 +82,11 @@ class Ranking:
     key: tuple[object, ...] = ()
     label: str = ""
     reason: str | None = None
+
+    @property
+    def effective_n(self) -> float | None:
+        """The effective sample size, under weights."""
+        return None if self.sample is None or self.sample.outcome.weights is None else self.sample.effective_n
 
     @cached_property
     def ranked(self) -> list[Candidate]:
@@ -143,7 +151,7 @@ class Ranking:
     def best(self) -> Candidate:
         """The candidate ranked first. That does not make it adequate."""
         if not self.ranked:
-            reason = self.reason or "None has a regular maximum; see the notes in the table."
+            reason = self.reason or "Each failed, or has only a degenerate limit; see the notes in the table."
             raise OutliveError(f"No model is ranked{f' for {self.label}' if self.label else ''}. {reason}")
         return self.ordered[0]
 

@@ -1,8 +1,7 @@
 """A whole comparison: a ranking for each group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,8 @@ APPROXIMATE = (
 class Study:
     """Without `by` there is one ranking. `plan` is None for fits that were made apart.
 
-    `call` is the Python call or the command that reproduces it.
+    `call` is the Python call or the command that reproduces it. `reference` has any level that the user named
+    as a column's comparator. The groups of the `endpoints` columns hold the same patients, `subjects` in all.
     """
 
     rankings: tuple[Ranking, ...]
@@ -33,6 +33,23 @@ class Study:
     notes: tuple[str, ...] = ()
     plan: Plan | None = None
     call: str = ""
+    reference: Mapping[str, object] = field(default_factory=dict)
+    endpoints: tuple[str, ...] = ()
+    subjects: int | None = None
+
+    @property
+    def size(self) -> str:
+        """The numbers of subjects and events, in words. The events of different endpoints are not added up."""
+        subjects = sum(ranking.n for ranking in self.rankings) if self.subjects is None else self.subjects
+        words = f"{subjects:,} subject{'s' * (subjects != 1)}"
+        if self.endpoints:
+            return f"{words}, each counted once whatever their {listing(self.endpoints)}"
+        if effective := sum(ranking.effective_n or 0.0 for ranking in self.rankings):
+            words += f" (effective {effective:,.1f})"
+        if self.rankings[0].events is None:
+            return words
+        events = sum(ranking.events or 0 for ranking in self.rankings)
+        return f"{words} and {events:,} event{'s' * (events != 1)}"
 
     def table(self) -> pd.DataFrame:
         """A row for each group and candidate, best first."""
@@ -97,11 +114,30 @@ def rank_groups(
     samples = [group.sample for group in groups.groups if group.sample is not None]
     if not samples:
         raise OutliveError(f"No group of {listing(groups.by)} can be fitted. {groups.groups[0].reason}")
-    plan.check(max(samples, key=lambda sample: len(sample.design.names)))
-    return tuple(spread(partial(_rank_group, plan), groups.groups, n_jobs, progress))
+    plans = _group_plans(plan, groups)
+    widest = max(samples, key=lambda sample: len(sample.design.names))
+    for own, group in zip(plans, groups.groups, strict=True):
+        if group.sample is not None and (group.sample is widest or (own.sampling and own.sampling.outside)):
+            own.check(group.sample)
+    return tuple(spread(_rank_group, list(zip(plans, groups.groups, strict=True)), n_jobs, progress))
 
 
-def _rank_group(plan: Plan, group: Group) -> Ranking:
+def _group_plans(plan: Plan, groups: Groups) -> list[Plan]:
+    """Each group's plan, with the outside evidence that is about it."""
+    if plan.sampling is None:
+        return [plan] * len(groups.groups)
+    keys = [dict(zip(groups.by, group.key, strict=True)) for group in groups.groups]
+    for evidence in plan.sampling.outside:
+        if not any(evidence.for_group(key) for key in keys):
+            raise OutliveError(
+                f"Outside evidence is about no group of {listing(groups.by)}, which has"
+                f" {listing(group.label for group in groups.groups)}. Check: {evidence}."
+            )
+    return [replace(plan, sampling=plan.sampling.for_group(key)) for key in keys]
+
+
+def _rank_group(job: tuple[Plan, Group]) -> Ranking:
+    plan, group = job
     if group.sample is None:
         candidates = tuple(
             Candidate(f.name, f.label, "failed", notes=(str(group.reason),)) for f in plan.families

@@ -24,7 +24,7 @@ def verdict(ranking: Ranking) -> list[str]:
     """Which model leads, whether the lead is weak, and whether the criteria disagree."""
     deltas, name = list(ranking.deltas().items()), ranking.criterion.upper()
     if not deltas:
-        return [ranking.reason or "No model has a regular maximum, so none is ranked."]
+        return [ranking.reason or "Each model failed or has only a degenerate limit, so none is ranked."]
     first, close = deltas[0][0], rivals(ranking)
     if len(deltas) == 1:
         sentences = [f"Only {first} is ranked."]

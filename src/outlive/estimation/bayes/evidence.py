@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from math import log
 
@@ -12,6 +12,7 @@ from scipy import special
 
 from outlive.arguments import is_number
 from outlive.data.sample import Background, Outcome, Sample
+from outlive.data.values import find_levels, fold
 from outlive.errors import OutliveError, listing
 
 
@@ -19,18 +20,20 @@ from outlive.errors import OutliveError, listing
 class Evidence(ABC):
     """Some survive a period and the rest do not, which multiplies the posterior by p^alive (1 - p)^dead.
 
-    `profile` gives the covariates. With `background`, `expected` is the share of the general population
+    `profile` gives the covariates and, under `by`, the group. With `all_groups`, evidence goes to each group that
+    its profile does not rule out. With `background`, `expected` is the share of the general population
     that survives the same period.
     """
 
     _: KW_ONLY
     profile: Mapping[str, object] | None = None
     expected: float | None = None
+    all_groups: bool = False
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
         for name, value in vars(self).items():
-            if name not in ("profile", "expected") and not is_number(value):
+            if name not in ("profile", "expected", "all_groups") and not is_number(value):
                 raise OutliveError(f"The {name} of a {kind} must be a finite number, not {value!r}.")
         if not isinstance(self.profile, Mapping | None):
             raise OutliveError(f'The profile of a {kind} must be a dict, such as {{"arm": "Control"}}.')
@@ -59,6 +62,19 @@ class Evidence(ABC):
         expected = "" if self.expected is None else f" (general population {self.expected:g})"
         return f"{self.claim}{expected}{f', for {profile}' if profile else ''}"
 
+    def for_group(self, group: Mapping[str, object]) -> "Evidence | None":
+        """The evidence without the `by` columns in its profile, or None if it is about another group."""
+        profile, columns = dict(self.profile or {}), {fold(name): name for name in group}
+        named = {columns[fold(name)]: profile.pop(name) for name in list(profile) if fold(name) in columns}
+        if len(named) < len(group) and not self.all_groups:
+            raise OutliveError(
+                f"Outside evidence must name its group of {listing(group)}, as in profile={dict(group)!r}, or say"
+                f" all_groups=True. Check: {self}."
+            )
+        if any(find_levels([value], [group[name]]) != [0] for name, value in named.items()):
+            return None
+        return replace(self, profile=profile or None)
+
     def records(self, sample: Sample) -> Sample:
         """The evidence as censored records, with the designs of a sample."""
         if (self.expected is None) != (sample.background is None):
@@ -72,7 +88,7 @@ class Evidence(ABC):
             wanted = f"one value each for {listing(dict.fromkeys(needed))}" if needed else "left out"
             raise OutliveError(
                 f"The profile of outside evidence names the model's covariates, so here it must be {wanted}."
-                f" For one group of by=, fit that group alone. Check: {self}."
+                f" Check: {self}."
             )
         rows = sample.encode(profile).take(np.zeros(2, np.intp))
         (start, end), cumhaz = self.period, -log(self.expected or 1.0)

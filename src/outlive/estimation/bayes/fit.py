@@ -3,21 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
-from zlib import crc32
 
 import numpy as np
 from scipy import special
 
-from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
 from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import criteria
-from outlive.estimation.bayes.importance import Drawn, Importance
-from outlive.estimation.bayes.marginal import is_long_tailed
+from outlive.estimation.bayes.importance import Drawn, Importance, sampler_stream
 from outlive.estimation.bayes.settings import Sampling
 from outlive.estimation.bayes.target import Target
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.model import Model
 from outlive.estimation.posterior import Posterior
 
 PRIOR_DECIDES = (
@@ -31,16 +27,16 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     began, model = perf_counter(), estimate.model
     if not model.k:
         raise OutliveError("Every parameter is fixed, so there is no posterior to sample.")
-    sampler, shuffler = _streams(model, sampling.seed)
+    sampler = sampler_stream(model, sampling.seed)
     with np.errstate(all="ignore"):
-        target = Target(estimate, sampling)
+        target = Target(estimate, sampling.priors, sampling.records(model.sample))
         drawn, notes = _sample(target, sampling, sampler)
         values, doubts = criteria(target, drawn)
         # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.
         runs = np.split(sampler.permutation(len(drawn.points)), range(1000, len(drawn.points), 1000))
+        shuffler = np.random.default_rng([estimate.seed, sampling.seed])
         order = np.concatenate([shuffler.permutation(run) for run in runs])
         draws = target.coordinates.outward(drawn.points[order])[0].copy()
-        notes += _tail_notes(model, draws)
     priors = target.coordinates.priors()
     description = (
         f"Priors: {'; '.join(dict.fromkeys(priors.values()))}",
@@ -75,28 +71,6 @@ def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: Drawn) -> Iterat
     shown = {estimate.model.names[index] for index in estimate.model.shown}
     if unused := [name for name in sampling.priors if name not in shown]:
         yield f"The prior for {listing(unused)} does not apply to this model."
-
-
-def _tail_notes(model: Model, draws: Floats) -> Iterator[str]:
-    for index in model.baselines:
-        natural = model.links[index].invert(draws[:, index])
-        if is_long_tailed(natural, model.links[index]):
-            yield (
-                f"A few extreme draws decide the mean and standard deviation of {model.names[index]}. Use its"
-                f" interval, and its median of {np.median(natural):.4g}."
-            )
-
-
-def _streams(model: Model, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
-    """One stream to sample with, and one to order the draws.
-
-    The first ignores the time unit, so that days and years give the same draws. The second depends on the
-    records and their place in the data, so that the draws of separate fits are independent.
-    """
-    sample = model.sample
-    key = [seed, crc32(model.family.name.encode()), model.k, sample.n, sample.outcome.events]
-    own = [sample.fingerprint, int(sample.positions.sum()), crc32(" ".join(model.names).encode())]
-    return np.random.default_rng(key), np.random.default_rng([*key, *own])
 
 
 def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> tuple[Drawn, list[str]]:

@@ -12,6 +12,7 @@ from scipy import special
 from outlive.arrays import Floats, Ints
 from outlive.estimation.bayes.mixture import Component, Mixture, at_modes, fitted
 from outlive.estimation.bayes.target import Target
+from outlive.estimation.model import Model
 
 _NEARLY_NORMAL = 0.8
 """The share of effective draws at which the first proposal needs no adapting."""
@@ -30,6 +31,12 @@ class Drawn:
     chains: int
     diagnostics: dict[str, float]
     description: str
+
+
+def sampler_stream(model: Model, seed: int) -> np.random.Generator:
+    """The stream to sample with. It ignores the times, so that days and years give the same draws."""
+    sample = model.sample
+    return np.random.default_rng([seed, model.k, sample.n, sample.outcome.events])
 
 
 def arviz_stats() -> Any:
@@ -87,14 +94,14 @@ class Importance:
         self.modes = at_modes(target.modes())
         self.batches: list[_Batch] = []
 
-    def sample(self, draws: int) -> Drawn | str:
+    def sample(self, draws: int, attempts: int = _ATTEMPTS) -> Drawn | str:
         """Draws that pass their checks, or else what was wrong with the last attempt."""
         # Where there may be a far ridge, a first proposal could miss it and still pass.
         if not self.target.model.family.multimodal:
             first = self._run([*self.modes, *(mode.widened(0.06, 1.5) for mode in self.modes)], draws)
             if first.efficiency >= _NEARLY_NORMAL and isinstance(result := self._judged(first, draws), Drawn):
                 return result
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(attempts):
             self.adapt()
             wanted = draws * 2**attempt / max(self.batches[-1].efficiency, 1 / _MOST_PER_DRAW)
             result = self._judged(self._run(self._refitted(), min(ceil(wanted), _MOST_PROPOSED)), draws)

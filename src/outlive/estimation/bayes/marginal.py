@@ -10,11 +10,11 @@ from outlive.families.parameter import Link
 
 
 class Marginal(NamedTuple):
-    """The density on a grid, with the mean and the 95% interval."""
+    """The density on a grid, with the median and the 95% interval."""
 
     grid: Floats
     density: Floats
-    mean: float
+    median: float
     lower: float
     upper: float
 
@@ -30,4 +30,4 @@ def marginal(draws: Floats) -> Marginal:
     inside = draws[(draws >= least) & (draws <= most)]
     grid, density, _ = arviz_stats().kde((inside - least) / (most - least), bw="silverman", bw_fct=1.3)
     share = len(inside) / len(draws) / (most - least)
-    return Marginal(least + grid * (most - least), density * share, float(draws.mean()), lower, upper)
+    return Marginal(least + grid * (most - least), density * share, float(np.median(draws)), lower, upper)

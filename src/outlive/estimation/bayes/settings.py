@@ -1,7 +1,7 @@
 """How a posterior is to be sampled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 from outlive.arguments import whole_number
@@ -54,6 +54,10 @@ class Sampling:
     def outside(self) -> Sequence[Evidence]:
         """Each piece of outside evidence."""
         return self.evidence if isinstance(self.evidence, Sequence) else [self.evidence]
+
+    def for_group(self, group: Mapping[str, object]) -> "Sampling":
+        """With only the evidence about one group, given its value of each `by` column."""
+        return replace(self, evidence=[own for each in self.outside if (own := each.for_group(group))])
 
     def check(self, models: Sequence[Model]) -> None:
         """Refuse what suits none of the models of one sample, before any is fitted."""

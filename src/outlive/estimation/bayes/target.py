@@ -1,15 +1,16 @@
 """The posterior density of one model, and its modes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
 
 from outlive.arrays import Floats
+from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.columns import on_sample
 from outlive.estimation.bayes.coordinates import Coordinates
-from outlive.estimation.bayes.settings import Sampling
+from outlive.estimation.bayes.priors import Prior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.newton import Summit, maximise
@@ -25,14 +26,16 @@ _NEGLIGIBLE = 25.0
 class Target:
     """Prior × likelihood × outside evidence, in `coordinates`. Use it with floating-point warnings off."""
 
-    def __init__(self, estimate: Estimate, sampling: Sampling) -> None:
+    def __init__(
+        self, estimate: Estimate, priors: Mapping[str, Prior] | None = None, evidence: Sequence[Sample] = ()
+    ) -> None:
         self.estimate, self.model = estimate, estimate.model
         model = self.model
-        outside = [on_sample(model, records) for records in sampling.records(model.sample)]
+        outside = [on_sample(model, records) for records in evidence]
         self.likelihoods = [Likelihood(each) for each in (model, *outside)]
         self.terrain = Terrain(model, Landmarks.of(model.sample.outcome), np.zeros(1, np.intp))
         near = estimate.coefficients if estimate.status == "converged" else next(self._guesses())
-        self.coordinates = Coordinates(model, self.terrain.landmarks, sampling.priors, near)
+        self.coordinates = Coordinates(model, self.terrain.landmarks, priors or {}, near)
         self._steps = 1j * _TINY * np.eye(model.k)
 
     def values(self, points: Floats) -> tuple[Floats, Floats]:

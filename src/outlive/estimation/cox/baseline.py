@@ -31,14 +31,26 @@ class Baseline:
 
     def survival(self, times: Floats, x: Floats, offset: float, stratum: int, level: float) -> Band:
         """exp(−cumulative hazard), with log-log limits. It is NaN after the stratum's last observation."""
-        passed = self.times(stratum).searchsorted(times * (1 + TIE), "right")
-        survival = np.exp(-np.r_[0.0, self.cumhaz(x, offset, stratum)][passed])
+        estimate, passed = self.estimate, self.times(stratum).searchsorted(times * (1 + TIE), "right")
+
+        def curve(baseline: Baseline) -> Floats:
+            return np.exp(-np.r_[0.0, baseline.cumhaz(x, offset, stratum)][passed])
+
+        survival = curve(self)
         survival[times * (1 - TIE) > self._ends[stratum]] = np.nan
-        if not self.estimate.regular:
+        if estimate.degenerate:
             return Band(survival, np.full(len(times), np.nan), np.full(len(times), np.nan))
         with np.errstate(over="ignore", invalid="ignore"):
             variance = np.r_[0.0, self._variance(x, stratum) * self._risk(x, offset, stratum) ** 2]
-        return log_log_band(survival, variance[passed], level)
+        band = log_log_band(survival, variance[passed], level)
+        if estimate.regular or not self._is_at_limit(x, offset, stratum):
+            return band
+        extremes = [curve(Baseline(each)) for each in estimate.profile_limits(level).values() if each]
+        return Band(survival, np.min([survival, *extremes], axis=0), np.max([survival, *extremes], axis=0))
+
+    def _is_at_limit(self, x: Floats, offset: float, stratum: int) -> bool:
+        """Whether a profile's hazard has all but vanished, or become infinite."""
+        return not all(1e-9 < each < 1e9 for each in self.cumhaz(x, offset, stratum)[-1:])
 
     def _span(self, stratum: int) -> slice:
         return slice(*self.estimate.likelihood.sets.bounds[stratum : stratum + 2])

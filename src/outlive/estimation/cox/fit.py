@@ -1,18 +1,22 @@
 """Maximising Cox's partial likelihood."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress, pairwise
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
+from outlive.data.design import discrete_columns
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.cox.likelihood import PartialLikelihood, Point
-from outlive.estimation.newton import Summit, maximise
+from outlive.estimation.newton import Summit, maximise, split_at_limit
 from outlive.estimation.risk_sets import require_right_censored
 from outlive.estimation.sandwich import needs_sandwich, sandwich
+from outlive.estimation.wald import critical_value
 
 TIES = ("efron", "breslow")
 PILOT_ROWS = 25_000
@@ -20,12 +24,17 @@ PILOT_ROWS = 25_000
 
 @dataclass(frozen=True, eq=False)
 class CoxEstimate:
-    """Log hazard ratios at the highest partial likelihood reached."""
+    """Log hazard ratios at the highest partial likelihood reached.
+
+    Where a level has no events, the `summit` is a maximum over the other directions, and `flat` has a column
+    for each direction that no longer matters.
+    """
 
     sample: Sample
     ties: str
     likelihood: PartialLikelihood
     summit: Summit
+    flat: Floats
 
     @property
     def coefficients(self) -> Floats:
@@ -38,9 +47,30 @@ class CoxEstimate:
         return float(self.summit.value)
 
     @property
+    def effective_loglik(self) -> float:
+        """That under weights which sum to the effective sample size."""
+        scale = self.sample.weight_scale
+        return float(scale * (self.loglik - np.log(scale) * self.likelihood.events.sum()))
+
+    @property
     def regular(self) -> bool:
         """False where the maximum is at infinity."""
-        return self.summit.regular
+        return self.summit.regular and not self.flat.size
+
+    @property
+    def degenerate(self) -> bool:
+        """Whether the maximum is at infinity for another reason than a level without events."""
+        return not self.summit.regular
+
+    @cached_property
+    def unbounded(self) -> Bools:
+        """The coefficients that have no finite estimate."""
+        reach = (
+            np.linalg.norm(self.flat, axis=1) * self.likelihood.x.std(axis=1)
+            if self.flat.size
+            else self.flat.sum(axis=1)
+        )
+        return np.asarray(reach > 1e-5 * reach.max(initial=0.0))
 
     @cached_property
     def point(self) -> Point:
@@ -49,35 +79,77 @@ class CoxEstimate:
 
     @cached_property
     def inverse_information(self) -> Floats:
-        """The model-based covariance; NaN unless the fit is regular."""
-        if self.regular and len(self.coefficients):
+        """The model-based covariance, over the directions that matter; NaN at a degenerate limit."""
+        if not self.degenerate and len(self.coefficients):
             return self.summit.covariance
         return np.full_like(self.summit.hessian, np.nan)
 
     @cached_property
     def covariance(self) -> Floats:
-        """The covariance to report: the sandwich under weights or clusters."""
-        if needs_sandwich(self.sample) and self.regular and len(self.coefficients):
+        """The covariance to use: the sandwich under weights or clusters."""
+        if needs_sandwich(self.sample) and not self.degenerate and len(self.coefficients):
             return sandwich(self.inverse_information, self.point.score_residuals(), self.sample)
         return self.inverse_information
+
+    @property
+    def finite_covariance(self) -> Floats:
+        """The covariance, with NaN for each coefficient that has no finite estimate."""
+        return np.where(self.unbounded | self.unbounded[:, None], np.nan, self.covariance)
+
+    def limits(self, level: float) -> Floats:
+        """Rows of lower and upper limits: Wald's or, without a finite estimate, the profile likelihood's."""
+        margin = critical_value(level) * np.sqrt(self.finite_covariance.diagonal())
+        limits = self.coefficients + np.array([-margin, margin])
+        for (index, side), extreme in self.profile_limits(level).items():
+            limits[int(side > 0), index] = side * np.inf if extreme is None else extreme.coefficients[index]
+        return limits
+
+    def profile_limits(self, level: float) -> dict[tuple[int, int], "CoxEstimate | None"]:
+        """For each unbounded coefficient and side, the fit at its profile limit, or None if that is infinite."""
+        indices = [] if self.degenerate else np.flatnonzero(self.unbounded).tolist()
+        return {
+            (index, side): self._profile_limit(index, side, level) for index in indices for side in (-1, 1)
+        }
+
+    def _profile_limit(self, index: int, side: int, level: float) -> "CoxEstimate | None":
+        from scipy.optimize import brentq
+
+        whole = np.hstack([self.summit.basis, self.flat])
+        others, objective = whole @ null_space(whole[[index]]), partial(_derivatives, self.likelihood)
+        # Along the flat directions, so that the others start near their maximum.
+        step = side * self.flat @ self.flat[index] / (self.flat[index] @ self.flat[index])
+        step *= 1 / np.ptp(self.likelihood.x[index])
+
+        def held(distance: float) -> Summit:
+            return maximise(objective, self.coefficients + distance * step, others)
+
+        def excess(distance: float) -> float:
+            fall = 2 * self.sample.weight_scale * (self.loglik - held(distance).value)
+            return min(fall, 1e6) - critical_value(level) ** 2
+
+        # The estimate stands at a log hazard ratio of 40 to 50, which these distances cover twice over.
+        for near, far in pairwise(range(0, 120, 12)):
+            if excess(far) > 0:
+                return replace(self, summit=held(brentq(excess, near, far, xtol=1e-6)))
+        return None
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Which coefficients have no finite estimate, if any."""
         if self.regular:
             return ()
-        flattest = self.summit.basis @ _flat_directions(self.summit.information, self.likelihood.events.sum())
-        reach = np.linalg.norm(flattest, axis=1) * self.likelihood.x.std(axis=1)
         limits = [
             f"{name} goes to {'minus ' if value < 0 else ''}infinity"
-            for name, value, size in zip(self.sample.design.names, self.coefficients, reach, strict=True)
-            if size > 0.01 * reach.max()
+            for name, value in compress(
+                zip(self.sample.design.names, self.coefficients, strict=True), self.unbounded
+            )
         ]
-        return (
-            f"The partial likelihood has no maximum: it keeps rising as {listing(limits)}, as happens "
-            "when a group has no events. Such a coefficient is only where the search stopped, and no limits "
-            "are given.",
+        meaning = (
+            "Such a coefficient is only where the search stopped, and no limits are given."
+            if self.degenerate
+            else "That happens when a level has no events. Its one finite limit is from the profile likelihood."
         )
+        return (f"The partial likelihood is highest in the limit where {listing(limits)}. {meaning}",)
 
 
 def fit_cox(sample: Sample, ties: str = "efron") -> CoxEstimate:
@@ -99,7 +171,19 @@ def fit_cox(sample: Sample, ties: str = "efron") -> CoxEstimate:
             del pilot
             known = _derivatives(likelihood, start)
     summit = maximise(lambda beta: known if beta is start else _derivatives(likelihood, beta), start, basis)
-    return CoxEstimate(sample, ties, likelihood, summit)
+    if summit.regular:
+        return CoxEstimate(sample, ties, likelihood, summit, basis[:, :0])
+    point, _, flat, firm = split_at_limit(partial(_derivatives, likelihood), summit)
+    if not flat.size:
+        return CoxEstimate(
+            sample, ties, likelihood, summit, basis @ np.linalg.eigh(summit.information)[1][:, :1]
+        )
+    limit = CoxEstimate(
+        sample, ties, likelihood, maximise(partial(_derivatives, likelihood), point, firm), flat
+    )
+    # Where a measurement orders the events perfectly, the limit is degenerate.
+    on_levels = discrete_columns(sample.design.columns[limit.unbounded]).any()
+    return limit if on_levels else replace(limit, summit=summit)
 
 
 def _derivatives(likelihood: PartialLikelihood, beta: Floats) -> tuple[float, Floats, Floats]:
@@ -165,8 +249,3 @@ def _approach(likelihood: PartialLikelihood, pilot: CoxEstimate) -> Floats:
             return beta if gain < 2e-11 else best
         last_gain = gain
     return best
-
-
-def _flat_directions(information: Floats, events: float) -> Floats:
-    sizes, directions = np.linalg.eigh(information)
-    return directions[:, sizes <= max(1e-7 * events, sizes[0])]

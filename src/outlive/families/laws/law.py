@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outlive.families.family import Limit
 from outlive.families.jet import Jet, Values, by_differences
 
 
@@ -28,7 +29,7 @@ class Law(ABC):
         """The limit of the hazard as w grows."""
         return np.inf
 
-    def limit(self, *shapes: float) -> str | None:
+    def limit(self, *shapes: float) -> Limit | None:
         """The degenerate limit that these shapes have all but reached, if any."""
         return None
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from outlive.families.family import Limit
 from outlive.families.functions import (
     LOG_ROOT_2PI,
     continued_fraction,
@@ -75,14 +76,14 @@ class LogF(ShapedLaw):
     def tail_rate(self, *shapes: Values) -> Values:
         return 1 / _rates(*map(Jet, shapes))[3].value
 
-    def limit(self, *shapes: float) -> str | None:
+    def limit(self, *shapes: float) -> Limit | None:
         q, p = shapes[0], shapes[1] ** 2
         if p < 1e-6:
-            return AT_ZERO
+            return LOG_GAMMA.limit(q) or Limit(AT_ZERO, ordinary=True)
         if q * q + 2 * p < LARGEST_SHAPE**2:
             return None
         if p > q * q / 200:
-            return "P tends to infinity, a log-Laplace distribution with a cusp in its density"
+            return Limit("P tends to infinity, a log-Laplace distribution with a cusp in its density")
         return LOG_GAMMA.limit(2 * q)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from outlive.families.family import Limit
 from outlive.families.functions import (
     LOG_ROOT_2PI,
     continued_fraction,
@@ -95,12 +96,12 @@ class LogGamma(ShapedLaw):
     def tail_rate(self, *shapes: Values) -> Values:
         return np.where(shapes[0] < 0, 1 / np.abs(shapes[0]), np.inf)
 
-    def limit(self, *shapes: float) -> str | None:
+    def limit(self, *shapes: float) -> Limit | None:
         if abs(shapes[0]) < LARGEST_SHAPE:
             return None
         if shapes[0] < 0:
-            return "Q tends to minus infinity, a Pareto distribution that starts at the first event"
-        return "Q tends to infinity, a distribution that ends abruptly"
+            return Limit("Q tends to minus infinity, a Pareto distribution that starts at the first event")
+        return Limit("Q tends to infinity, a distribution that ends abruptly")
 
 
 def deviance(w: Jet, q: Jet, factor: float = 1.0) -> Jet:

@@ -19,9 +19,8 @@ from outlive.output.plots.scene import (
     name_arm,
     remark,
 )
-from outlive.selection.adequacy.diagnostics import straight_line
-from outlive.selection.arm_sets import rival_arms
-from outlive.selection.arms import Arm
+from outlive.selection.adequacy.diagnostics import log_cumulative_hazard
+from outlive.selection.arms import Arm, rival_arms
 from outlive.selection.between_arms import Effect, Proportionality, implied_hazard_ratios, quantile_pairs
 
 
@@ -48,7 +47,7 @@ def log_cumhaz_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
 
 
 def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
-    curves = [straight_line(arm, "weibull").observed for arm in arms]
+    curves = [log_cumulative_hazard(arm) for arm in arms]
     ax.set(xlabel=f"{style.time_label(scene.unit)}, log scale", ylabel="log(−log S)")
     if not any(len(curve.x) for curve in curves):
         remark(ax, "Too few events to plot")

@@ -27,16 +27,16 @@ def plot_trace(chains: Mapping[str, Floats]) -> Figure:
 
 
 def plot_density(marginals: Mapping[str, Marginal]) -> Figure:
-    """The interval is shaded, and the mean is a line."""
+    """The interval is shaded, and the median is a line."""
     figure, panels = _panels(marginals)
-    for ax, (grid, density, mean, lower, upper) in zip(panels, marginals.values(), strict=True):
+    for ax, (grid, density, median, lower, upper) in zip(panels, marginals.values(), strict=True):
         inside = (grid >= lower) & (grid <= upper)
         ax.fill_between(grid[inside], density[inside], color=BLUE, alpha=0.2, linewidth=0)
         ax.plot(grid, density, color=BLUE, linewidth=1.4)
-        ax.axvline(mean, color=INK, linewidth=0.8)
+        ax.axvline(median, color=INK, linewidth=0.8)
         ax.set(yticks=[], ylim=(0, None))
         ax.spines["left"].set_visible(False)
-    figure.supxlabel("Posterior density, with its mean and 95% interval", size=FONT_SIZE + 1, color=INK)
+    figure.supxlabel("Posterior density, with its median and 95% interval", size=FONT_SIZE + 1, color=INK)
     return figure
 
 

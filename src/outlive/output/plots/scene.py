@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from outlive.arrays import Floats
-from outlive.curves.cohort import agreed_unit
+from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError
 from outlive.estimation.smooth_hazard import SmoothHazard, smooth_hazard
 from outlive.output.layout import shortened
@@ -38,6 +38,8 @@ class Scene:
     keys: Mapping[str, style.Key]
     unit: str | None
     together: bool = False
+    population: Cohort | None = None
+    """Applied to every model's curve."""
     _overlays: dict[Arm, list[Overlay]] = field(default_factory=dict, repr=False)
     _smoothed: dict[Arm, SmoothHazard | None] = field(default_factory=dict, repr=False)
 
@@ -79,7 +81,9 @@ class Scene:
     def overlays(self, arm: Arm) -> list[Overlay]:
         """The curves to draw in an arm, with the best last so that it lies on top."""
         if arm not in self._overlays:
-            self._overlays[arm] = [Overlay(arm, c) for c in arm.candidates[::-1] if c.model in self.keys]
+            self._overlays[arm] = [
+                Overlay(arm, c, self.population) for c in arm.candidates[::-1] if c.model in self.keys
+            ]
         return self._overlays[arm]
 
     def smoothed(self, arm: Arm) -> SmoothHazard | None:

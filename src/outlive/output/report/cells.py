@@ -23,7 +23,7 @@ def figures(value: float, digits: int = 3) -> str:
 def fixed(value: float, decimals: int) -> str:
     """A number to some decimal places."""
     if isnan(value) or isinf(value):
-        return MISSING if isnan(value) else "infinite"
+        return MISSING if isnan(value) else "infinite" if value > 0 else "minus infinity"
     return f"{value:z{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
 
 

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from outlive.appraisal.base_case import BaseCase, Choice
+from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
-from outlive.curves.cohort import Cohort, agreed_unit
+from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.normals import DRAWS
 from outlive.errors import OutliveError, listing
 from outlive.output.plots.chart import Chart, model_keys
 from outlive.output.plots.scene import Scene
@@ -16,13 +19,14 @@ from outlive.output.report.panel import WIDE, Panel
 from outlive.selection import arms as by_arm
 from outlive.selection.adequacy.check import Check, check
 from outlive.selection.adequacy.landmark_table import LandmarkTable, default_times, landmark_table
-from outlive.selection.arm_sets import MOST_ARMS, rival_arms
-from outlive.selection.arms import Arm
+from outlive.selection.arm_sets import MOST_ARMS
+from outlive.selection.arms import Arm, rival_arms
 from outlive.selection.between_arms import Proportionality, proportionality
 from outlive.selection.parallel import Progress
 from outlive.selection.study import Study
 
-FAINT = "A faint line is a boundary fit, which is not ranked."
+READING = "How to read it:"
+FAINT = "A faint line is a fit that has only a degenerate limit, and is not ranked."
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,9 @@ class Request:
     resamples: int
     seed: int
     title: str | None
+    model: Choice
+    cycle: float | str | None
+    discount: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +54,7 @@ class Curves:
     scene: Scene
     check: Check
     landmarks: LandmarkTable | None
+    base: BaseCase
 
     @property
     def horizon(self) -> str:
@@ -120,11 +128,15 @@ class Context:
 def _curves(study: Study, request: Request, n_jobs: int | None, progress: Progress | None) -> Curves:
     horizon, cohort = by_arm.horizon(study, request.horizon), request.cohort
     scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
-    cohort = replace(cohort, unit=scene.unit) if cohort and scene.unit else None
+    cohort = cohort and replace(cohort, unit=needed_unit("A life table", scene.unit))
     times = default_times(scene.arms, horizon, scene.unit) if request.times is None else request.times
-    landmarks = None if scene.pooled else landmark_table(study, times, horizon, request.external)
+    landmarks = None if scene.pooled else landmark_table(study, times, horizon, request.external, cohort)
+    settings = Settings.of(
+        study, request.horizon, scene.unit, request.cycle, request.discount, cohort, DRAWS, request.seed
+    )
+    base = BaseCase.of(study, settings, request.model)
     checked = check(study, request.resamples, request.seed, horizon, cohort, n_jobs, progress)
-    return Curves(scene, checked, landmarks)
+    return Curves(scene, checked, landmarks, base)
 
 
 def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]:

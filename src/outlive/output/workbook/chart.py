@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlive.appraisal.settings import round_down
 from outlive.output.colours import GRID, PALETTE
 from outlive.output.layout import shortened
 from outlive.output.workbook.book import GREY, RULE, Sheet
 from outlive.output.workbook.contents import Contents
-from outlive.output.workbook.settings import round_down
+from outlive.selection.overlay import Overlay
 
 _DASHES = ("solid", "dash", "round_dot")
 _GRID_POINTS = 150
@@ -32,7 +33,8 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
         "Observed survival",
         6,
         "Read off at regular times, not at the patients' own, so the workbook holds no patient's record. "
-        "Each column stops where its arm's follow-up does.",
+        "Each column stops where its arm's follow-up does. Under late entry or truncation, it is scaled to the "
+        "opening model's survival where observation starts and stops.",
     )
     top = legend + 2
     sheet.across(legend, 0, ["Name in the charts"], "note")
@@ -42,6 +44,9 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
     for column, arm in enumerate(contents.arms, 1):
         observed = arm.source.empirical
         values = observed.survival(grid[grid <= observed.end]).estimate
+        if arm.source.start or arm.source.stop < np.inf:
+            values = Overlay(arm.source, arm.curves[arm.chosen].fit.candidate).from_zero(values)
+            values[grid[: len(values)] < arm.source.start] = np.nan
         sheet.down(top, column, values.tolist(), "six")
         sheet.across(legend, column, [shortened(arm.label, 40)], "note right wrap")
         headings.append(f"{shortened(arm.label, 40)}, {observed.method}")

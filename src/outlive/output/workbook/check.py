@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlive.appraisal.settings import Settings, round_down
 from outlive.output.layout import shortened
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import Contents, LiveCurve, LiveFit
 from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import at_time
-from outlive.output.workbook.inputs import SOUND, Input, Switch
-from outlive.output.workbook.settings import Settings, round_down
+from outlive.output.workbook.inputs import SOUND, Input
 from outlive.output.workbook.trace import Trace
 
 WIDTHS = (26, 22, 34, 11, 16, 16, 12, 14)
@@ -49,8 +49,8 @@ def write_draws(sheet: Sheet, contents: Contents) -> Stored:
     top = 1 + sheet.title(
         "Draws",
         8,
-        "Standard normal draws z, which Parameters turns into estimate + L z or, for a Bayesian or bootstrap "
-        "fit, its own draws of the coefficients. Draws that gave a rising curve were replaced. Draw 0 is "
+        "Standard normal draws z, which Parameters turns into estimate + L z or, where a fit's draws are not "
+        "normal, those of its coefficients. Draws that gave a rising curve were replaced. Draw 0 is "
         "the estimates. On the far right is outlive's survival under each draw, for the Check sheet. Only "
         "the first draws are printed.",
     )
@@ -161,13 +161,7 @@ def _curve_checks(
 def _sheet_checks(trace: Trace, settings: Settings, inputs: list[Input]) -> Iterator[_Check]:
     """The arm sheet's totals, which depend on every cell in its columns."""
     arm, tables = trace.arm.curves[0].arm, [Cycles(curve, settings) for curve in trace.arm.curves]
-    same = {
-        each.name: f'{each.name}="{each.value}"'
-        if isinstance(each, Switch)
-        else f"ABS({each.name}-{each.value:.17G})<={each.name}*1E-13"
-        for each in inputs
-        if each.name != "draw_number"
-    }
+    same = {each.name: each.unchanged for each in inputs if each.name != "draw_number"}
     grid = f'AND(input_status="{SOUND}",{same["analysis"]},{same["cycle_length"]},{same["horizon"]})'
     what = settings.mean_heading + settings.adjustment("without")
     for mean in trace.means:

@@ -7,10 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from outlive.appraisal.base_case import BaseCase
+from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
 from outlive.curves import quantities
 from outlive.curves.curve import Curve
-from outlive.curves.draws import Draws, Resampled
+from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
@@ -18,8 +20,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.families.parameter import Link
 from outlive.output.layout import printable, shortened
 from outlive.output.workbook.formulas import Survival, survival_of
-from outlive.output.workbook.settings import Settings
-from outlive.selection.arms import Arm, arms_of
+from outlive.selection.arms import Arm
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.study import Study
 
@@ -33,8 +34,7 @@ class LiveFit:
     """A fit that has formulas. `name` is for the drop-down, and `key` is for the names of its cells.
 
     `stored` has a column for each `free` coefficient, and a row for the estimates and then for each draw. It
-    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves. They are moved round by
-    `turn` places if earlier groups have identical records, so that the groups stay independent.
+    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves.
     """
 
     name: str
@@ -43,9 +43,7 @@ class LiveFit:
     candidate: Candidate
     survival: Survival
     draws: Draws
-    cholesky: Floats
     stored: Floats
-    turn: int
     curves: list["LiveCurve"] = field(default_factory=list)
 
     @property
@@ -58,12 +56,12 @@ class LiveFit:
 
     @property
     def own_draws(self) -> bool:
-        return _has_own_draws(self.estimate)
+        return _has_own_draws(self.draws)
 
     @property
     def covariance(self) -> Floats:
         """Of the free coefficients."""
-        return np.asarray(self.estimate.covariance)[np.ix_(self.free, self.free)]
+        return self.estimate.finite_covariance[np.ix_(self.free, self.free)]
 
     @property
     def free_names(self) -> list[str]:
@@ -83,7 +81,7 @@ class LiveCurve:
 
     @cached_property
     def _curve(self) -> Curve:
-        return fitted_curve(self.fit.draws, self.profile).turned(self.fit.turn)
+        return fitted_curve(self.fit.draws, self.profile).central
 
     @property
     def values(self) -> list[float]:
@@ -114,11 +112,12 @@ class LiveCurve:
 
 @dataclass(frozen=True, eq=False)
 class LiveArm:
-    """An arm, numbered from 1, with its curves in order of rank."""
+    """An arm, numbered from 1, with its curves in order of rank. The workbook opens on the `chosen` one."""
 
     number: int
     source: Arm
     curves: list[LiveCurve]
+    chosen: int
 
     @property
     def label(self) -> str:
@@ -129,18 +128,23 @@ class LiveArm:
 class Contents:
     """`left_out` pairs each model or group that is not live with the reason."""
 
-    study: Study
+    base: BaseCase
     settings: Settings
     fits: list[LiveFit]
     arms: list[LiveArm]
     left_out: list[tuple[str, str]]
 
+    @property
+    def study(self) -> Study:
+        return self.base.study
+
     @classmethod
-    def of(cls, study: Study, settings: Settings) -> "Contents":
+    def of(cls, base: BaseCase) -> "Contents":
         """Refuse a workbook that would be too large, or would have no curve."""
-        _limit(sum(bool(ranking.ranked) for ranking in study.rankings), MOST_ARMS, "arms")
-        groups = {ranking: arms_of(ranking) if ranking.ranked else [] for ranking in study.rankings}
-        contents = cls(study, _sized(settings, groups), [], [], [])
+        groups = {
+            ranking: [arm for arm in base.arms if arm.ranking is ranking] for ranking in base.study.rankings
+        }
+        contents = cls(base, _sized(base.settings, groups), [], [], [])
         for ranking, arms in groups.items():
             contents._add_group(ranking, arms)
         if not contents.arms:
@@ -166,7 +170,12 @@ class Contents:
             for fit in fits:
                 profile = arm.profile_of(fit.candidate)
                 fit.curves.append(LiveCurve(fit, shortened(arm.label, 60), f"arm{number}_{fit.key}", profile))
-            self.arms.append(LiveArm(number, arm, [fit.curves[-1] for fit in fits]))
+            chosen = next((j for j, fit in enumerate(fits) if fit.candidate is self.base.chosen[arm]), None)
+            if chosen is None:
+                raise OutliveError(
+                    f"{self.base.chosen[arm].model} has no spreadsheet formula, so choose another model."
+                )
+            self.arms.append(LiveArm(number, arm, [fit.curves[-1] for fit in fits], chosen))
 
 
 def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: Contents) -> LiveFit | str:
@@ -175,31 +184,25 @@ def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: C
     if estimate is None:
         return f"The fit failed. {notes}"
     if not candidate.ranked:
-        return f"It is a boundary fit, which has no covariance to draw from. {notes}"
+        return f"It has only a degenerate limit, and so no draws. {notes}"
     if (survival := survival_of(estimate.model.family)) is None:
         return "Its survival function is written in Python, and has no spreadsheet formula."
-    draws, free = Draws(estimate, contents.settings.draws, contents.settings.seed), _free(estimate)
-    if (normal := draws.normal) is None or draws.coefficients is None:
-        return "Hardly any draw from its covariance gives a valid curve."
-    turn = sum(fit.draws.stream == draws.stream for fit in contents.fits)
-    first, drawn = np.zeros(estimate.model.size), normal.normals
-    if _has_own_draws(estimate):
-        first, drawn = estimate.coefficients, draws.coefficients
-    stored = np.vstack(
-        [first, np.resize(np.roll(drawn, turn, axis=0), (contents.settings.draws, len(first)))]
-    )
+    draws, free = contents.base.draws(candidate), _free(estimate)
+    first, drawn = estimate.coefficients, np.asarray(draws.coefficients)
+    if draws.normal is not None and not _has_own_draws(draws):
+        first, drawn = np.zeros(estimate.model.size), draws.normal.normals
+    stored = np.vstack([first, np.resize(drawn, (contents.settings.draws, len(first)))])
     name = _distinct(shortened(printable(candidate.model).strip(), 60) or "model", [f.name for f in earlier])
     key = _distinct(re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model", [f.key for f in earlier])
-    cholesky = normal.cholesky[np.ix_(free, free)]
-    return LiveFit(name, key, prefix + name, candidate, survival, draws, cholesky, stored[:, free], turn)
+    return LiveFit(name, key, prefix + name, candidate, survival, draws, stored[:, free])
 
 
 def _free(estimate: Estimate) -> list[int]:
     return [index for index in range(estimate.model.size) if index not in estimate.model.held]
 
 
-def _has_own_draws(estimate: Estimate) -> bool:
-    return estimate.posterior is not None or isinstance(estimate, Resampled) or estimate.model.bends_draws
+def _has_own_draws(draws: Draws) -> bool:
+    return draws.normal is None or draws.estimate.model.bends_draws
 
 
 def _distinct(name: str, taken: Collection[str]) -> str:

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from outlive.appraisal.settings import Settings
+from outlive.appraisal.trace import time_lived, with_population
 from outlive.arrays import Floats
 from outlive.output.workbook.contents import LiveCurve
-from outlive.output.workbook.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +26,9 @@ class Cycles:
     @cached_property
     def survival(self) -> Floats:
         """With the population, if any. A floor takes the smaller of the two chances of surviving a cycle."""
-        if self.settings.population is None or self.settings.relative:
-            return self.fitted * np.exp(-self.settings.expected)
-        kept = np.minimum(_ratios(self.fitted), 1 - self.population_transition)
-        return np.cumprod(kept, dtype=float)
+        with np.errstate(divide="ignore"):
+            cumhaz = with_population(-np.log(self.fitted)[:, None], self.settings.expected, self.settings)
+        return np.exp(-cumhaz[:, 0])
 
     @property
     def fitted_transition(self) -> Floats:
@@ -65,7 +65,7 @@ class Cycles:
         return float(self._areas(self.fitted).sum())
 
     def _areas(self, survival: Floats) -> Floats:
-        return np.append(0.0, (survival[:-1] + survival[1:]) / 2 * np.diff(self.settings.years))
+        return np.append(0.0, time_lived(survival[:, None], self.settings.years))
 
 
 def _ratios(survival: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from outlive.curves.limiting import VANISHED
 from outlive.families.cure import Cure
 from outlive.families.exponential import EXPONENTIAL
 from outlive.families.family import Family
@@ -44,6 +45,10 @@ class Cell(NamedTuple):
 
 class Cells(Protocol):
     """The cells of one model in one arm."""
+
+    @property
+    def at_limit(self) -> bool:
+        """Whether the estimates are those of a boundary fit."""
 
     def natural(self, parameter: str) -> Cell:
         """A parameter on its natural scale."""
@@ -213,7 +218,13 @@ def _cure(base: Survival, mixture: bool) -> Survival:
     def bounded(p: Cells) -> str:
         x = p.estimated("theta")
         log_theta = p.derived("log_theta", f"MIN({x},0)-LN(1+EXP(-ABS({x})))", -np.logaddexp(0, -x.value))
-        return f"EXP({log_theta}*(1-({base.formula(p)})))"
+        uncured = base.formula(p)
+        formula = f"EXP({log_theta}*(1-({uncured})))"
+        return (
+            f"IF(draw_in_use=0,({uncured})^(-{x}),{formula})"
+            if p.at_limit and x.value < VANISHED
+            else formula
+        )
 
     words = "theta + (1 − theta) × S0(t)" if mixture else "theta^(1 − S0(t))"
     return Survival(f"{words}, where S0(t) = {base.equation}", mixed if mixture else bounded)

@@ -20,8 +20,7 @@ _HEADINGS = {
     "loglik": "Log-likelihood",
 }
 _STEPS = {
-    "1. Pick the models": "On Results, pick each arm's model. The lists are in order of rank and start at "
-    f"the first. {CAUTION}",
+    "1. Pick the models": f"On Results, pick each arm's model. The lists are in order of rank. {CAUTION}",
     "2. Set the inputs": "Only the yellow cells are meant to be changed. A red line says when one is not "
     "valid.",
     "3. Link to your model": "Take survival or transition probabilities from the arm sheets. For a "
@@ -67,6 +66,7 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
     unit = settings.unit or "units"
     facts = [
         ("Data", " ".join([f"{'; '.join(formulas)}{groups}.", *study.notes])),
+        ("As written", " ".join(contents.base.notes)),
         (
             "Time",
             f"In {settings.unit}."

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from outlive.appraisal.settings import LONGEST, SHORTEST, Settings
 from outlive.curves.cycles import cycle_length
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, cell
-from outlive.output.workbook.settings import LONGEST, SHORTEST, Settings
 
 SOUND = "The inputs are valid."
 STATUS = Formula("input_status", SOUND)
@@ -27,6 +27,10 @@ class Number(NamedTuple):
         tests += [f"{entered}=INT({entered})"] * self.whole
         return f"IF(ISNUMBER({entered}),AND({','.join(tests)}),FALSE)"
 
+    @property
+    def unchanged(self) -> str:
+        return f"ABS({self.name}-{self.value:.17G})<={self.name}*1E-13"
+
     def validation(self) -> dict[str, object]:
         kind = "integer" if self.whole else "decimal"
         return {"validate": kind, "criteria": "between", "minimum": self.low, "maximum": self.high}
@@ -44,6 +48,10 @@ class Switch(NamedTuple):
 
     def is_valid(self, entered: str) -> str:
         return f'IFERROR(OR({entered}="{self.value}",{entered}="{self.other}"),FALSE)'
+
+    @property
+    def unchanged(self) -> str:
+        return f'{self.name}="{self.value}"'
 
     def validation(self) -> dict[str, object]:
         return {"validate": "list", "source": [self.value, self.other]}

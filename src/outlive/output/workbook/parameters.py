@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from outlive.curves.draws import cholesky_factor
 from outlive.estimation.coefficients import coefficient_table
 from outlive.families.parameter import Link
 from outlive.families.piecewise import Piecewise
@@ -71,7 +72,7 @@ class _Block:
         designs = self._covariates()
         self._heading("Parameters in use", [curve.arm for curve in fit.curves])
         arms = [_ArmCells(self, curve, j, times, designs) for j, curve in enumerate(fit.curves, 1)]
-        formulas = {cells.curve: fit.survival.formula(cells) for cells in arms}
+        formulas = {cells.curve: cells.survival() for cells in arms}
         self.row += len(arms[0].cells) + 1
         return formulas
 
@@ -118,7 +119,8 @@ class _Block:
         picked = [f"INDEX({column},draw_in_use+1)" for column in stored]
         if free:
             self._matrix("Covariance", self.fit.covariance.tolist())
-            factor = self._matrix("Lower Cholesky factor L", self.fit.cholesky.tolist())
+        if free and np.isfinite(self.fit.covariance).all():
+            factor = self._matrix("Lower Cholesky factor L", cholesky_factor(estimate, free).tolist())
         if free and not self.fit.own_draws:
             draw: list[Value] = ["Normal draws in use, z", *(Formula(each, 0.0) for each in picked)]
             self.sheet.across(self.row - 1, 0, draw, ["bold", *["figures bold"] * len(free)])
@@ -215,6 +217,23 @@ class _ArmCells:
                 f"SUMPRODUCT({area(baseline + 1, _IN_USE, effects)},{area(first, self.column, effects)})"
             )
         return "+".join([*terms, *[cell(first + effects, self.column)] * has_offset])
+
+    @property
+    def at_limit(self) -> bool:
+        estimate = self.block.fit.estimate
+        return estimate.status == "boundary" and estimate.posterior is None
+
+    def survival(self) -> str:
+        """The curve's formula. At the estimates, a level without events has no hazard at all."""
+        formula, end = (
+            self.block.fit.survival.formula(self),
+            self.block.fit.estimate.model.sample.outcome.follow_up,
+        )
+        return (
+            f"IF(draw_in_use=0,1,{formula})"
+            if self.at_limit and self.curve.survival(np.array([end]))[0] == 1
+            else formula
+        )
 
     def estimated(self, parameter: str) -> Cell:
         return self.scales[parameter][0]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from outlive.appraisal.settings import LEAST_EXPECTED, Settings
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort
 from outlive.data.units import years_per
 from outlive.output.workbook.book import Formula, Sheet, cell
 from outlive.output.workbook.formulas import TIME
 from outlive.output.workbook.inputs import Input, Number, Switch
-from outlive.output.workbook.settings import LEAST_EXPECTED, Settings
 
 WIDTHS = (12, *[18] * 5)
 _OLDEST = 130

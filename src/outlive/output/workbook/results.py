@@ -1,5 +1,6 @@
 """The Results sheet: the inputs, each arm's model, its life-years, and the charts."""
 
+from outlive.output.layout import shortened
 from outlive.output.workbook.book import BAD, Formula, Sheet, Value, cell
 from outlive.output.workbook.chart import Line, add_charts, chart_height
 from outlive.output.workbook.contents import Contents
@@ -22,14 +23,24 @@ def write_results(
     status = sheet.title("Inputs and results", span, "Change the yellow cells. Everything else follows.") - 1
     row = write_consequences(sheet, write_inputs(sheet, status + 2, inputs), settings) + 1
     totals = [result.label for result in traces[0].totals]
-    gains = [f"{label}, less the first arm's" for label in totals]
+    comparators = {contents.base.comparators.get(trace.arm.source) for trace in traces} - {None}
+    other = (
+        next(shortened(arm.label) for arm in comparators if arm)
+        if len(comparators) == 1
+        else "the comparator"
+    )
+    gains = [f"{label}, gain over {other}" for label in totals if comparators]
     ending = f"{settings.survival_heading} at the horizon"
     headings: list[Value] = ["Arm", "Model", "Place in list", ending, *totals, *gains]
     sheet.across(row, 0, headings + [None] * (span - len(headings)), ["head", *["head right"] * (span - 1)])
     first = row + 1
-    choices = [_write_arm(sheet, row, first, trace, traces[0]) for row, trace in enumerate(traces, first)]
+    places = {trace.arm.source: (row, trace) for row, trace in enumerate(traces, first)}
+    choices = [
+        _write_arm(sheet, row, trace, places.get(contents.base.comparators.get(arm, arm), (row, trace)))
+        for arm, (row, trace) in places.items()
+    ]
     write_status(sheet, status, settings, inputs, choices)
-    row = first + len(traces) + 1
+    row = _write_stored(sheet, first + len(traces) + 1, contents, inputs) + 1
     fitted = [Line(name, *trace.line) for trace, (_, name) in zip(traces, observed, strict=True)]
     add_charts(sheet, row, contents, [line for line, _ in observed], fitted)
     bottom = row + chart_height(contents) // _ROW_PIXELS + 1
@@ -41,18 +52,61 @@ def write_results(
     sheet.raw.set_selection(first, 1, first, 1)
 
 
-def _write_arm(sheet: Sheet, row: int, first: int, trace: Trace, reference: Trace) -> str:
-    """Returns a formula that is true while the arm's model is in its list."""
+def _write_stored(sheet: Sheet, row: int, contents: Contents, inputs: list[Input]) -> int:
+    """The values and limits that the report opens with. Returns the next row."""
+    base, span = contents.base, len(WIDTHS)
+    kind = "Discounted life-years" if base.settings.discount else base.settings.mean_heading
+    sheet.section(row, f"{kind} with 95% limits, as written", span)
+    same = [each.unchanged for each in inputs if each.name not in ("analysis", "draw_number")]
+    same += [f"arm{arm.number}_place={arm.chosen + 1}" for arm in contents.arms]
+    fresh, stale = (
+        "These are stored values, for the inputs above.",
+        "An input has changed, so these stored values no longer apply.",
+    )
+    sheet.paragraph(
+        row + 1, 0, span, Formula(f'IF(AND({",".join(same)}),"{fresh}","{stale}")', fresh), "note"
+    )
+    sheet.highlight(cell(row + 1, 0), f'{cell(row + 1, 0)}="{stale}"', BAD)
+    headings = [
+        "Arm",
+        "Model",
+        "Posterior median" if base.central else "Estimate",
+        "Lower",
+        "Upper",
+        "Gain",
+        "Lower",
+        "Upper",
+    ]
+    sheet.across(row + 2, 0, headings, ["head", *["head right"] * (span - 1)])
+    table = base.table()
+    lines = table[table["discounted"] == bool(base.settings.discount)]
+    for at, line in enumerate(
+        lines.drop(columns=["scenario", "comparator", "discounted"]).to_numpy().tolist(), row + 3
+    ):
+        sheet.across(at, 0, line, ["wrap ruled", "right ruled", *["two ruled"] * 6])
+    return row + 3 + len(lines)
+
+
+def _write_arm(sheet: Sheet, row: int, trace: Trace, comparator: tuple[int, Trace]) -> str:
+    """`comparator` is a row and its trace. Returns a formula that is true while the arm's model is in its list."""
+    first, reference = comparator
     arm, chosen = trace.arm, f"arm{trace.arm.number}_model"
     # MATCH would take the ~, * and ? in a model's name for wildcards.
     place = f"IFERROR(SUMPRODUCT(({trace.names}={chosen})*{trace.places}),0)"
     totals = [Formula(total.address, total.value) for total in trace.totals]
     gains = [
-        if_sound(f"{cell(row, j)}-{cell(first, j)}", own.value - other.value) if row > first else None
+        if_sound(f"{cell(row, j)}-{cell(first, j)}", own.value - other.value) if row != first else None
         for j, (own, other) in enumerate(zip(trace.totals, reference.totals, strict=True), 4)
     ]
     ending = if_sound(trace.ending.address, trace.ending.value)
-    values = [arm.label, arm.curves[0].fit.name, Formula(f"MAX({place},1)", 1), ending, *totals, *gains]
+    values = [
+        arm.label,
+        arm.curves[arm.chosen].fit.name,
+        Formula(f"MAX({place},1)", arm.chosen + 1),
+        ending,
+        *totals,
+        *gains,
+    ]
     styles = ["wrap ruled", "input text right", "note whole ruled", "percent ruled", *["three ruled"] * 4]
     sheet.across(row, 0, values + [None] * (len(WIDTHS) - len(values)), styles)
     sheet.name(chosen, row, 1)

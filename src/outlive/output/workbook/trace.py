@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
+from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
 from outlive.output.layout import shortened
 from outlive.output.workbook.book import Formula, Sheet, area, cell
@@ -13,7 +14,6 @@ from outlive.output.workbook.contents import LiveArm, LiveCurve
 from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import TIME, at_time
 from outlive.output.workbook.inputs import if_sound, show_status
-from outlive.output.workbook.settings import Settings
 
 _PLACES, _LEAST, _TOTALS, _HEADINGS, _TOP = range(4, 9)
 
@@ -66,9 +66,9 @@ def write_trace(
     """`population` is the formula of the population's cumulative hazard, if there is a floor."""
     tables = [Cycles(curve, settings) for curve in arm.curves]
     shown = "adjusted" if population else "chosen"
-    own = _clock_columns(settings) + _chosen_columns(tables[0], f"arm{arm.number}_place")
-    own += (_population_columns(tables[0], population) if population else []) + _lived_columns(
-        tables[0], shown
+    own = _clock_columns(settings) + _chosen_columns(tables[arm.chosen], f"arm{arm.number}_place")
+    own += (_population_columns(tables[arm.chosen], population) if population else []) + _lived_columns(
+        tables[arm.chosen], shown
     )
     models = [
         _Column(f"model{j}", table.curve.fit.name, at_time(formulas[table.curve], "{time}"), table.fitted)
@@ -97,7 +97,9 @@ def write_trace(
     ]
     times, survival = (sheet.ref(_TOP, place[key], settings.rows + 1) for key in ("time", shown))
     names, places = (sheet.ref(row, len(own), 1, len(models)) for row in (_HEADINGS, _PLACES))
-    ending = Result("Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[0].survival[-1]))
+    ending = Result(
+        "Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[arm.chosen].survival[-1])
+    )
     return Trace(arm, names, places, (times, survival), ending, totals, means)
 
 

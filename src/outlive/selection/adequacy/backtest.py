@@ -9,14 +9,17 @@ import pandas as pd
 from outlive.arguments import positive_time
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
+from outlive.estimation.bayes.columns import on_sample
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.maximum_likelihood import maximum_likelihood
 from outlive.estimation.risk_sets import TIE
 from outlive.estimation.search import Search
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
+from outlive.estimation.windows import last_inspection, split_at
 from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe
-from outlive.selection.arms import Arm, arms_of, fitted_rankings, follow_up, keyed_table
+from outlive.selection.arms import Arm, fitted_rankings, follow_up, keyed_table
+from outlive.selection.arms import arms as all_arms
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
 from outlive.selection.study import Study
@@ -61,13 +64,14 @@ def backtest(study: Study, cutoff: float) -> Backtest:
         raise OutliveError(
             "Right-truncated rows were chosen by their later events, so they cannot be cut short."
         )
+    asked, cutoff = cutoff, last_inspection([each.sample for each in rankings if each.sample], cutoff)
     if cutoff * (1 + TIE) < (first := min(outcome.upper.min() for outcome in outcomes)):
         raise OutliveError(
-            f"No event was seen by {cutoff:.6g}. Give a cutoff well after the first, at {first:.6g}."
+            f"No event was seen by {asked:.6g}. Give a cutoff well after the first, at {first:.6g}."
         )
-    arms, scores, predictions = [], [], []
+    arms, scores, predictions = all_arms(study), [], []
     for ranking in study.rankings:
-        arms += (own := arms_of(ranking))
+        own = [arm for arm in arms if arm.ranking is ranking]
         refits = list(_refits(study, ranking, cutoff))
         rows = {c.model: [_prediction(arm, c, cutoff) for arm in own] for c in refits if c.estimate}
         scores += [(ranking, row) for row in _scores(refits, rows)]
@@ -79,54 +83,49 @@ def backtest(study: Study, cutoff: float) -> Backtest:
         *overlay_notes(arms),
         CAUTION,
     ]
+    if cutoff < asked:
+        notes.insert(0, f"Follow-up was cut at {cutoff:.6g}, the last visit before {asked:.6g}.")
     table = keyed_table(study, _SCORES, scores)
     return Backtest(cutoff, table, pd.DataFrame(predictions, columns=_PREDICTIONS), tuple(notes))
 
 
-def cut_short(sample: Sample, cutoff: float) -> Sample:
-    """What was known at the cutoff. An interval that spans it is censored at its last earlier inspection."""
-    if sample.outcome.entry is not None:
-        sample = sample.take(np.flatnonzero(sample.outcome.entry < cutoff))
-    outcome = sample.outcome
-    seen = outcome.upper <= cutoff * (1 + TIE)
-    lower = np.where(seen, outcome.lower, np.minimum(outcome.lower, cutoff))
-    return sample.with_outcome(replace(outcome, lower=lower, upper=np.where(seen, outcome.upper, np.inf)))
-
-
 def _refits(study: Study, ranking: Ranking, cutoff: float) -> Iterator[Candidate]:
     """Each candidate's early fit, tied to the whole sample, with the held-out log-likelihood as its own."""
-    searches: dict[Sample, Search] = {}
+    parts: dict[Sample, tuple[Search, Sample]] = {}
     for candidate in ranking.candidates:
         if candidate.estimate is None:
             yield candidate
             continue
         whole = candidate.estimate.model
         try:
-            if whole.sample not in searches:
-                early = cut_short(whole.sample, cutoff)
+            if whole.sample not in parts:
+                early, late = split_at(whole.sample, cutoff)
                 if not early.outcome.events:
                     raise OutliveError("There are no events before the cutoff.")
-                searches[whole.sample] = Search(early)
-            search = searches[whole.sample]
+                parts[whole.sample] = Search(early), late
+            search, late = parts[whole.sample]
             fit = maximum_likelihood(Recipe.of(candidate.estimate, study.plan).model(search.sample), search)
         except FIT_ERRORS as error:
             yield Candidate(candidate.model, candidate.label, "failed", notes=(str(error),))
         else:
             fit = replace(fit, model=replace(whole, family=fit.model.family))
-            yield replace(candidate, status=fit.status, loglik=_held_out(fit), notes=fit.notes, estimate=fit)
+            yield replace(Candidate.of(fit, name=candidate.model), loglik=_held_out(fit, late))
 
 
-def _held_out(fit: Estimate) -> float:
-    """log P(all | model) - log P(known at the cutoff | model)."""
+def _held_out(fit: Estimate, late: Sample) -> float:
+    """The log-likelihood of what came after the cutoff, with weights on the scale of the whole sample's."""
+    if not len(late):
+        return 0.0
+    model = on_sample(fit.model, late)
     with np.errstate(all="ignore"):
-        whole = Likelihood(fit.model).values((fit.model.centring @ fit.coefficients)[None])[0]
-    return float(whole - fit.loglik) if np.isfinite(whole) else -np.inf
+        value = Likelihood(model).values((model.centring @ fit.coefficients)[None])[0]
+    return float(value * fit.model.sample.weight_scale / late.weight_scale) if np.isfinite(value) else -np.inf
 
 
 def _prediction(arm: Arm, candidate: Candidate, cutoff: float) -> list[object]:
     observed, curve = arm.empirical, Overlay(arm, candidate)
     times = np.unique(arm.sample.outcome.lower)
-    time = times[(times > cutoff) & (observed.at_risk(times) >= FEW_AT_RISK)][-1:]
+    time = times[(times > cutoff) & (observed.at_risk.people(times) >= FEW_AT_RISK)][-1:]
     if not len(time) or curve.curve.relative:
         return [arm.label, candidate.model, *[np.nan] * 5]
     values = (

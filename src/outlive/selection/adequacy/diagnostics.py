@@ -61,32 +61,53 @@ class StraightLine:
 
 
 def straight_line(arm: Arm, family: str) -> StraightLine:
-    """An arm's Kaplan–Meier curve on the axes of one of `SCALES`. "weibull" is the log cumulative hazard."""
+    """An arm's Kaplan–Meier curve on the axes of one of `SCALES`. "weibull" is the log cumulative hazard.
+
+    Under late entry or truncation, a curve is straight only if it runs from time 0. So the part that was not
+    observed is taken from the family's own fit, or else from the best one.
+    """
     if family not in SCALES:
         raise unknown("straight-line plot", family, SCALES)
-    scale, curve = SCALES[family], arm.empirical
+    scale, curve, transform = SCALES[family], arm.empirical, SCALES[family].of_survival
+    same = [c for c in arm.candidates if estimate_of(c).model.family.name.removesuffix("_ph") == family]
+    fit = next((Overlay(arm, candidate) for candidate in (*same, *arm.candidates)), None)
     with np.errstate(all="ignore"):
-        transform = scale.of_survival
-        observed = _log_hazard(arm) if transform is None else points(curve.times, transform(curve.values))
-        same = (c for c in arm.candidates if estimate_of(c).model.family.name.removesuffix("_ph") == family)
-        if (candidate := next(same, None)) is None or not len(observed.x):
+        heights = np.r_[1.0, curve.values]
+        heights = heights if fit is None else fit.from_zero(heights)
+        first, survival = heights[0], heights[1:]
+        observed = (
+            _log_hazard(arm, survival, first)
+            if transform is None
+            else points(curve.times, transform(survival))
+        )
+        if fit is None or not same or not len(observed.x):
             return StraightLine(scale, observed, None, None)
-        fit = Overlay(arm, candidate)
         times = (np.geomspace if scale.log_time else np.linspace)(observed.x[0], observed.x[-1], _LINE_POINTS)
-        line = np.log(fit.hazard(times)) if transform is None else transform(fit.survival(times))
-    return StraightLine(scale, observed, points(times, line), candidate.model)
+        whole = fit.whole
+        line = (
+            np.log(whole.hazard(times, None).estimate)
+            if transform is None
+            else transform(whole.survival(times, None).estimate)
+        )
+    return StraightLine(scale, observed, points(times, line), same[0].model)
 
 
-def _log_hazard(arm: Arm) -> Points:
+def log_cumulative_hazard(arm: Arm) -> Points:
+    """log(−log S) against time, from the arm's start."""
+    with np.errstate(all="ignore"):
+        return points(arm.empirical.times, np.log(-np.log(arm.empirical.values)))
+
+
+def _log_hazard(arm: Arm, survival: Floats, first: float) -> Points:
     """The slope of -log S over spans with about equal numbers of steps, at the middle of each."""
     curve = arm.empirical
-    times, values = curve.times[curve.values > 0], curve.values[curve.values > 0]
+    times, values = curve.times[survival > 0], survival[survival > 0]
     if not len(times):
         return Points(times, times)
     spans = int(np.clip(np.sqrt(arm.sample.outcome.events), 1, 20))
     steps = np.unique(np.ceil(np.linspace(0, len(times), spans + 1)[1:]).astype(int) - 1)
     edges = np.append(arm.start, times[steps])
-    hazard = np.diff(-np.log(values[steps]), prepend=0.0) / np.diff(edges)
+    hazard = np.diff(-np.log(values[steps]), prepend=-np.log(first)) / np.diff(edges)
     return points((edges[1:] + edges[:-1]) / 2, np.log(hazard))
 
 

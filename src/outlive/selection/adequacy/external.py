@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from outlive.data.values import label
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import OutliveError, listing
+from outlive.selection.arms import find_arm
 
 _FORMS = (
     "external must be {time: survival}, {arm: {time: survival}}, or a table with the columns time and"
@@ -33,7 +33,7 @@ def read_external(
             raise OutliveError(f"External survival at {time} is {survival!r}. Give a proportion from 0 to 1.")
         name = "external" if pd.isna(source) else f"{source} (external)" if source in taken else str(source)
         values = sources.setdefault(name, {})
-        for each in arms if pd.isna(arm) else [_label(arm, arms)]:
+        for each in arms if pd.isna(arm) else [find_arm(arm, arms, "arm in external")]:
             if values.setdefault((each, float(time)), float(survival)) != survival:
                 raise OutliveError(f"{name} has two values for {each} at {time}. Give each its own source.")
     return sources
@@ -55,11 +55,3 @@ def _records(external: object) -> Iterator[tuple[Any, ...]]:
     if not {"time", "survival"} <= set(frame) <= set(_COLUMNS) or not frame.columns.is_unique:
         raise OutliveError(f"{_FORMS} This one has {listing(frame.columns) or 'no columns'}.")
     yield from frame.reindex(columns=_COLUMNS).itertuples(index=False, name=None)
-
-
-def _label(arm: object, arms: Sequence[str]) -> str:
-    """An arm by its label or, for one such as "dose=10", by its value alone."""
-    found = [a for a in arms if a == str(arm)] or [a for a in arms if a.partition("=")[2] == label(arm)]
-    if len(found) != 1:
-        raise unknown("arm in external", arm, arms)
-    return found[0]

@@ -108,7 +108,7 @@ class Finding:
         if self.candidate.estimate is None:
             return " ".join(self.candidate.notes)
         reason = untestable(self.candidate.estimate.model.sample)
-        reason = reason or (None if self.candidate.ranked else "the fit has no regular maximum")
+        reason = reason or (None if self.candidate.ranked else "the fit has only a degenerate limit")
         return f"There is no test of fit, because {reason}." if reason else ""
 
 

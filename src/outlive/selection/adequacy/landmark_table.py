@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats
+from outlive.curves.cohort import Cohort
 from outlive.data.units import years_per
 from outlive.selection import arms as by_arm
 from outlive.selection.adequacy.external import read_external
@@ -36,7 +37,11 @@ class LandmarkTable:
 
 
 def landmark_table(
-    study: Study, times: Floats | None = None, horizon: float | None = None, external: object = None
+    study: Study,
+    times: Floats | None = None,
+    horizon: float | None = None,
+    external: object = None,
+    population: Cohort | None = None,
 ) -> LandmarkTable:
     """The restricted mean is given to the end of the shortest arm's follow-up, and to the horizon."""
     arms, horizon = by_arm.arms(study), by_arm.horizon(study, horizon)
@@ -46,14 +51,25 @@ def landmark_table(
         times = default_times(arms, horizon, arms[0].sample.time_unit)
     times = np.union1d(times, [time for values in outside.values() for _, time in values])
     ends = np.unique([min(horizon, *(arm.empirical.end for arm in arms)), horizon])
-    frames = [pd.DataFrame(dict(_columns(arm, times, ends, models, outside))) for arm in arms]
+    frames = [pd.DataFrame(dict(_columns(arm, times, ends, models, outside, population))) for arm in arms]
     method = " and ".join(dict.fromkeys(arm.empirical.method for arm in arms))
     notes = [f"Observed values are {method} estimates with 95% limits, and are blank beyond follow-up."]
     if boundary := [each.label for arm in arms for each in arm.candidates if not each.ranked]:
         names = "; ".join(dict.fromkeys(boundary))
-        notes.append(f"Boundary fits ({names}) are shown at the highest likelihood reached.")
+        notes.append(
+            f"Fits that have only a degenerate limit ({names}) are shown at the highest likelihood reached."
+        )
+    if population is not None and arms[0].sample.mortality is None:
+        added = (
+            "The mortality of {} is added."
+            if arms[0].sample.background
+            else "Each model's hazard is floored at that of {}."
+        )
+        notes.append(added.format(population))
     table = pd.concat(frames, ignore_index=True)
-    return LandmarkTable(table, models, tuple(outside), method, horizon, (*notes, *overlay_notes(arms)))
+    return LandmarkTable(
+        table, models, tuple(outside), method, horizon, (*notes, *overlay_notes(arms, population))
+    )
 
 
 def _columns(
@@ -62,6 +78,7 @@ def _columns(
     ends: Floats,
     models: Sequence[str],
     outside: Mapping[str, Mapping[tuple[str, float], float]],
+    population: Cohort | None,
 ) -> Iterator[tuple[str, object]]:
     observed, blank = arm.empirical, np.full(2 + len(ends), np.nan)
     yield "arm", arm.label
@@ -73,7 +90,7 @@ def _columns(
         yield name, np.r_[getattr(survival, part), getattr(median, part), np.nan, getattr(area, part)]
     for source, values in outside.items():
         yield source, np.r_[[values.get((arm.label, time), np.nan) for time in times], blank]
-    curves = {each.model: Overlay(arm, each) for each in arm.candidates}
+    curves = {each.model: Overlay(arm, each, population) for each in arm.candidates}
     for model in models:
         curve = curves.get(model)
         yield (

@@ -47,7 +47,7 @@ class Contest:
         return cls(recipes, rows, counts, arms, units)
 
     def wins(self, batch: Batch) -> Floats:
-        """Each candidate's first places by AIC. A tie is shared, and only a regular maximum can win."""
+        """Each candidate's first places by AIC. A tie is shared, and a degenerate limit cannot win."""
         random, wins = batch.random(), np.zeros(len(self.recipes))
         for _ in range(batch.size):
             counts = self._resampled(random)

@@ -4,23 +4,22 @@ from collections.abc import Iterator
 from math import isnan, nan
 
 from outlive.output.plots.overlays import MOST_BANDS, observed_chart
-from outlive.output.report.cells import count_cell, counted, figures_cell, percent_cell
+from outlive.output.report.cells import count_cell, counted, figures_cell, fixed, percent_cell
 from outlive.output.report.context import Context, figure
 from outlive.output.report.document import Block, Cell, Paragraph, Points, Row, Table
 from outlive.selection.arm_sets import MOST_ARMS
 from outlive.selection.arms import Arm, label_listing
+from outlive.selection.overlay import window_notes
 
 
 def subtitle(context: Context) -> str:
     """The formula, the groups and the size of the study."""
     study = context.study
     formulas = [ranking.sample.formula for ranking in study.rankings if ranking.sample and study.plan]
-    events = [ranking.events for ranking in study.rankings if ranking.events is not None]
     parts = [
         "".join(formulas[:1]) + f" by {', '.join(study.by)}" * bool(study.by),
         "" if study.by else study.rankings[0].label,
-        counted(sum(ranking.n for ranking in study.rankings), "subject"),
-        counted(sum(events), "event") * bool(events),
+        study.size,
         counted(len(context.keys), "candidate model"),
     ]
     return " · ".join(filter(None, parts))
@@ -42,9 +41,11 @@ def data(context: Context) -> Iterator[Block]:
         f"Longest follow-up{unit}",
         "Survival at its end",
     ]
-    yield Table(
-        "The data", headings, rows, f"Medians and survival are {method} estimates, with 95% limits beneath."
-    )
+    note = [
+        f"Medians and survival are {method} estimates, with 95% limits beneath.",
+        *window_notes(scene.arms),
+    ]
+    yield Table("The data", headings, rows, " ".join(note))
     if notes := list(_notes(context)):
         yield Points(notes)
     caption = f"{method} estimate{'s' * (len(scene.arms) > 1)} of survival"
@@ -57,14 +58,18 @@ def data(context: Context) -> Iterator[Block]:
 
 
 def _row(arm: Arm) -> Row:
-    observed = arm.empirical
+    observed, sample = arm.empirical, arm.sample
     median, last = (
         [float(part[0]) for part in band] for band in (observed.median(), observed.survival(observed.end))
     )
     return Row(
         [
             Cell(arm.label),
-            count_cell(arm.sample.n),
+            Cell(
+                fixed(sample.n, 0),
+                sample.n,
+                "" if sample.outcome.weights is None else f"effective {sample.effective_n:,.1f}",
+            ),
             count_cell(arm.sample.outcome.events),
             Cell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
             figures_cell(arm.sample.outcome.follow_up),

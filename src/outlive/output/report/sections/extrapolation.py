@@ -1,6 +1,7 @@
 """What each model says of the time after follow-up."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import isclose, isnan
 
 import pandas as pd
@@ -10,7 +11,7 @@ from outlive.data.units import years_per
 from outlive.output.plots.between_arms import hazard_ratio_chart
 from outlive.output.plots.overlays import hazard_chart, survival_chart
 from outlive.output.report.cells import count_cell, figures_cell, percent_cell, when
-from outlive.output.report.context import Context, Curves, attempted, figure, titled
+from outlive.output.report.context import READING, Context, Curves, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
 from outlive.selection.adequacy.landmark_table import LandmarkTable
 from outlive.selection.arms import Arm
@@ -26,8 +27,6 @@ def extrapolation(context: Context) -> Iterator[Block]:
         f"The horizon is {curves.horizon}{default * (request.horizon is None)}. Models that fit alike can"
         " part widely after the data end, and only outside evidence and judgement can choose between them."
     )
-    if request.cohort is not None and curves.check.population is None:
-        yield Paragraph("The general population is left out, because the unit of time is not stated.", "gap")
     yield from attempted("The remaining plots", lambda: _plots(curves))
     yield Paragraph("Landmarks", "heading")
     if curves.landmarks is None:
@@ -48,16 +47,21 @@ def extrapolation(context: Context) -> Iterator[Block]:
 
 def _plots(curves: Curves) -> Iterator[Block]:
     scene, horizon, cohort = curves.scene, curves.check.horizon, curves.check.population
+    adjusted = replace(scene, population=cohort, _overlays={})
+    own = "The models' own hazards are shown, before the population is applied." if cohort else ""
     notes = [f"The general population is {cohort}. {cohort.note}" if cohort else "", curves.faint]
     yield figure(
-        f"Survival up to {curves.horizon}", survival_chart(scene, horizon, cohort, at_risk=False), *notes
+        f"Survival up to {curves.horizon}{curves.base.settings.adjustment('with')}",
+        survival_chart(adjusted, horizon, cohort, at_risk=False),
+        *notes,
     )
-    yield figure(f"Hazards up to {curves.horizon}", hazard_chart(scene, horizon, cohort), curves.faint)
+    yield figure(f"Hazards up to {curves.horizon}", hazard_chart(scene, horizon, cohort), own, curves.faint)
     for arms in curves.rivals[1]:
         yield figure(
             "The hazard ratio that each model implies",
             hazard_ratio_chart(scene, arms, horizon),
-            "A ratio that stays away from 1 implies that the difference between the arms never wanes.",
+            f"{READING} if a line stays away from 1, its model assumes that the arms differ for ever.",
+            own,
             curves.faint,
         )
 
@@ -91,7 +95,7 @@ def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> Table:
         f"Restricted mean to {when(time, unit)}" if quantity == "rmst" else quantity.title()
         for quantity, time in zip(frame["quantity"], frame["time"], strict=True)
     ]
-    caption = "Median and mean survival" + f", in {unit}" * bool(unit)
+    caption = "Median and mean survival, undiscounted" + f", in {unit}" * bool(unit)
     return Table(titled(caption, arm.label), ["Estimate", *headings], rows)
 
 

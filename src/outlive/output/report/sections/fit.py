@@ -8,7 +8,7 @@ from outlive.output.plots.overlays import hazard_chart, survival_chart
 from outlive.output.plots.scene import Scene
 from outlive.output.plots.style import MARKERS
 from outlive.output.report.cells import p_value, percent
-from outlive.output.report.context import Context, attempted, figure, titled
+from outlive.output.report.context import READING, Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Table
 from outlive.selection.adequacy.findings import CAUTION, Finding, by_group
 from outlive.selection.arms import label_listing
@@ -31,7 +31,7 @@ def fit(context: Context) -> Iterator[Block]:
     )
     yield Paragraph("Checks of adequacy", "heading")
     yield Paragraph(
-        f"A p-value of 0.05 or less rejects a model. {CAUTION}"
+        f"A model counts as rejected if its p-value is 0.05 or less. {CAUTION}"
         if curves.check.resamples
         else "The bootstraps were skipped, so there is no test of fit and no share of wins.",
     )
@@ -40,7 +40,7 @@ def fit(context: Context) -> Iterator[Block]:
     )
     yield Paragraph("Diagnostic plots", "heading")
     yield from attempted("The straight-line plots", lambda: _straight_lines(scene))
-    note = "A model that fits follows the diagonal. The far end rests on few subjects."
+    note = f"{READING} if a model is right, its line is near the diagonal, except where few are left at the far end."
     yield from attempted(
         "The plot of residuals", lambda: [figure("Cox–Snell residuals", residual_chart(scene), note, faint)]
     )
@@ -64,7 +64,8 @@ def _checks(context: Context, group: Sequence[Finding]) -> Table:
     notes = [
         *["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
         * resampled,
-        f"Hazards and crossings are examined up to {context.curves.horizon}; means are unrestricted.",
+        f"Hazards and crossings are examined up to {context.curves.horizon}; means are unrestricted. Each"
+        " flag is of the model itself, before any floor.",
         *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
     ]
     headings = ["Model", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
@@ -75,12 +76,14 @@ def _straight_lines(scene: Scene) -> Iterator[Block]:
     size = 1 if len(scene.arms) <= _MOST_APART else len(MARKERS)
     for start in range(0, len(scene.arms), size):
         arms = scene.arms[start : start + size]
-        bent = any(arm.start or arm.stop < inf or is_averaged(arm.sample) for arm in arms)
+        partly = any(arm.start or arm.stop < inf for arm in arms)
         yield figure(
             titled("Straight-line plots", label_listing(arm.label for arm in arms)),
             straight_line_chart(scene, arms),
-            f"Points come from the {arms[0].empirical.method} estimate, and follow the fitted line if the"
-            " family is right.",
+            f"Points come from the {arms[0].empirical.method} estimate. {READING} if a family is right, they"
+            " lie near its line.",
             "Each line ends in its arm's mark." * (len(arms) > 1),
-            "Late entry, truncation or covariates can bend both." * bent,
+            "Survival before entry, or after truncation, is taken from the fit." * partly,
+            "Covariates can bend both the points and the line."
+            * any(is_averaged(arm.sample) for arm in arms),
         )

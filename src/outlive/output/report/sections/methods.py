@@ -45,9 +45,17 @@ def _methods(context: Context) -> Iterator[str]:
         yield "Ranks are by AIC, at the maximum of each likelihood."
     if study.by:
         yield f"Each group of {listing(study.by)} was fitted separately."
-    size = f" The n of BIC and AICc is the number of {study.plan.bic_n}." if study.plan else ""
+    effective = "effective " if any(ranking.effective_n for ranking in study.rankings) else ""
+    size = f" The n of BIC and AICc is the {effective}number of {study.plan.bic_n}." if study.plan else ""
     yield f"A model's weight is exp(−Δ/2), scaled to sum to 1.{size}"
-    yield "A fit without a regular maximum (boundary) or without a result (failed) is listed, but not ranked."
+    yield (
+        "A fit whose likelihood is highest in a limit (boundary) is ranked if that limit is an ordinary model, such"
+        " as one without cure. One in a degenerate limit, or without a result (failed), is listed but not ranked."
+    )
+    yield (
+        "Limits of life-years and gains are percentiles of draws of the parameters: normal ones where the likelihood"
+        " agrees with them, and otherwise draws that follow it. In an average, each draw follows one model."
+    )
     if not isinstance(context.found, str) and context.found.check.resamples:
         yield (
             "The test of fit sets observed against expected events along the Cox–Snell residuals, and takes"
@@ -88,6 +96,8 @@ def _call(context: Context) -> str:
         return study.call
     numbers = {
         "horizon": request.horizon,
+        "cycle": request.cycle,
+        "discount": request.discount or None,
         "times": request.times,
         "resamples": request.resamples,
         "seed": request.seed,
@@ -96,6 +106,7 @@ def _call(context: Context) -> str:
         repr(request.name),
         *(f"{name}={np.asarray(value).tolist()!r}" for name, value in numbers.items() if value is not None),
         *[f"time_unit={request.time_unit!r}"] * (request.time_unit is not None),
+        *([] if request.model is None else [f"model={request.model!r}"]),
         *["population=population"] * (request.cohort is not None),
         *["external=external"] * (request.external is not None),
         *[f"title={request.title!r}"] * (request.title is not None),

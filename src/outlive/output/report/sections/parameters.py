@@ -15,7 +15,9 @@ from outlive.selection.ranking import Ranking
 
 def parameters(context: Context) -> Iterator[Block]:
     """A table for each group."""
-    yield Paragraph("Names and scales are those of the R package flexsurv. Boundary fits have no estimates.")
+    yield Paragraph(
+        "Names and scales are those of the R package flexsurv. A parameter that tends to a limit has no standard error."
+    )
     for ranking in fitted_rankings(context.study):
         fits = {each.model: each.estimate for each in ranking.ordered if each.ranked and each.estimate}
         if fits:
@@ -27,7 +29,7 @@ def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Tab
     posterior = ranking.criterion == "dic"
     headings = [
         "Parameter",
-        *(["Posterior mean", "SD"] if posterior else ["Estimate", "SE"]),
+        *(["Posterior median", "SD"] if posterior else ["Estimate", "SE"]),
         *["Lower 95%", "Upper 95%"],
         *["Effect (95% limits)"] * any(cells[-1].text for _, cells in lines),
     ]
@@ -41,7 +43,7 @@ def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Tab
 def _lines(estimate: Estimate) -> Iterator[list[Cell]]:
     table, model = coefficient_table(estimate), estimate.model
     held = {model.names[index] for index in model.fixed}
-    numbers = table.drop(columns="effect").to_numpy().tolist()
+    numbers = table.iloc[:, :7].to_numpy().tolist()
     for name, values, effect in zip(table.index, numbers, table["effect"], strict=True):
         ratio, lower, upper = map(figures, values[4:])
         meaning = effect if isnan(values[4]) else f"{effect} {ratio}"

@@ -6,7 +6,7 @@ from math import nan
 from outlive.output.plots.between_arms import log_cumhaz_chart, quantile_chart, schoenfeld_chart
 from outlive.output.plots.chart import Chart
 from outlive.output.report.cells import count_cell, figures_cell, fixed, fixed_cell, p_value, p_words
-from outlive.output.report.context import Context, attempted, figure, titled
+from outlive.output.report.context import READING, Context, attempted, figure, titled
 from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
 from outlive.selection.adequacy.findings import LEVEL
 from outlive.selection.arms import Arm, label_listing
@@ -50,15 +50,15 @@ def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -
     yield figure(
         "Log cumulative hazards and quantiles",
         Chart([*parallel.plots, *stretched.plots], parallel.legend),
-        "Parallel log cumulative hazards support a constant hazard ratio. Quantiles on a line through the"
-        " origin support a constant time ratio.",
+        f"{READING} if the hazard ratio is constant, the log cumulative hazards are parallel. If the time ratio"
+        " is constant, the quantiles lie on a line through the origin.",
     )
     if not isinstance(tested, str):
         yield figure(
             "Scaled Schoenfeld residuals",
             schoenfeld_chart(scene, arms, tested),
-            "The curve is the residuals' trend, with 95% limits, and is level if hazards are proportional."
-            " Points are their means over five or more consecutive event times.",
+            "The curve is the residuals' trend, with 95% limits. Points are their means over five or more"
+            f" consecutive event times. {READING} if hazards are proportional, the trend is level.",
         )
 
 

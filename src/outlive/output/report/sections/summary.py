@@ -1,14 +1,15 @@
 """The few sentences that a report opens with."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import isnan
 
-from outlive.output.report.cells import figures, p_words
+from outlive.output.report.cells import figures, fixed, p_words
 from outlive.output.report.context import Context, Curves
 from outlive.output.report.document import Block, Paragraph, Points
+from outlive.output.report.sections.life_years import life_years
 from outlive.selection.adequacy.findings import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
-from outlive.selection.adequacy.stakes import Extremes, alike, gains, restricted_means
+from outlive.selection.arm_sets import MOST_ARMS
 from outlive.selection.arms import label_listing
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, is_approximate
@@ -27,13 +28,17 @@ _TROUBLES: dict[str, Callable[[Finding], bool]] = {
 
 
 def summary(context: Context) -> Iterator[Block]:
-    """That every candidate is rejected, if so; then the support, the lead, the stakes and the doubts."""
+    """That every candidate is rejected, if so; the life-years; then the support, the lead and the doubts."""
     findings = () if isinstance(context.found, str) else context.found.check.findings
     ranked = [ranking for ranking in context.study.rankings if ranking.ranked]
     if rejection := rejection_note(findings):
         yield Paragraph(rejection, "warning")
     if not ranked:
-        yield Paragraph("No model has a regular maximum, so none is ranked or supported.", "warning")
+        yield Paragraph(
+            "Each model failed or has only a degenerate limit, so none is ranked or supported.", "warning"
+        )
+    elif not isinstance(context.found, str):
+        yield from life_years(context)
     leaders = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
     parts = {
         "What the data support.": _support(context, ranked, findings),
@@ -147,43 +152,29 @@ def _about(times: Sequence[float], unit: str | None) -> str:
 
 
 def _stakes(context: Context, curves: Curves) -> Iterator[str]:
-    scene = curves.scene
-    means = {arm: restricted_means(scene.overlays(arm), curves.check.horizon) for arm in scene.arms}
-    ranges = {arm: Extremes.of(own) for arm, own in means.items() if len(own) > 1}
-    if not ranges:
-        return
-    unit = f" {scene.unit}" if scene.unit else ""
-    kind = "relative survival" if scene.overlays(next(iter(ranges)))[0].curve.relative else "survival"
-    widest = max(ranges, key=lambda arm: ranges[arm].most - ranges[arm].least)
-    ends = ranges[widest]
-    where = f" varies most in {widest.label}:" if len(scene.arms) > 1 else " ranges"
-    yield (
-        f"Mean {kind} up to {curves.horizon}{where} from {figures(ends.least)}{unit} under"
-        f" {context.names([ends.lowest])} to {figures(ends.most)}{unit} under {context.names([ends.highest])}."
+    base = curves.base
+    values = (
+        {arm: own for arm, own in base.by_model.items() if len(own) > 1}
+        if len(base.arms) <= MOST_ARMS
+        else {}
     )
-    close = [widest.ranking.best.model, *rivals(widest.ranking)]
-    values = [means[widest][model] for model in close if model in means[widest]]
-    if len(values) > 1 and not {ends.lowest, ends.highest} <= set(close):
-        yield f"The models within {WEAK_LEAD:g} points of the lead give {_span(values, figures)}{unit}."
-    pairs = [(arm, arms[0]) for arms in curves.rivals[1] for arm in arms[1:]]
-    differences = [
-        f"{_difference(Extremes.of(own), unit or ' time units')} in {arm.label} than in {reference.label}"
-        + " (so the choice of model decides which is ahead)" * (min(own.values()) < 0 < max(own.values()))
-        for arm, reference in pairs
-        if len(pairs) < _MOST_IN_FULL and len(own := gains(means[arm], means[reference])) > 1
-    ]
-    if differences:
-        yield f"With the same model in each arm, the mean is {_joined('', differences)}."
-        if any(not alike(*pair) for pair in pairs):
-            yield "That is not adjusted for differences between the arms' subjects."
+    if not values:
+        return
+    what = "discounted life-years" if base.settings.discount else base.settings.mean_heading.lower()
+    widest = max(values, key=lambda arm: max(values[arm].values()) - min(values[arm].values()))
+    where = f" most in {widest.label}," if len(base.arms) > 1 else ""
+    yield f"Over the ranked models, the estimate of {what} varies{where} {_range(context, values[widest])}."
+    for arm, comparator in base.comparators.items() if len(base.comparators) < _MOST_IN_FULL else ():
+        own, other = base.by_model[arm], base.by_model[comparator]
+        if len(gains := {model: own[model] - other[model] for model in own if model in other}) > 1:
+            yield f"The estimated gain of {arm.label} over {comparator.label} varies {_range(context, gains)}."
+    yield "These are ranges over models, and not intervals: they leave out the uncertainty of each."
 
 
-def _difference(ends: Extremes, unit: str) -> str:
-    """Such as "3.6 to 8.6 years longer"."""
-    written, sizes = partial(figures, digits=2), [abs(ends.least), abs(ends.most)]
-    if ends.least < 0 < ends.most:
-        return f"between {written(sizes[0])}{unit} shorter and {written(sizes[1])}{unit} longer"
-    return f"{_span(sizes, written)}{unit} {'longer' if ends.most > 0 else 'shorter'}"
+def _range(context: Context, values: Mapping[str, float]) -> str:
+    lowest, highest = (pick(values, key=values.__getitem__) for pick in (min, max))
+    low, high = (f"{fixed(values[model], 2)} under {context.names([model])}" for model in (lowest, highest))
+    return f"from {low} to {high}"
 
 
 def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
@@ -195,7 +186,8 @@ def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[
         if (found := [each.ranking for each in leaders if holds(each)])
     ]
     if troubles:
-        yield f"Under the leading model, {_joined('', troubles)}."
+        floored = ", before the floor" if context.curves.check.population else ""
+        yield f"Under the leading model{floored}, {_joined('', troubles)}."
     if crossing := [each for each in leaders if each.arms_cross]:
         unit, first = context.curves.scene.unit, {each.model: each.arms_cross_at for each in crossing}
         times = [f"{_about([time], unit)} under {context.names([model])}" for model, time in first.items()]
@@ -207,9 +199,15 @@ def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
     rankings = context.study.rankings
     if few := [r for r in rankings if r.sample and r.events is not None and r.events < _FEW_EVENTS]:
         yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, models are hard to tell apart."
-    for status, words in (("boundary", "No regular maximum was found for"), ("failed", "Fitting failed for")):
+    for status, words in (
+        ("boundary", "Only a degenerate limit was found for"),
+        ("failed", "Fitting failed for"),
+    ):
         unranked = {
-            r: context.names((each.model for each in r.candidates if each.status == status), _MOST_NAMED)
+            r: context.names(
+                (each.model for each in r.candidates if each.status == status and not each.ranked),
+                _MOST_NAMED,
+            )
             for r in rankings
             if not r.reason
         }

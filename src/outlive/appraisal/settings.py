@@ -1,4 +1,4 @@
-"""What a workbook is written with: its horizon, cycles, discount rate, population and draws."""
+"""What life-years are counted with: the horizon, cycles, discount rate, population and draws."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,7 +63,7 @@ class Settings:
             needed_unit("A life table" if population else "Discounting", unit)
         check_simulation(draws, seed)
         if draws > MOST_DRAWS:
-            raise OutliveError(f"A workbook holds at most {MOST_DRAWS:,} draws, not {draws:,}.")
+            raise OutliveError(f"Life-years take at most {MOST_DRAWS:,} draws, not {draws:,}.")
         end = arms.horizon(study, horizon)
         length = _cycle(cycle, end, unit)
         if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
@@ -74,8 +74,8 @@ class Settings:
         )
         if made.cycles > MOST_CYCLES:
             raise OutliveError(
-                f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, and a workbook "
-                f"holds at most {MOST_CYCLES:,}. Both are in the data's unit. Lengthen the cycle, or "
+                f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, past the "
+                f"limit of {MOST_CYCLES:,}. Both are in the data's unit. Lengthen the cycle, or "
                 "shorten the horizon."
             )
         return made
@@ -145,6 +145,26 @@ class Settings:
     def survival_heading(self) -> str:
         """What the results' survival is called."""
         return "Relative survival" if self.relative and not self.population else "Survival"
+
+    @property
+    def applied(self) -> str:
+        """What the life-years count, and every adjustment that is made, as a sentence."""
+        unit = f" {self.unit}" if self.unit else ""
+        if self.population is None:
+            population = (
+                "no floor on the hazard" if not self.relative else "the population's mortality left out"
+            )
+        elif self.relative:
+            population = f"the mortality of {self.population} added"
+        else:
+            population = f"the hazard floored at that of {self.population}"
+        discount = (
+            f"Discounting is at {100 * self.discount:g}% a year" if self.discount else "Nothing is discounted"
+        )
+        return (
+            f"{self.mean_heading} from time 0 to {self.horizon:,.6g}{unit}, in cycles of {self.cycle:.4g}{unit}, with"
+            f" {population}. {discount}."
+        )
 
     def adjustment(self, preposition: str) -> str:
         """Words such as ", with the floor" if there is a population, or else none."""
