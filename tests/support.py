@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 REFERENCE = Path(__file__).parent / "reference"
+FILES = REFERENCE / "files"
 REAL = Path(__file__).parents[2] / "shared" / "real"
 
 needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="the real files are not beside the checkout")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REAL, needs_real_files
+from support import FILES, REAL, needs_real_files
 
 import outlive as ol
 from outlive.data.units import unit_name, years_per
@@ -81,7 +81,7 @@ def test_a_calendar_year_is_picked():
 @pytest.mark.parametrize("ages", [("0", "1", "5", "10"), ("<1", "1-4", "5 to 9", "10 and over")])
 def test_abridged_bands_keep_the_chance_of_surviving_each(ages):
     found = table("age,qx\n" + "".join(f"{a},{q}\n" for a, q in zip(ages, [0.1, 0.2, 0.3, 1], strict=True)))
-    np.testing.assert_allclose(np.exp(-found.cumhaz([1, 5, 10, 15], 0)), np.cumprod([0.9, 0.8, 0.7, 0.7]))
+    np.testing.assert_allclose(np.exp(-found.cumhaz([1, 5, 10], 0)), np.cumprod([0.9, 0.8, 0.7]))
     assert found.last_age == 10
 
 
@@ -141,10 +141,15 @@ def test_the_cumulative_hazard_is_the_integral_of_the_hazard(age, part, sex):
     assert US.cumhaz(age + part, sex) == pytest.approx(expected)
 
 
-@needs_real_files
 def test_the_uk_table():
-    uk = ol.life_table(REAL / "life_table_uk.csv")
+    uk = ol.life_table("UK")
     np.testing.assert_allclose(1 - np.exp(-uk.hazard([0, 100], [0, 1])), [0.004224, 0.350742])
+    assert "Office for National Statistics" in uk.name and uk.end == np.inf
+
+
+@needs_real_files
+def test_the_uk_table_is_the_published_one():
+    np.testing.assert_array_equal(ol.life_table(REAL / "life_table_uk.csv").rates, ol.life_table("uk").rates)
 
 
 def test_units():
@@ -191,3 +196,115 @@ def test_layouts_of_several_years(text):
 def test_nobody_is_immortal_past_the_last_observed_death():
     found = table("Death rates\nage,male,female\n108,0.7,0.6\n109,0,0.8\n110+,.,0\n")
     assert found.hazard(115, [0, 1]).tolist() == [0.7, 0.8]
+
+
+OPEN_BANDS = {
+    "mx": "age,mx,qx\n83,0.06,0.058\n84,0.07,0.068\n85+,0.16,1\n",
+    "ex": "age,qx,lx,ex\n83,0.058,900,7\n84,0.068,850,6.6\n85 and over,1,790,6.25\n",
+    "a plain last age": "age,qx,mx\n83,0.058,0.06\n84,0.068,0.07\n85,1,0.16\n",
+    "no last qx": "age,qx,e(x)\n83,0.058,7\n84,0.068,6.6\n85+,,6.25\n",
+    "only rates": "age,mx\n83,0.06\n84,0.07\n85,0.16\n",
+    "per 1,000": "age,qx,deaths per 1000\n83,0.058,60\n84,0.068,70\n85+,1,160\n",
+    "cut short, with ex": "age,qx,ex\n83,0.058,7\n84,0.068,6.6\n85,0.075,6.25\n",
+    "bands": "age,nqx,ex\n75-79,0.2,11\n80-84,0.3,8\n85+,1,6.25\n",
+}
+
+
+@pytest.mark.parametrize("text", OPEN_BANDS.values(), ids=OPEN_BANDS)
+def test_an_open_last_age_takes_its_own_rate(text):
+    np.testing.assert_allclose(table(text).hazard([85, 120], 0), 0.16)
+
+
+def test_ten_years_from_85():
+    people = ol.Population(ol.life_table(FILES / "life_open_band.csv"), age=85, time_unit="years")
+    assert people.survival(10)["estimate"][0] == pytest.approx(np.exp(-1.6))
+
+
+@pytest.mark.parametrize(
+    ("name", "year", "last_age", "rates"),
+    [
+        ("who_life_table.csv", None, 85, [0.192, 0.128]),
+        ("who_life_table.csv", 2019, 85, [0.192, 0.128]),
+        ("eurostat_one_year.tsv", None, 85, [0.17, 0.17]),
+        ("eurostat_85_and_95.tsv", 2020, 85, [0.17, 0.17]),
+        ("eurostat_85_and_95.tsv", 2022, 95, [0.36, 0.36]),
+    ],
+)
+def test_who_and_eurostat(name, year, last_age, rates):
+    found = ol.life_table(FILES / name, year=year)
+    assert (found.last_age, found.hazard(110, [0, 1]).tolist()) == (last_age, rates)
+    assert found.hazard(82, 0) == pytest.approx(0.057729 if "who" in name else -np.log(1 - 0.07705))
+
+
+WHO_INDICATORS = {
+    "nMx - age-specific death rate between ages x and x+n": [0.004, 0.001, 0.2],
+    "nqx - probability of dying between ages x and x+n": [0.004, 0.004, 1],
+    "lx - number of people left alive at age x": [100000, 99600, 99200],
+    "Tx - person-years lived above age x": [900000, 800000, 400000],
+    "ex - expectation of life at age x": [9, 8, 5],
+}
+WHO_ROWS = [
+    (name, age, value)
+    for name, values in WHO_INDICATORS.items()
+    for age, value in zip(["&lt;1 year", "1-4  years", "5+ years"], values, strict=True)
+]
+WHO = {
+    "years side by side": ",,2019,2019,2019,2015,2015,2015\nIndicator,Age Group"
+    + ",Both sexes,Male,Female" * 2
+    + "".join(f"\n{name},{age},{value},{value},{value},0.5,0.5,0.5" for name, age, value in WHO_ROWS),
+    "a row per value": "Indicator,Location,Period type,Period,Dim1 type,Dim1,Dim2 type,Dim2,FactValueNumeric,Value"
+    + "".join(
+        f"\n{name},Utopia,Year,{year},Sex,{sex},Age Group,{age},{value if year == 2019 else 0.5},0.1"
+        for name, age, value in WHO_ROWS
+        for sex in ("Male", "Female", "Both sexes")
+        for year in (2015, 2019)
+    ),
+}
+
+
+@pytest.mark.parametrize("text", WHO.values(), ids=WHO)
+def test_whole_who_tables(text):
+    np.testing.assert_allclose(table(text, year=2019).rates, [[0.004, 0.001, 0.2]] * 2)
+    with pytest.raises(ol.OutliveError, match="year="):
+        table(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        ("age,qx\n83,0.058\n84,0.068\n85+,1\n", 85),
+        ("age,qx\n83,0.058\n84,0.068\n", 85),
+        ("age,mx,qx\n83,0.06,0.058\n84,0.07,0.068\n", 85),
+        ("age,mx\n75-79,0.03\n80-84,0.06\n", 85),
+        ("age,qx\n98,0.3\n99,0.35\n100+,1\n", np.inf),
+    ],
+)
+def test_where_a_table_ends(text, end):
+    assert table(text).end == end
+
+
+def test_a_short_table_is_refused_only_past_its_end(tmp_path):
+    short = table("age,qx\n" + "".join(f"{age},0.02\n" for age in range(20, 80)))
+    people = ol.Population(short, age=70, time_unit="years")
+    bc = ol.dataset("bc")
+    models = ol.compare("Surv(recyrs, censrec)", bc, "weibull", time_unit="years")
+    floored = models.best.curve().floor(people)
+    relative = {"background": short, "age": "age", "time_unit": "years"}
+    assert people.survival(10)["estimate"][0] == pytest.approx(0.98**10)
+    assert floored.rmst(10)["estimate"][0] <= models.best.rmst(10)["estimate"][0]
+    assert "ends at age 80" in repr(people)
+    assert ol.fit("Surv(recyrs, censrec)", bc.assign(age=70), "weibull", **relative).status == "converged"
+    assert models.workbook(tmp_path / "m.xlsx", population=people, horizon=10).exists()
+    for use in (
+        lambda: short.hazard(81, 0),
+        lambda: people.survival(11),
+        lambda: floored.hazard(11),
+        lambda: floored.rmst(11),
+        lambda: floored.quantile(0.99),
+        floored.mean,
+        lambda: ol.fit("Surv(recyrs, censrec)", bc.assign(age=75), "weibull", **relative),
+        lambda: models.workbook(tmp_path / "m.xlsx", population=people, horizon=11),
+        lambda: models.report(tmp_path / "r.html", population=people, horizon=11, resamples=0),
+    ):
+        with pytest.raises(ol.OutliveError, match="ends at age 80"):
+            use()

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import REFERENCE, reference
+from support import FILES, REFERENCE, reference
 
-from outlive import LifeTable, OutliveError, read
+from outlive import LifeTable, OutliveError, fit, read
 from outlive.data.prepare import prepare
 
 INF, NAN = np.inf, np.nan
@@ -173,6 +173,9 @@ def test_a_refusal_gives_the_files_own_rows(tmp_path):
         ("2021-03-25 00:00:00 UTC", "2021-04-01T00:00:00Z"),
         ("2021-03-25", 44287),
         ("25MAR2021", "44287"),
+        ("25MAR2021:06:30:00", "01APR21:06:30:00"),
+        ("2021/03/25", "2021/04/01"),
+        ("25/03/2021 6:30 pm EST", "2021.4.1 18:30"),
         (25032021, 1042021),
         (3252021, 4012021),
     ],
@@ -186,6 +189,71 @@ def test_six_digit_dates_are_not_subtracted_as_numbers():
         prepare("Surv(end - start)", {"start": [210325] * 5, "end": list(range(210401, 210406))})
 
 
-def test_numbered_states_and_a_name_that_is_used_both_ways():
+def test_numbered_states():
     assert bounds("Surv(t, s)", {"t": [1, 2], "s": ["1:DECEASED", "0:LIVING"]}) == [(1, 1), (2, INF)]
-    assert "1 or yes was read as the event" in prepare("Surv(t, censor)", {"t": [1], "censor": [1]}).notes[0]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["censor", "cens", "os_censor", "OSCENS", "pfs.cens", "Censoring", "censorFlag", "os_censored", "cens1"],
+)
+def test_a_name_that_is_used_both_ways_is_refused(name):
+    data = {"t": [1, 2], name: [1, 0]}
+    with pytest.raises(OutliveError, match=rf"censored\({name}\) .* write {name} == 1"):
+        prepare(f"Surv(t, {name})", data)
+    assert bounds(f"Surv(t, {name} == 1)", data) == [(1, 1), (2, INF)]
+    assert bounds(f"Surv(t, censored({name}))", data) == [(1, INF), (2, 2)]
+    assert bounds(f"Surv(t, {name})", data | {name: ["event", "censored"]}) == [(1, 1), (2, INF)]
+
+
+@pytest.mark.parametrize("name", ["censrec", "event_censor", "uncensored", "Status (0=censored)"])
+def test_names_that_say_which_way_they_are_coded(name):
+    assert bounds(f"Surv(t, `{name}`)", {"t": [1, 2], name: [1, 0]}) == [(1, 1), (2, INF)]
+
+
+@pytest.mark.parametrize(
+    "codes", [["F", "S"], ["Failure", "Suspension"], ["f", "Suspended"], ["F", "censored"], ["T", "F"]]
+)
+def test_failures_and_suspensions(codes):
+    assert bounds("Surv(t, s)", {"t": [1, 2], "s": codes}) == [(1, 1), (2, INF)]
+
+
+def test_grouped_failures_and_suspensions():
+    weibull = fit("Surv(months, state)", read(FILES / "grouped_fs.csv"), "weibull", counts="qty")
+    np.testing.assert_allclose(weibull.table["estimate"], [1.445099, 482.4734], rtol=1e-6)
+
+
+@pytest.mark.parametrize("codes", [["F", "F"], ["F", "C"], ["S", "dead"], ["F", "M"], ["S", "T", "F"]])
+def test_a_hint_offers_every_value_and_guesses_none(codes):
+    with pytest.raises(OutliveError, match="say which value is the event") as refusal:
+        prepare("Surv(t, s)", {"t": range(1, len(codes) + 1), "s": codes})
+    assert all(f's == "{code}"' in str(refusal.value) for code in codes)
+
+
+def test_a_time_zone_shifts_no_date():
+    zoned = pd.DataFrame(
+        {"start": pd.to_datetime(STARTS), "end": pd.to_datetime(ENDS).tz_localize("Asia/Tokyo")}
+    )
+    text = {"start": STARTS, "end": [f"{day}T00:00+09:00" for day in ENDS]}
+    objects = {"start": STARTS, "end": list(zoned["end"].astype(object))}
+    for data in (zoned, pl.from_pandas(zoned), text, objects):
+        assert bounds("Surv(end - start)", data) == [(30, 30), (21, 21)]
+    assert bounds("Surv(b - a)", {"a": ["2020-01-01T12:00+12:00"], "b": ["2020-01-02T00:00Z"]}) == [(1, 1)]
+
+
+@pytest.mark.parametrize(
+    "text", ["March 2021", "2021-03", "25 March", "45/03/21", "30/02/2021", "T1 N0", "12.5"]
+)
+def test_no_part_of_a_date_is_made_up(text):
+    with pytest.raises(OutliveError, match="must hold dates"):
+        prepare("Surv(end - start)", {"start": ["2020-01-01"] * 2, "end": ["2021-03-25", text]})
+
+
+@pytest.mark.parametrize("text", ["02/03/21", "2.3.2021", "02-03-2021 10:30", "Tue 02/03/2021", "02032021"])
+def test_an_order_of_day_and_month_that_nothing_settles(text):
+    with pytest.raises(OutliveError, match="ambiguous"):
+        prepare("Surv(end - start)", {"start": ["2020-01-01"], "end": [text]})
+
+
+def test_two_digit_years():
+    assert bounds("Surv(b - a)", {"a": ["31-Dec-69"], "b": ["01-Jan-68"]}) == [(35_795, 35_795)]

@@ -10,7 +10,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
-from support import REAL, REFERENCE, needs_real_files
+from support import FILES, REAL, REFERENCE, needs_real_files
 
 import outlive as ol
 from outlive.data.file_rows import file_rows
@@ -50,7 +50,7 @@ def test_the_same_sheet_saved_another_way(sheets):
 
 def test_an_old_xls_workbook():
     """Saved by LibreOffice, with a title, a formula and dates."""
-    seen = pd.to_datetime(["2021-03-25", "2020-02-29", None])
+    seen = pd.to_datetime(["2021-03-25", "2020-02-29", None]).as_unit("us")
     expected = EXPECTED.replace({"A": "Médic"}).assign(seen=seen)
     pd.testing.assert_frame_equal(ol.read(REFERENCE / "trial.xls"), expected, check_dtype=False)
 
@@ -168,3 +168,128 @@ def test_real_trial_exports():
     renal = ol.read(REAL / "renal_cancer_ipd.xlsx", sheet="IPD")
     assert len(renal) == 21_741
     assert renal.groupby(["population", "line", "molecule", "trial", "endpoint"]).ngroups == 350
+
+
+def cells(column):
+    return [None if pd.isna(cell) else cell for cell in column.tolist()]
+
+
+def test_every_kind_of_column_from_r():
+    data, day = ol.read(FILES / "awkward.rds"), pd.Timestamp
+    assert {name: cells(data[name]) for name in data if name not in ("note", "visits")} == {
+        "time": [3, 5, 8],
+        "event": [True, False, None],
+        "arm": ["b", "a", None],
+        "grade": ["low", "high", "low"],
+        "scaled": pytest.approx([-7 / 3, -1 / 3, 8 / 3]),
+        "y.time": [3, 5, 8],
+        "y.status": [1, 0, 1],
+        "nested.a": [1, 2, 3],
+        "nested.b": ["x", "y", "z"],
+        "far": [datetime.datetime(9999, 12, 31), day("2020-01-31"), None],
+        "summer": [day("2020-07-01"), day("2020-01-01"), None],
+        "broken_up": [day("2020-07-01 06:30"), day("2020-01-01"), None],
+        "weeks": [1, 2, 3],
+        "latin": ["5 µg", "été", None],
+        "mixed": ["été", "Łódź", "plain"],
+        "unmarked": ["5µg", "x", "y"],
+        "id": [11, 12, None],
+        "big": [2**62 + 1, 2**62 + 2, None],
+        "dose": ["Low", None, "High"],
+    }
+    assert data["note"].to_numpy().T.tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert list(data["arm"].cat.categories) == ["b", "a"] and data["grade"].cat.ordered
+    assert ol.fit("Surv(y.time, y.status)", data, "exponential").n == 3
+    with pytest.raises(ol.OutliveError, match="'visits' must hold one number"):
+        ol.fit("Surv(time) ~ visits", data, "exponential")
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "first"),
+    [
+        ("declared_missing.rds", "time", [1, 2, None]),
+        ("integer64.rds", "big", [10, 20, 30]),
+        ("integer_dates.rds", "idate", [pd.Timestamp("2019-04-14"), pd.Timestamp("2019-04-15"), None]),
+        ("survcol.rds", "s.status", [0, 1, 0]),
+        ("tokyo.rds", "start", [pd.Timestamp("2020-01-01")] * 3),
+        ("trial.RData", "arm", ["A", "B", "A"]),
+        ("workspace.RData", "time", [3, 5, 8]),
+        ("windows_text.xpt", "TRT", ["5 µg", "b", "c"]),
+    ],
+)
+def test_files_from_r_and_sas(name, column, first):
+    assert cells(ol.read(FILES / name)[column][:3]) == first
+
+
+def test_a_workspace_of_two_data_frames_is_refused():
+    with pytest.raises(ol.OutliveError, match="several data frames: trial and other"):
+        ol.read(FILES / "two_frames.RData")
+
+
+@pytest.mark.parametrize("name", ["date9999.dta", "date9999.xpt"])
+def test_a_far_date_matters_only_to_a_model_that_uses_it(name):
+    data = ol.read(FILES / name).assign(start=pd.Timestamp("2020-01-01"))
+    assert cells(data["dose_end"][1:3]) == [datetime.datetime(2020, 1, 3), datetime.datetime(9999, 12, 31)]
+    assert ol.fit("Surv(months, died)", data, "exponential").n == 40
+    with pytest.raises(ol.OutliveError, match="dose_end has a date outside the years 1800 to 2199 in row 3"):
+        ol.fit("Surv(dose_end - start, died)", data, "exponential")
+    assert ol.fit("Surv(pmin(dose_end, '2021-01-01') - start, died)", data, "exponential").n == 40
+
+
+@pytest.mark.parametrize(
+    ("write", "shown", "count"),
+    [
+        (pyreadstat.write_dta, "%tdDD/NN/CCYY", 22_364),
+        (pyreadstat.write_dta, "%tcCCYY-NN-DD_HH:MM", 22_364 * 86_400_000),
+        (pyreadstat.write_xport, "YYMMDD10.", 22_364),
+        (pyreadstat.write_xport, "DATETIME20.", 22_364 * 86_400),
+        (pyreadstat.write_sav, "EDATE10", 160_139 * 86_400),
+    ],
+)
+def test_dates_in_each_display_format(write, shown, count, tmp_path):
+    write(
+        pd.DataFrame({"day": [count, None, 1e30], "n": 1}), tmp_path / "data", variable_format={"day": shown}
+    )
+    assert cells(ol.read(tmp_path / "data")["day"]) == [pd.Timestamp("2021-03-25"), None, None]
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav, pyreadstat.write_xport])
+def test_windows_text_beside_unicode(write, tmp_path):
+    write(
+        pd.DataFrame({"dose": ["5 Zq", "x"], "site": ["Łódź", "y"]}),
+        tmp_path / "data",
+        column_labels=["Zq", "s"],
+    )
+    content = (tmp_path / "data").read_bytes().replace(b"Zq", b"\xb5g")
+    assert ol.read(io.BytesIO(content)).iloc[0].tolist() == ["5 µg", "Łódź"]
+
+
+def test_the_encoding_that_a_file_names_is_used(tmp_path):
+    pyreadstat.write_sav(pd.DataFrame({"site": ["Zqdq", "y"]}), tmp_path / "data")
+    content = (tmp_path / "data").read_bytes().replace(b"Zqdq", "Łódź".encode("cp1250"))
+    assert ol.read(io.BytesIO(content), encoding="cp1250")["site"][0] == "Łódź"
+    content = content.replace((65001).to_bytes(4, "little"), (1250).to_bytes(4, "little"))
+    data = ol.read(io.BytesIO(content.replace(b"\x05\0\0\0UTF-8", b"\x0c\0\0\0windows-1250")))
+    assert (data["site"][0], data.attrs.get("notes")) == ("Łódź", None)
+
+
+def test_names_and_value_labels_in_unicode(tmp_path):
+    frame = pd.DataFrame({"größe": [1, 2], "code": ["é", "b"]})
+    pyreadstat.write_sav(
+        frame,
+        tmp_path / "data",
+        variable_value_labels={"größe": {1: "petit", 2: "très"}, "code": {"é": "été", "b": "bébé"}},
+    )
+    assert ol.read(tmp_path / "data").to_dict("list") == {"größe": ["petit", "très"], "code": ["été", "bébé"]}
+
+
+def test_far_dates_in_a_workbook_and_parquet(tmp_path):
+    days = [datetime.date(2020, 1, 31), datetime.date(9999, 12, 31)]
+    pd.DataFrame({"day": days, "visits": [[1], [2, 3]]}).to_parquet(tmp_path / "data")
+    for file in (tmp_path / "data", workbook(data=[["day", "n"], *([day, 1] for day in days)])):
+        assert [day.year for day in ol.read(file)["day"]] == [2020, 9999]
+
+
+def test_a_format_of_the_users_own_is_no_time(tmp_path):
+    pyreadstat.write_xport(EXPECTED, tmp_path / "data", variable_format={"time": "TIMEPT."})
+    pd.testing.assert_frame_equal(ol.read(tmp_path / "data"), EXPECTED)

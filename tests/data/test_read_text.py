@@ -1,5 +1,6 @@
 """Delimited text, as people and spreadsheets save it."""
 
+import bz2
 import gzip
 import io
 import subprocess
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import FILES
 
 import outlive as ol
 from outlive.data.file_rows import file_rows
@@ -46,6 +48,8 @@ SAME = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "compressed": gzip.compress(CLEAN.encode()),
+    "bzip2, fastest": bz2.compress(CLEAN.encode(), 1),
+    "utf-16, high byte first": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "title": "Trial 7,,\n,,\n" + CLEAN,
     "title with commas": "Trial 7, final cut, 2020\nExported today, by me\n" + SEMICOLONS,
     "title wider than the table": "Trial, first, second, third and, last\n\n" + CLEAN,
@@ -78,7 +82,6 @@ REFUSED = {
     "header only": ("time,event\n", "no rows of data"),
     "no header": ("1,0\n2,1\n", "no header"),
     "no header, with labels": ("1,A\n2,B\n3,A\n", "no header"),
-    "repeated name": ("Title\ntime,event,time\n1,0,2\n", r"row 2\) has 'time' more than once"),
     "repeated header row": ("time,event\n1,0\nTime,Event\n2,1\n", "repeated in row 3"),
     "extra cell": ("time,event\n1,0\n2,5,1\n3,1\n", "more cells in row 3"),
     "late extra cell": ("time,event\n" + "1,0\n" * 500 + "2,5,1\n", "more cells in row 502"),
@@ -88,7 +91,11 @@ REFUSED = {
     "1,234": ('time,event\n12,0\n"1,234",1\n', r"'time' is ambiguous in row 3: .* 1.234 or 1234.*decimal="),
     "1,234 between tabs": ("time\tevent\n12\t0\n1,234\t1\n", "ambiguous in row 3"),
     "1.234": ("time;event\n12;0\n1.234;1\n", "ambiguous in row 3"),
-    "open quote in a title": ('  "\n time;aa,"', "damaged or incomplete"),
+    "extra cell far from either end": (
+        "time,event\n" + "1,0\n" * 100_000 + "2,5,1\n" + "1,0\n" * 100_000,
+        "more cells in row 100002",
+    ),
+    "two encodings": (("t,arm\n" + "1,é\n" * 100_000).encode() + b"2,\xe9\n", "another encoding.*encoding="),
     "web page": ("<html><table></table></html>", "not a table"),
     "json": ('[{"time": 1}]', "not a table"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x01\x02\x90\x81", "not a table"),
@@ -273,10 +280,10 @@ HEADED = "id,time,event,arm\n" + PATIENTS
     [
         ",126,4,",
         "Summe,126,4,",
-        "Total,130,4,",
+        "Total,126,4,A",
         "Total (n=8),126,4,Both arms",
         "All patients,126,0.5,",
-        "Median,15,1,",
+        "Median,15.75,0.5,",
         "Mean,15.8,0.5,\nSD,8.6,0.5,\nMax,28,1,",
         "N=8",
         "(8 rows)",
@@ -340,3 +347,105 @@ def test_the_row_names_of_write_table(separator):
 def test_special_missing_values_and_long_identifiers():
     data = read("id,time\n12345678901234567890,1\n12345678901234567891,.A\n2,._\n3,.z\n4,5\n")
     assert (data["id"].nunique(), data["time"].isna().sum()) == (5, 3)
+
+
+def test_a_last_patient_whose_grade_is_average():
+    data = ol.read(FILES / "last_row_average.csv")
+    assert (data["id"].tolist(), data.attrs.get("notes")) == ([1, 2, 3, 4, 5, 6], None)
+
+
+@pytest.mark.parametrize(
+    "word", ["Average", "overall", "Total", "Mean", "Median", "Count", "Sum", "Max", "N"]
+)
+@given(
+    rows=st.lists(st.tuples(st.integers(1, 12), st.integers(0, 1)), min_size=2, max_size=9),
+    order=st.permutations(["id", "time", "event", "grade"]),
+    numbered=st.booleans(),
+)
+def test_a_complete_last_row_is_never_dropped_for_its_label(word, rows, order, numbered):
+    frame = pd.DataFrame(rows, columns=["time", "event"]).assign(id=range(1, len(rows) + 1))
+    frame["grade"] = [*(["Good", "Poor"] * 5)[: len(rows) - 1], word]
+    try:
+        data = read(frame[[name for name in order if numbered or name != "id"]].to_csv(index=False))
+    except ol.OutliveError as refusal:
+        assert f"Row {len(rows) + 1} is labelled like a total" in str(refusal)
+    else:
+        assert data["time"].tolist() == frame["time"].tolist()
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,130,4,", "Median,15,1,", "Average,16,1,A", "P9,7,,Average", "Total,,,", "P9,Total,3,A"]
+)
+def test_a_doubtful_last_row_is_refused(row):
+    with pytest.raises(ol.OutliveError, match="Row 10 is labelled like a total"):
+        read(f"{HEADED}{row}\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,failed\n1,1\n2,1\n3,1\n4,1\n5,1\n15,1\n",
+        "name,time\nAnn Lee,1\nBo Li,2\nCy Young,3\nDi Ross,4\nEd Day,5\nMary Jane Watson,\n",
+        "time,remark\n1,\n2,\n3,\n4,\n5,\n,withdrew her consent\n",
+        "grade,time,event\nAverage,1,1\nGood,2,0\nGood,3,1\nPoor,4,1\nGood,5,0\nAverage,6,\n",
+    ],
+)
+def test_last_rows_that_only_resemble_a_footer(content):
+    assert len(read(content)) == 6
+
+
+@pytest.mark.parametrize("first", ["unknown,1", "unknown,unknown", "about 3,1", "lost,NR", "?,1"])
+def test_text_in_the_first_row_does_not_cost_the_header(first):
+    data = read((FILES / "first_row_text.csv").read_text().replace("unknown,1", first))
+    assert (list(data), len(data)) == (["months", "died"], 31)
+    with pytest.raises(ol.OutliveError, match="row 2 of the file"):
+        ol.fit("Surv(months, died)", data, "exponential")
+
+
+def test_a_repeated_name_matters_only_to_a_model_that_uses_it():
+    data = ol.read(FILES / "redcap_labels.csv")
+    assert ol.fit("Surv(`Follow-up (months)`, `Died?`)", data, "exponential").n == 30
+    with pytest.raises(ol.OutliveError, match="More than one column is named 'Complete"):
+        ol.fit("Surv(`Follow-up (months)`, `Died?`) ~ `Complete?`", data, "exponential")
+
+
+def test_an_assumed_encoding_is_named_with_a_label_as_it_was_read():
+    named = ol.read(FILES / "garbled_cp1250.csv", encoding="cp1250")
+    assert (set(named["arm"]), named.attrs.get("notes")) == ({"Łódź", "Gdańsk"}, None)
+    fit = ol.fit("Surv(months, died) ~ arm", ol.read(FILES / "garbled_cp1250.csv"), "exponential")
+    assert "(cp1252), as in '£ódŸ'" in fit.notes[0] and "encoding=" in fit.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [("何侯", "gbk"), ("アヂ", "shift_jis"), ("、。", "shift_jis"), ("Ąą", "cp1250"), ("Źť", "cp1250")],
+)
+def test_labels_never_merge_on_letters_that_were_assumed(labels, encoding):
+    content = ("time,arm\n" + "".join(f"1,{label}1\n" for label in labels * 3)).encode(encoding)
+    assert len(ol.compare("Surv(time)", read(content), "exponential", by="arm").groups) == 2
+    assert read(content, encoding=encoding, keep_labels=True)["arm"][:2].tolist() == [f"{x}1" for x in labels]
+
+
+def test_plain_letters_still_merge_in_windows_text():
+    assert set(read("t,arm\n1,Médic\n2,Médic\n3,médic\n".encode("cp1252"))["arm"]) == {"Médic"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"), [("klingon", "is unknown"), ("hex", "is unknown"), ("utf-8", "another encoding")]
+)
+def test_a_wrong_encoding_is_refused(encoding, message):
+    with pytest.raises(ol.OutliveError, match=message):
+        ol.read(FILES / "merged_gbk.csv", encoding=encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_file_of_several_blocks(encoding):
+    mark = "\ufeff" * (encoding == "utf-16-be")
+    data = read((f"{mark}time,arm\r\n" + "1.5,Plain\r\n" * 40_000 + "2,Médicé\r\n\r\n").encode(encoding))
+    assert (len(data), data["arm"].iloc[-1]) == (40_001, "Médicé")
+
+
+def test_a_total_of_one_column_and_a_patient_who_adds_up_by_chance():
+    assert read("name,time\nA,1\nB,2\nC,4\nTotal,7\n")["time"].tolist() == [1, 2, 4]
+    with pytest.raises(ol.OutliveError, match="Row 5 is labelled like a total"):
+        read("time,event,surgery\n1,1,Partial\n2,1,Partial\n3,1,Partial\n6,1,Total\n")

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import FILES
 
-from outlive import OutliveError, dataset
+from outlive import OutliveError, dataset, read
 from outlive.data.prepare import prepare, prepare_groups
 
 COLON = dataset("colon")
@@ -163,7 +164,7 @@ def test_positions_follow_take():
 )
 def test_adam_rows_are_not_pooled(name, values):
     data = {"USUBJID": list("aabb"), "AVAL": [1, 2, 3, 4], name: values * 2}
-    with pytest.raises(OutliveError, match=f"{name} .* must not be pooled"):
+    with pytest.raises(OutliveError, match=f"{name}.* must not be pooled"):
         prepare("Surv(AVAL)", data)
     assert prepare("Surv(AVAL)", data, where=f"{name}={values[0]}").n == 2
 
@@ -176,3 +177,49 @@ def test_a_flag_that_only_picks_subjects_needs_no_filter():
 def test_tests_listed_in_one_filter(where):
     data = {"t": [1, 2, 3], "arm": list("AAB"), "age": [1, 2, 2], "site": ["X", "R&D, Leeds", "X"]}
     assert prepare("Surv(t)", data, where=where).positions.tolist() == [1]
+
+
+ADTTE = "Surv(AVAL, censored(CNSR))"
+
+
+@pytest.mark.parametrize("name", ["DTYPE", "EVAL", "AVISIT", "SRCSEQ"])
+@pytest.mark.parametrize("options", [{}, {"id": "USUBJID"}, {"cluster": "CNSR"}, {"where": "AVAL > 0"}])
+def test_a_repeated_subject_is_refused(name, options):
+    data = read(FILES / "adtte_repeated.csv").rename(columns={"DTYPE": name})
+    with pytest.raises(OutliveError, match=f"repeated in rows 2, 3, .* differ in .*{name}"):
+        prepare(ADTTE, data, **options)
+    assert prepare(ADTTE, data, where=f"is.na({name})").n == 100
+
+
+def test_copied_rows_are_refused_unless_they_are_named_as_a_cluster():
+    data = read(FILES / "adtte_unit.csv")
+    doubled = pd.concat([data, data[:1]], ignore_index=True)
+    with pytest.raises(OutliveError, match=r"rows 1 and 101 .* the same in every column"):
+        prepare(ADTTE, doubled)
+    assert len(prepare(ADTTE, doubled, cluster="USUBJID")) == 101
+
+
+def test_a_subject_may_be_in_several_groups_or_follow_on():
+    data = {"USUBJID": list("aabb"), "AVAL": [1, 2, 3, 4], "EVAL": ["IRC", "INV"] * 2, "from": [0, 1, 0, 3]}
+    assert [group.n for group in prepare_groups("Surv(AVAL)", data, "EVAL").groups] == [2, 2]
+    assert len(prepare("Surv(AVAL) ~ EVAL", data)) == len(prepare("Surv(from, AVAL, 1)", data)) == 4
+    with pytest.raises(OutliveError, match="repeated in rows 3 and 4"):
+        prepare("Surv(from, AVAL, 1)", data | {"from": [0, 1, 0, 2]})
+
+
+@pytest.mark.parametrize("where", ["PARAMCD != DOR", 'PARAMCD %in% c("OS", "PFS")'])
+def test_a_filter_must_leave_one_endpoint(where):
+    with pytest.raises(OutliveError, match=r"several endpoints \(OS and PFS\)"):
+        prepare("Surv(AVAL)", ADAM, where=where)
+
+
+def test_avalu_gives_the_unit():
+    data = read(FILES / "adtte_unit.csv")
+    assert prepare(ADTTE, data).time_unit == prepare(ADTTE, data, time_unit="d").time_unit == "days"
+    assert prepare(ADTTE, data, output_unit="weeks").outcome.lower[0] == pytest.approx(319 / 7)
+    assert prepare("Surv(AVAL / 7)", data, time_unit="weeks").time_unit == "weeks"
+    assert prepare(ADTTE, data.assign(AVALU=["DAYS", "Day(s)"] * 50)).time_unit == "days"
+    assert prepare(ADTTE, data.assign(AVALU="CYCLES")).time_unit is None
+    for unit in ("DAYS", "CYCLES"):
+        with pytest.raises(OutliveError, match=f"AVAL is in {unit.lower()}, but time_unit is 'months'"):
+            prepare(ADTTE, data.assign(AVALU=unit), time_unit="months")

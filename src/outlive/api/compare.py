@@ -48,7 +48,7 @@ def compare(
     'gengamma'
     """
     plan, reading = sort_options(find_families(models), options)
-    call = python_call(formula, models=models, by=by, **options)
+    call = python_call(formula, data, models=models, by=by, **options)
     if by is None or (isinstance(by, Sequence) and not by):
         sample = prepare(formula, data, **reading)
         plan.check(sample)

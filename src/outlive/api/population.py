@@ -93,6 +93,7 @@ class Population(Printable):
     def summary(self) -> Summary:
         """Who is in the population, and their expected survival."""
         years = np.array([1.0, 5, 10, 20, 40])
+        years = years[self.cohort.ages.max() + years <= self.cohort.table.end]
         with np.errstate(all="ignore"):
             alive = quantities.survival(self.cohort.paths("years"), years)[:, 0]
         table = Table(pd.DataFrame({"years": years, "survival": alive}))

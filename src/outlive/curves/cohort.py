@@ -43,6 +43,9 @@ class Lives(Paths):
         times = merged(np.subtract.outer(self.table.ages, np.unique(self.ages)).round(13).ravel())
         return times[:: -1 if len(times) <= _MOST_KINKS else -(len(times) // 50)][::-1] / self.years
 
+    def check_time(self, time: float) -> None:
+        self.table.check_age(self.ages.max() + time * self.years)
+
     def _people(self, times: Floats) -> tuple[Floats, Ints, int]:
         """Ages and sexes to go with the times, and how often to repeat each result."""
         before = 1 if times.shape[1] == 1 else self.copies
@@ -50,13 +53,13 @@ class Lives(Paths):
 
     def cumhaz(self, times: Floats) -> Floats:
         ages, sexes, copies = self._people(times)
-        accrued = self.table.cumhaz(ages + np.minimum(times * self.years, 1e305), sexes)
-        accrued = self.ratio * (accrued - self.table.cumhaz(ages, sexes))
+        accrued = self.table.extended.cumhaz(ages + np.minimum(times * self.years, 1e305), sexes)
+        accrued = self.ratio * (accrued - self.table.extended.cumhaz(ages, sexes))
         return np.where(np.isinf(times) & (accrued > 1e200), np.inf, accrued).repeat(copies, axis=1)
 
     def hazard(self, times: Floats) -> Floats:
         ages, sexes, copies = self._people(times)
-        rates = self.table.hazard(ages + times * self.years, sexes)
+        rates = self.table.extended.hazard(ages + times * self.years, sexes)
         return (rates * (self.ratio * self.years)).repeat(copies, axis=1)
 
     def tail_index(self) -> Floats:
@@ -131,6 +134,8 @@ class Cohort:
     def note(self) -> str:
         """What happens past the table's last age."""
         last = self.table.last_age
+        if self.table.end < np.inf:
+            return f"The life table ends at age {self.table.end:g}, and says nothing of older ages."
         return f"Past age {last:g}, where the life table ends, its last hazard continues unchanged."
 
 

@@ -55,6 +55,11 @@ class Paths(ABC):
         """Whether a hazard ratio has made steps that are no longer observed survival."""
         return any(each.has_scaled_steps for each in self.inner)
 
+    def check_time(self, time: float) -> None:
+        """Refuse a time that lies past the end of a life table behind these curves."""
+        for each in self.inner:
+            each.check_time(time)
+
     @abstractmethod
     def cumhaz(self, times: Floats) -> Floats:
         """H(t) = -log S(t)."""

@@ -21,6 +21,7 @@ _MOST_VALUES = 1 << 21
 
 def cumhaz(paths: Paths, times: Floats) -> Floats:
     """H(t). Many smooth draws at many times are interpolated, where that is good to ten digits."""
+    paths.check_time(times.max(initial=0.0))
     if paths.width == 1 or len(times) < _MANY_TIMES or len(paths.kinks):
         return in_blocks(paths.cumhaz, times, paths.width)
     result, inside = np.empty((len(times), paths.width)), (times > 0) & (times < np.inf)
@@ -42,12 +43,15 @@ def survival(paths: Paths, times: Floats) -> Floats:
 
 def hazard(paths: Paths, times: Floats) -> Floats:
     """h(t)."""
+    paths.check_time(times.max(initial=0.0))
     return in_blocks(paths.hazard, times, paths.width)
 
 
 def quantile(paths: Paths, shares: Floats) -> Floats:
     """The time by which each share has had the event."""
-    return in_blocks(paths.time_of, -np.log1p(-shares), paths.width)
+    times = in_blocks(paths.time_of, -np.log1p(-shares), paths.width)
+    paths.check_time(times.max(initial=0.0))
+    return times
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Area:
     force: float = 0.0
 
     def __call__(self, paths: Paths, times: Floats) -> Floats:
+        paths.check_time(times.max(initial=0.0))
         return area(paths, times, self.force, 1e-10 if paths.width == 1 else 1e-7)
 
 

@@ -38,4 +38,5 @@ def read_background(
     sex = np.zeros(len(age), np.intp)
     if sex_column is not None:
         sex = source.sex_codes(as_array(evaluate(column(sex_column), table)))
+    source.check_age((age + years_per(unit) * np.where(outcome.failed, outcome.upper, outcome.lower)).max())
     return Background.of(Mortality(source, age, sex, years_per(unit)), outcome)

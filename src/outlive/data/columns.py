@@ -2,7 +2,8 @@
 
 import datetime
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -43,22 +44,28 @@ def to_values(column: Any, name: str) -> Values:
 
 def merge_spellings(text: Factor) -> tuple[Factor, list[str]]:
     """Merge labels that differ only in case under the commonest spelling, and list those spellings."""
-    if len(text.levels) > limits.GROUPS:
+    labels = list(map(str, text.levels[: limits.GROUPS + 1]))
+    if len(labels) > limits.GROUPS or len(set(map(fold, labels))) == len(labels):
         return text, []
-    spellings = defaultdict(list)
-    for position, level in enumerate(text.levels):
-        key = fold(level)
-        spellings[position if _GENOTYPE.fullmatch(key) else key].append(position)
-    if len(spellings) == len(text.levels):
-        return text, []
-    tally, targets = text.tally(), np.empty(len(text.levels), np.intp)
-    kept, merged = [], []
-    for target, positions in enumerate(spellings.values()):
-        targets[positions] = target
-        kept.append(text.levels[max(reversed(positions), key=lambda position: tally[position])])
-        if len(positions) > 1:
-            merged.append(repr(kept[-1]))
-    return text.recode(targets, kept), merged
+    # Capitals sort last, and win a tie.
+    merged = commonest_spellings(labels[::-1], text.tally()[::-1].tolist(), fold)[::-1]
+    changed = dict.fromkeys(new for old, new in zip(labels, merged, strict=True) if old != new)
+    return text.relabel(merged), list(map(repr, changed))
+
+
+def commonest_spellings(
+    labels: Sequence[str], counts: Sequence[int], key: Callable[[str], Hashable]
+) -> list[str]:
+    """Each label as the commonest of those that have its `key`, or the first of equals.
+
+    >>> commonest_spellings(["drug", "Drug", "Aa", "AA"], [1, 2, 1, 2], str.lower)
+    ['Drug', 'Drug', 'Aa', 'AA']
+    """
+    keys = [text if _GENOTYPE.fullmatch(fold(text)) else key(text) for text in labels]
+    tallies: dict[Hashable, Counter[str]] = defaultdict(Counter)
+    for each, text, count in zip(keys, labels, counts, strict=True):
+        tallies[each][text] += count
+    return [tallies[each].most_common(1)[0][0] for each in keys]
 
 
 def _series(column: Any, name: str) -> "pd.Series[Any]":
@@ -78,9 +85,13 @@ def _from_array(column: Any, name: str) -> Values:
 
 
 def _from_times(series: "pd.Series[Any]", dates: bool) -> Array:
-    if dates:
-        return pd.DatetimeIndex(pd.to_datetime(series, utc=True)).tz_localize(None).to_numpy("M8[us]")
-    return pd.TimedeltaIndex(series).to_numpy("m8[us]")
+    """Dates are as the clock showed them in their own time zone, so that midnight stays midnight."""
+    if not dates:
+        return pd.TimedeltaIndex(series).to_numpy("m8[us]")
+    if series.dtype != object:
+        return pd.DatetimeIndex(series).tz_localize(None).to_numpy("M8[us]")
+    local = [day.replace(tzinfo=None) if isinstance(day, datetime.datetime) else day for day in series]
+    return np.array(local, "M8[us]")
 
 
 def _tidy(factor: Factor) -> Factor:
@@ -97,7 +108,7 @@ def _from_objects(factor: Factor) -> Values:
         return factor.spread(factor.levels, np.nan)
     for shared in (datetime.date, datetime.timedelta):
         if all(issubclass(kind, shared) for kind in kinds):
-            times = _from_times(pd.Series([*factor.levels, None]), shared is datetime.date)
+            times = _from_times(pd.Series([*factor.levels, None], dtype=object), shared is datetime.date)
             return np.asarray(times[factor.codes])
     text = factor if kinds == {str} else factor.relabel(list(map(label, factor.levels)))
     if len(text.levels) > limits.GROUPS:  # Identifiers or dates, whose order is never used.

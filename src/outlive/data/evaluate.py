@@ -13,6 +13,7 @@ from outlive.data.dates import (
     are_excel_serials,
     looks_like_dates,
     read_dates,
+    refuse_far_dates,
     refuse_six_digit_dates,
 )
 from outlive.data.expression import COMPARISONS, Node
@@ -137,6 +138,8 @@ def _operands(node: Node, table: Table) -> list[Array]:
         could_be = (isinstance(value, Factor) or are_excel_serials(value) for value in values.values())
         if any(dated) and all(map(max, dated, could_be)):
             dates = dict(zip(values, read_dates(values, table), strict=True))
+            for name in dates if node.function == "-" else ():
+                refuse_far_dates(dates[name], name, table)
             return [dates[part.text] for part in node.arguments]
         if node.function == "-":
             for name, value in values.items():

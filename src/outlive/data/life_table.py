@@ -1,6 +1,7 @@
 """General-population mortality by age and sex."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ class LifeTable:
     """Yearly hazards of death, constant within each age band: −log(1 − qx) for a band of one year.
 
     `ages` are the starts of the bands, and `rates` has a row for each of `sexes`: "male" and "female", in
-    that order, one of them, or just "both". The last band's hazard continues for ever. See `life_table`.
+    that order, one of them, or just "both". The last band's hazard continues up to the age `end`, and older
+    ages are refused. See `life_table`.
 
     >>> table = LifeTable(np.array([60.0, 70.0]), np.array([[0.01, 0.03]]), ("both",))
     >>> table.hazard([65, 120], 0), table.cumhaz([65, 80], 0)
@@ -31,6 +33,7 @@ class LifeTable:
     rates: Floats
     sexes: tuple[str, ...]
     name: str = "life table"
+    end: float = np.inf
 
     def __post_init__(self) -> None:
         for field in ("ages", "rates"):
@@ -78,7 +81,23 @@ class LifeTable:
         at_start[:, 1:] = np.cumsum(self.rates[:, :-1] * np.diff(self.ages), axis=1)
         return np.asarray(at_start[sexes, bands] + self.rates[sexes, bands] * (ages - self.ages[bands]))
 
+    @cached_property
+    def extended(self) -> "LifeTable":
+        """With no `end`, for searches that look past it. Their results must be checked with `check_age`."""
+        return replace(self, end=np.inf)
+
+    def check_age(self, age: float) -> None:
+        """Refuse an age past the end."""
+        if age > self.end + 1e-9:
+            raise OutliveError(
+                f"The life table ends at age {self.end:g}, and has no rate for the older ages that this needs. "
+                f"Use one that reaches 100, or give its last row as {self.last_age:g}+ with the death rate (mx) "
+                "or life expectancy (ex) of everyone that old."
+            )
+
     def _bands(self, ages: Floats) -> Ints:
+        if self.end < np.inf:
+            self.check_age(ages.max(initial=0.0))
         outside = ~(ages >= self.ages[0])
         if outside.any():
             raise OutliveError(

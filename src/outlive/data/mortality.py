@@ -22,13 +22,13 @@ class Mortality:
 
     def hazard(self, times: Floats) -> Floats:
         """The expected hazard of each row at a time of its own."""
-        return self.table.hazard(self.age + self.years * times, self.sex) * self.years
+        return self.table.extended.hazard(self.age + self.years * times, self.sex) * self.years
 
     def cumhaz(self, times: Floats) -> Floats:
         """That hazard, accumulated from time 0."""
         with np.errstate(all="ignore"):
-            start = self.table.cumhaz(self.age, self.sex)
-            accrued = self.table.cumhaz(self.age + self.years * times, self.sex) - start
+            start = self.table.extended.cumhaz(self.age, self.sex)
+            accrued = self.table.extended.cumhaz(self.age + self.years * times, self.sex) - start
         return np.where(times < np.inf, accrued, np.inf)
 
     def take(self, rows: Rows) -> "Mortality":

@@ -1,20 +1,27 @@
 """From a formula and data to validated samples."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from outlive.arrays import Ints
 from outlive.data import limits
+from outlive.data.formula import expand, parse_formula
 from outlive.data.labels import combine, name_rows
-from outlive.data.options import DataOptions
+from outlive.data.options import DataOptions, check_options
+from outlive.data.privacy import WITHHELD, is_design_column, labelled_columns, without_values
 from outlive.data.records import Records, Rules
+from outlive.data.rows import parse_where
 from outlive.data.sample import Sample
-from outlive.data.values import Factor, as_factor, collation, label
+from outlive.data.table import Table
+from outlive.data.values import Factor, as_array, as_factor, collation, fold, is_kind, label
 from outlive.errors import OutliveError, listing
+
+_FEW_CODES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +101,49 @@ def prepare_groups(
             f"{limits.GROUPS:,}. Use fewer columns, or pick some rows with where=."
         )
     codes = codes[np.searchsorted(listed.positions, records.table.positions)]
-    records.check_endpoints(codes)
+    records.check_pooling(codes)
     rows = np.split(
         np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(members)).cumsum()[:-1]
     )
     keys = (tuple(factor.levels[factor.codes[row]] for factor in factors.values()) for row in members)
     groups = (_group(records, *each) for each in zip(keys, name_rows(factors, members), rows, strict=True))
-    return Groups(tuple(factors), tuple(groups), tuple(records.table.notes))
+    return Groups(tuple(factors), tuple(groups), records.notes)
+
+
+def public_filter(
+    formula: str, data: object, by: str | Sequence[str] | None, options: Mapping[str, Any]
+) -> str | Sequence[str] | None:
+    """The option `where` as it may be stored or published. The arguments are those of `compare`.
+
+    It keeps the values of groups, covariates, columns such as PARAMCD, and numeric codes. Any other is withheld.
+
+    >>> data = {"time": [5, 8], "name": ["Jane", "John"]}
+    >>> public_filter("Surv(time)", data, None, {"where": ["name != Jane", "time > 1"]})
+    ['name != <withheld>', 'time > 1']
+    """
+    where: str | Sequence[str] | None = options.get("where")
+    if not where or not isinstance(formula, str):  # `prepare` refuses such a formula.
+        return None
+    check_options({"where": where})
+    table = Table(data)
+    side = expand(parse_formula(formula)[1], tuple(table.names))
+    groups = by if isinstance(by, list | tuple) else filter(None, [by])
+    shown = [*groups, *labelled_columns(side.variables + side.strata)]
+    linked = [options.get("id"), options.get("cluster"), *(name for c in side.clusters for name in c.columns)]
+
+    def is_public(name: str) -> bool:
+        if is_design_column(name) or fold(name) in map(fold, shown):
+            return True
+        values = table.column(name)
+        return is_kind(values, "iuf") and len(pd.unique(as_array(values))) <= min(_FEW_CODES, len(table) / 5)
+
+    def published(text: str) -> str:
+        condition = parse_where(text, table)
+        identifiers = [name for name in condition.columns if fold(name) in map(fold, filter(None, linked))]
+        safe = without_values(condition, is_public, identifiers)
+        return safe.text if WITHHELD in safe.text else text
+
+    return published(where) if isinstance(where, str) else list(map(published, where))
 
 
 def _group(records: Records, key: tuple[object, ...], name: str, rows: Ints) -> Group:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.data.adam import check_pooling
+from outlive.data.adam import check_endpoints, check_subjects
 from outlive.data.background import read_background
 from outlive.data.covariates import Covariates, check_rank, constant_factors, read_covariates
 from outlive.data.design import Design
@@ -14,13 +14,14 @@ from outlive.data.expression import Node, column
 from outlive.data.formula import expand, parse_formula, parse_right_side
 from outlive.data.labels import combine
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
+from outlive.data.privacy import labelled_columns
 from outlive.data.response import read_outcome, read_units
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
 from outlive.data.sample import Outcome, Sample
 from outlive.data.slips import check_labels
 from outlive.data.table import Table
 from outlive.data.terms import RightSide
-from outlive.data.values import as_factor
+from outlive.data.values import as_factor, fold
 from outlive.errors import OutliveError, listing
 
 
@@ -50,9 +51,9 @@ class Records:
         self.side = self._expand(right)
         self.sides = {name: self._ancillary(text) for name, text in (options.get("ancillary") or {}).items()}
         self._select_rows()
-        if not by:
-            self.check_endpoints(None)
         self._read_outcome()
+        if not by:
+            self.check_pooling(None)
         self._read_identifiers()
         self._read_covariates()
 
@@ -66,7 +67,7 @@ class Records:
                 "There are no events: every row is censored, so no model can be fitted. "
                 f"Check how {self.response.event or self.response.upper} is coded."
             )
-        notes = list(self.table.notes) if rows is None else []
+        notes = list(self.notes) if rows is None else []
         design = self._design(self.covariates, rows, notes)
         ancillary = {name: self._design(each, rows, notes) for name, each in self.ancillary.items()}
         return Sample(
@@ -83,12 +84,26 @@ class Records:
             self._positions(rows),
         )
 
-    def check_endpoints(self, groups: Ints | None) -> None:
-        """Refuse to pool the endpoints of an ADaM file, unless the user has dealt with them."""
-        used = [*self.by, *self.response.parts, *self.side.predictors, *filter(None, [self.condition])]
-        linked = self.options.get("id") or self.options.get("cluster") or self.side.clusters
-        one_row_each = not linked and self.response.entry is None
-        check_pooling(self.table, groups, [name for node in used for name in node.columns], one_row_each)
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the data as a whole. They quote no label but those of groups and covariates."""
+        variables = (
+            node for side in (self.side, *self.sides.values()) for node in side.variables + side.strata
+        )
+        return self.table.all_notes(labelled_columns([*self.by, *variables]))
+
+    def check_pooling(self, groups: Ints | None) -> None:
+        """Refuse to pool the endpoints of an ADaM file, or a subject's rows unless they are named as a cluster."""
+        if any(map(self.table.has, ("PARAMCD", "AVAL", "USUBJID"))):
+            groups = check_endpoints(
+                self.table, groups, self.response, self.side.variables + self.side.strata
+            )
+            clusters = [self.options.get("cluster"), *(node.column for node in self.side.clusters)]
+            allowed = any(name and (self.options.get("id") or "subjid" in fold(name)) for name in clusters)
+            if self.table.has("USUBJID") and not allowed:
+                outcome = self.outcome
+                exits = np.where(outcome.failed, outcome.upper, outcome.lower)
+                check_subjects(self.table, groups, outcome.entry, exits)
 
     def _positions(self, rows: Ints | None) -> Ints | None:
         kept = self.table.rows

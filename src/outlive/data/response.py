@@ -3,6 +3,7 @@
 import numpy as np
 
 from outlive.arrays import Bools, Floats
+from outlive.data.adam import recorded_unit
 from outlive.data.evaluate import evaluate, numbers
 from outlive.data.events import read_events
 from outlive.data.expression import Node, column
@@ -24,8 +25,10 @@ def read_units(response: Response, table: Table, options: DataOptions) -> tuple[
     """The unit of the results, and what to multiply the data's times by to reach it."""
     stated, wanted = options.get("time_unit"), options.get("output_unit")
     unit = None if stated is None else unit_name(stated)
-    for node in (response.time, response.upper, response.entry):
-        if node is not None and is_kind(evaluate(node, table), "m"):
+    times = [node for node in (response.time, response.upper, response.entry) if node is not None]
+    unit = recorded_unit(times, table, unit)
+    for node in times:
+        if is_kind(evaluate(node, table), "m"):
             if unit not in (None, "days"):
                 raise OutliveError(
                     f"{node} is a span of dates, so it is in days, but time_unit is {stated!r}. "

@@ -10,10 +10,11 @@ from outlive.arrays import Bools, Floats
 from outlive.data.dates import looks_like_dates
 from outlive.data.evaluate import check_functions, evaluate, numbers, truth
 from outlive.data.expression import Node, column, literal, operation, parse
+from outlive.data.privacy import WITHHELD
 from outlive.data.slips import check_labels
 from outlive.data.table import Table
 from outlive.data.values import Factor, is_missing, logical
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, listing
 
 _PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
 _LISTED_TEST = re.compile(r"""([^=!<>]+?)\s*[=!<>]=?\s*("[^"]*"|[^"'`|()=<>]+)""")
@@ -23,6 +24,10 @@ _MISSING_FIX = 'Fill them in, or leave those rows out with missing="drop".'
 def parse_where(where: str | Sequence[str], table: Table) -> Node:
     """The one condition that the rows must meet."""
     texts = [part for text in ([where] if isinstance(where, str) else where) for part in _parts(text, table)]
+    if any(WITHHELD in text for text in texts):
+        raise OutliveError(
+            f"The filter has {WITHHELD} for a value that was kept out of a report. Put it back."
+        )
     conditions = [_condition(text, table) for text in texts]
     return reduce(lambda a, b: operation("&", a, b), conditions)
 
@@ -35,7 +40,7 @@ def filter_rows(condition: Node, table: Table, drop: bool) -> Table:
     check_labels(condition, table, strict=not (flags == 1).any())
     undecided = np.isnan(flags)
     if undecided.any():
-        _leave_out({f"the filter {condition}": undecided}, table, drop)
+        _leave_out({f"the filter on {listing(condition.columns)}": undecided}, table, drop)
     if not (flags == 1).any():
         raise OutliveError(f"No row meets the condition {condition}.")
     return table.keep(flags == 1)

@@ -1,6 +1,6 @@
 """The user's data behind one interface: named columns, and rows that a message can point to."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from copy import copy
 from functools import lru_cache
 from os import PathLike
@@ -12,18 +12,18 @@ import pandas as pd
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.columns import merge_spellings, to_values
 from outlive.data.file_rows import file_rows
+from outlive.data.privacy import ColumnNote, recorded_notes
 from outlive.data.values import Factor, Values, as_array, as_floats, fold, is_kind, is_missing, label
 from outlive.errors import OutliveError, listing, unknown
 
 _ROWS_SHOWN = 8
-_SMALL_FRAME = 20_000
-_PLAIN_DTYPES = frozenset(map(np.dtype, "?bhilqfd"))
 
 
 class Table:
     """Some rows of a pandas, Polars or Arrow frame, or of a dict of columns. Columns are read on demand.
 
     `rows` are their positions in the data, or None for all. `evaluated` keeps each expression's values.
+    `notes` reach reports and saved models, so they must never quote a cell.
     """
 
     def __init__(self, data: object, kind: str = "column", merge_case: bool = True) -> None:
@@ -31,13 +31,12 @@ class Table:
         self._exact, self._loose = _lookups(self._keys)
         self._whole: dict[int, Values] = {}
         self._kind = kind
-        self._floats = _small_float_columns(data)
         self.rows: Ints | None = None
         self.evaluated: dict[str, Values] = {}
-        said = data.attrs.get("notes") if isinstance(data, pd.DataFrame) else None
         # `read` has already settled the case of a file's labels.
         self._merge_case = merge_case and not (isinstance(data, pd.DataFrame) and "file_rows" in data.attrs)
-        self.notes: list[str] = said.splitlines() if isinstance(said, str) else []
+        self.notes, self._column_notes = recorded_notes(data)
+        self._used: set[str] = set()
 
     def __len__(self) -> int:
         return self._length if self.rows is None else len(self.rows)
@@ -69,9 +68,9 @@ class Table:
             if isinstance(values, Factor) and not values.declared and self._merge_case:
                 values, merged = merge_spellings(values)
                 if merged:
-                    self.notes.append(
-                        f"In {name}, other letter cases of {listing(merged)} were read as the same."
-                    )
+                    text = "In {}, other letter cases of {} were read as the same."
+                    wordings = (text.format(name, labels) for labels in ("some labels", listing(merged)))
+                    self._column_notes.append(ColumnNote(self.resolve(name), *wordings))
             self._whole[position] = values
         return values if self.rows is None else values[self.rows]
 
@@ -79,6 +78,12 @@ class Table:
         """A column in which letter case matters."""
         values = self._read(self._find(name), name)
         return values if self.rows is None else values[self.rows]
+
+    def all_notes(self, shown: Iterable[str]) -> tuple[str, ...]:
+        """With those on the columns that were used. Only a column whose labels are `shown` anyway is quoted."""
+        quoted = set(map(self.resolve, shown))
+        used = (note for note in self._column_notes if note.column in self._used)
+        return (*self.notes, *(note.quoting if note.column in quoted else note.plain for note in used))
 
     def keep(self, wanted: Bools) -> "Table":
         """The table of the wanted rows. It shares this one's notes."""
@@ -114,7 +119,7 @@ class Table:
             stray = np.isnan(floats) & ~is_missing(values)
             if stray.any():
                 if values.declared and np.isnan(floats).all():
-                    fix = f'It holds labels, so compare it with one: {name} == "{label(values.levels[-1])}".'
+                    fix = f'It holds labels, so compare it with one: {name} == "...".'
                 self.refuse(stray, f"{name} must hold numbers, but has {examples(values, stray)}", fix)
         return floats
 
@@ -128,8 +133,7 @@ class Table:
         return found[0]
 
     def _read(self, position: int, name: str) -> Values:
-        if position in self._floats:
-            return self._floats[position]
+        self._used.add(str(self._keys[position]))
         column = self._source[self._keys[position]]
         if isinstance(column, Factor):
             return column
@@ -179,17 +183,6 @@ def _open(data: Any) -> tuple[Any, tuple[object, ...], int]:
     return frame, tuple(frame.columns), len(frame)
 
 
-def _small_float_columns(data: object) -> dict[int, Floats]:
-    """The float columns of a small, wholly numeric frame, which are quicker to take together than singly."""
-    if not isinstance(data, pd.DataFrame) or data.size > _SMALL_FRAME:
-        return {}
-    dtypes = data.dtypes.tolist()
-    if not _PLAIN_DTYPES.issuperset(dtypes):
-        return {}
-    matrix = data.to_numpy(np.float64).T
-    return {position: matrix[position] for position, dtype in enumerate(dtypes) if dtype.kind == "f"}
-
-
 def _common_length(columns: Mapping[Any, Any]) -> int:
     lengths = {}
     for name, column in columns.items():
@@ -221,4 +214,6 @@ def _from_arrow(column: Any) -> Any:
         return pd.Categorical(series.to_numpy(), categories=list(series.dtype.categories))
     if series.dtype == nw.Categorical and series.implementation.is_pyarrow():
         return series.to_native().to_pandas()
+    if series.dtype == nw.Datetime:
+        series = series.dt.replace_time_zone(None)
     return series.to_list() if series.dtype == nw.Boolean and series.null_count() else series.to_numpy()

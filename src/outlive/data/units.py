@@ -14,7 +14,7 @@ def unit_name(text: str) -> str:
     >>> unit_name("Yrs"), unit_name("day")
     ('years', 'days')
     """
-    word = str(text).strip().casefold().rstrip(".").removesuffix("s")
+    word = str(text).strip().casefold().rstrip(".").removesuffix("(s)").removesuffix("s")
     if word not in _SPELLINGS:
         raise unknown("time unit", text, _DAYS)
     return _SPELLINGS[word]

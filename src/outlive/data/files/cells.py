@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from string import ascii_lowercase
 from typing import TypeAlias
 
@@ -44,7 +45,7 @@ def cell_text(cell: object) -> str:
     """
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).strip()
-    if cell is None or cell is pd.NA or cell != cell:
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return ""
     return str(cell).removesuffix(" 00:00:00" if isinstance(cell, datetime.datetime) else ".0")
 
@@ -72,6 +73,7 @@ def is_number(text: str) -> bool:
     return readings(text) != (None, None)
 
 
+@lru_cache(maxsize=4096)
 def is_value(text: str) -> bool:
     """Whether the cell is a number or a date, as data are and names are not."""
     return is_number(text.removesuffix("%")) or _DATE.match(text) is not None

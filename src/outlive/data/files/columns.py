@@ -1,18 +1,20 @@
 """Giving each column its type: numbers, dates, booleans or labels."""
 
 import datetime
+import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from outlive.arrays import Ints
-from outlive.data.columns import merge_spellings
+from outlive.data.columns import commonest_spellings
 from outlive.data.files.cells import MISSING, MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
 from outlive.data.files.layout import Table, rows_phrase
-from outlive.data.values import Factor, collation, fold
+from outlive.data.privacy import ColumnNote
+from outlive.data.values import collation, fold
 from outlive.errors import OutliveError, listing
 
 _SAMPLE = 2000
@@ -30,7 +32,7 @@ class _Distinct:
         """In order of appearance, as `codes` numbers them, or in the order of a factor's levels."""
         if _is_factor(self.column):
             return list(self.column.cat.categories.tolist())
-        return list(pd.Series(self.column.unique()).dropna().tolist())
+        return list(pd.Series(self.column.unique(), dtype=object).dropna().tolist())
 
     @cached_property
     def codes(self) -> Ints:
@@ -48,6 +50,8 @@ class _Distinct:
     @cached_property
     def numbers(self) -> dict[int, Reading]:
         """The cells that are numbers, by position; none unless the column is mostly numbers."""
+        if _is_factor(self.column):
+            return {}
         found = {
             i: (float(cell),) * 2 if isinstance(cell, float) else readings(text)
             for i, (cell, text) in enumerate(zip(self.cells, self.texts, strict=True))
@@ -66,21 +70,23 @@ class _Distinct:
 
 def typed_columns(
     table: Table, decimal: str | None = None, keep_labels: bool = False
-) -> tuple[dict[int, pd.Series], list[str]]:
-    """The table's columns by position, but for empty ones without a name, and notes on what was changed."""
+) -> tuple[dict[int, pd.Series], list[ColumnNote]]:
+    """The table's columns by position, but for empty ones without a name, and notes on how they were read."""
     columns = {j: table.body[j] for j in range(table.body.shape[1])}
     columns = {j: c for j, c in columns.items() if any(table.names[j : j + 1]) or c.notna().any()}
-    untyped = {j: _distinct(table.name(j), c) for j, c in columns.items() if _needs_typing(c)}
+    untyped = {j: _Distinct(table.name(j), c) for j, c in columns.items() if _needs_typing(c)}
     marks = set(table.decimal_marks).union(*(decimal_marks(d.numbers.values()) for d in untyped.values()))
-    notes: list[str] = []
+    notes: list[ColumnNote] = []
     for j, column in columns.items():
         if j not in untyped:
             columns[j] = _plain(column)
-        elif untyped[j].numbers and not (table.separator is None and _is_factor(column)):
+        elif untyped[j].numbers:
             mark = decimal or _decimal_mark(untyped[j], marks, table.separator)
             columns[j] = _numbers(untyped[j], mark, strict=decimal is not None)
         else:
-            columns[j] = _words(untyped[j], keep_labels, table.separator is None, notes)
+            columns[j] = _words(untyped[j], keep_labels, j in table.assumed, notes)
+        if j in table.assumed:
+            notes += _encoding_note(table.name(j), untyped[j].texts if j in untyped else [])
     return columns, notes
 
 
@@ -89,21 +95,15 @@ def _is_factor(column: pd.Series) -> bool:
 
 
 def _needs_typing(column: pd.Series) -> bool:
-    """Long columns of identifiers or dates that begin and end tidily are spared a look at each cell."""
+    """Columns of lists stay as they are. So do long ones of identifiers or dates that begin and end tidily."""
     if column.dtype.kind != "O":
+        return False
+    if column.dtype == object and any(map(pd.api.types.is_list_like, column.dropna()[:1])):
         return False
     if len(column) <= _SAMPLE or _is_factor(column) or not pd.api.types.is_string_dtype(column):
         return True
     sample = _Distinct("", pd.concat([column[:100], column[-100:]]))
     return 2 * len(sample.cells) < len(sample.column) or bool(sample.numbers) or sample.texts != sample.cells
-
-
-def _distinct(name: str, column: pd.Series) -> _Distinct:
-    return _Distinct(name, column.map(str, na_action="ignore") if _holds_lists(column) else column)
-
-
-def _holds_lists(column: pd.Series) -> bool:
-    return column.dtype == object and any(map(pd.api.types.is_list_like, column.dropna()[:1]))
 
 
 def _plain(column: pd.Series) -> pd.Series:
@@ -112,10 +112,10 @@ def _plain(column: pd.Series) -> pd.Series:
         return column if column.hasnans else column.astype(bool)
     if column.dtype.kind not in "iuf" or column.dtype in (np.int64, np.uint64):
         return column
-    values = column.to_numpy(float, na_value=np.nan)
-    with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
-        whole = all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:50], values))
-        values = values + 0.0 if np.isnan(values.sum()) else values
+    if column.dtype.kind == "i" and column.abs().max() > 2**53:  # As floats, long identifiers would merge.
+        return column if column.hasnans else column.astype(np.int64)
+    values = np.asarray(column, float) if column.dtype == float else column.to_numpy(float, na_value=np.nan)
+    whole = all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:50], values))
     return pd.Series(values.astype(np.int64) if whole else values, index=column.index, copy=False)
 
 
@@ -154,47 +154,55 @@ def _numbers(column: _Distinct, mark: str, strict: bool) -> pd.Series:
     return column.spread(pd.Series([text or None for text in shown]))
 
 
-def _words(column: _Distinct, keep_labels: bool, keep_factor: bool, notes: list[str]) -> pd.Series:
+def _words(column: _Distinct, keep_labels: bool, assumed: bool, notes: list[ColumnNote]) -> pd.Series:
     texts = column.texts
     filled = [cell for cell, text in zip(column.cells, texts, strict=True) if text]
     if not filled:
         return pd.Series(np.nan, index=column.column.index)
     if all(isinstance(cell, datetime.date) for cell in filled):
-        return column.spread(pd.to_datetime(pd.Series(texts), format="ISO8601"))
+        return column.spread(pd.Series(np.array(texts, "M8[us]")))
     if {text.casefold() for text in texts} <= {"true", "false", ""}:
         truths = [text.casefold() == "true" if text else None for text in texts]
         return _plain(column.spread(pd.Series(truths, dtype="boolean")))
-    merged = _merged(column)
-    changes = [
-        f"{old!r} as {new!r}" for old, new in dict(zip(texts, merged, strict=True)).items() if old != new
-    ]
+    merged, key = texts, partial(_spelling, assumed)
+    # In identifiers, case may matter.
+    if len(texts) <= max(20, len(column.column) / 2) and len(set(map(key, texts))) < len(set(texts)):
+        merged = commonest_spellings(texts, column.counts, key)
+    changes = dict.fromkeys(
+        f"{old!r} as {new!r}" for old, new in zip(texts, merged, strict=True) if old != new
+    )
     if changes and not keep_labels:
-        notes.append(
-            f"In column {column.name!r}, read {listing(changes)}; keep_labels=True keeps them apart."
-        )
+        text = "In column {!r}, read {}; keep_labels=True keeps them apart."
+        found = ("labels that differ in case or spacing as one", listing(changes))
+        notes.append(ColumnNote(column.name, *(text.format(column.name, each) for each in found)))
     if merged == column.cells and column.column.dtype == pd.Series([""]).dtype:
         return column.column
     labels = pd.Series([text or None for text in (texts if keep_labels else merged)])
-    # A model takes categories as they are declared, whereas it would merge plain text again.
-    if keep_factor and _is_factor(column.column):
+    # A model takes categories as they are declared, whereas it might merge plain text again.
+    if _is_factor(column.column):
         labels = labels.astype(pd.CategoricalDtype(labels.dropna().unique(), column.column.cat.ordered))
     elif changes and keep_labels:
         labels = labels.astype(pd.CategoricalDtype(sorted(labels.dropna().unique(), key=collation)))
     return column.spread(labels)
 
 
-def _merged(column: _Distinct) -> list[str]:
-    """Each label in its commonest spelling, of those that differ only in case, spacing or a full stop."""
-    texts = column.texts
-    if len(texts) > max(20, len(column.column) / 2):  # Identifiers, in which case may matter.
-        return texts
-    folded = set(map(fold, texts))
-    bare = (unicodedata.normalize("NFKC", text).removesuffix(".") for text in texts)
-    texts = [new if fold(old) != fold(new) in folded else old for old, new in zip(texts, bare, strict=True)]
-    positions = {text: i for i, text in enumerate(reversed(dict.fromkeys(texts)))}
-    if len(set(map(fold, positions))) == len(positions):
-        return texts
-    # Each spelling is listed once ahead of the rows, so that its merged form can be read off.
-    codes = np.array([*map(positions.get, texts), -1])[column.codes]
-    merged, _ = merge_spellings(Factor(np.append(np.arange(len(positions)), codes), tuple(positions)))
-    return [str(merged.levels[merged.codes[positions[text]]]) for text in texts]
+def _spelling(assumed: bool, text: str) -> tuple[str, ...]:
+    """What labels share if they differ only in case, spacing or a full stop.
+
+    Letters that were `assumed` must match exactly. So must the next, which may be half of an East Asian one.
+    """
+    doubtful = re.findall(r"[^\0-\x7f]+.?", text) if assumed else []
+    return fold(unicodedata.normalize("NFKC", text).removesuffix(".") or text), *doubtful
+
+
+def _encoding_note(name: str, labels: list[str]) -> list[ColumnNote]:
+    example = next((text for text in (*labels, name) if not text.isascii()), None)
+    text = (
+        "Column {!r} is not Unicode, and was read as Western Windows text (cp1252){}. If that is wrong, name "
+        "its encoding with encoding=."
+    )
+    return (
+        [ColumnNote(name, text.format(name, ""), text.format(name, f", as in {example!r}"))]
+        if example
+        else []
+    )

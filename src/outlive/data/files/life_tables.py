@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import takewhile
@@ -15,24 +16,95 @@ from outlive.arrays import Bools, Floats
 from outlive.data.files.cells import cell_text, is_number, is_value
 from outlive.data.files.columns import typed_columns
 from outlive.data.files.layout import Table, row_texts, rows_phrase
-from outlive.data.files.life_headings import Heading, headings
 from outlive.data.files.read import read_table, reading
 from outlive.data.files.source import Source, source_name
 from outlive.data.life_table import SEX_WORDS, LifeTable
 from outlive.errors import OutliveError, listing
 
+_BUNDLED = {
+    "us": ("life_table_us_2019.csv", "United States, 2019"),
+    "uk": ("life_table_uk_2017_2019.csv", "United Kingdom, 2017–2019 (Office for National Statistics)"),
+}
+# From this age so few remain that a table's last hazard may simply continue.
+_OLD_ENOUGH = 95
+_MEASURES = {
+    "qx": r"\b\d*n?qx?\b|probdeath|probabilit(?!.*surviv)|\bprob\b(?!.*surviv)",
+    "other": r"\b[n\d]?[ldtap]x\b|lived|surv|number|\bdeaths\b(?! per)|healthy",
+    "ex": r"\be[0o]?x\b|expect\w* of life|expectancy|lifexp",
+    "mx": r"\b[n\d]?mx\b|\brates?\b|hazard|\bmux?\b|deaths per|deathrate",
+}
+# Those with "display" or "dim" are WHO's.
+_ROLES = {
+    "age": r"(exact |start |attained )?ages?(?!group (code|url))(group)?\b.*|x|dim2",
+    "sex": r"sex( display)?|gender|dim1",
+    "year": r"(calendar )?(years?( display)?|(time )?period)",
+    "indicator": r"indic de|(demographic )?indicator|gho display",
+    "value": r"obs value|(fact value )?numeric",
+}
+_PER = re.compile(r"\b(?:per|x) ?(10{0,2}(?: ?000)+|100)\b|\b(1 ?000|100 ?000) ?n?[qm]x")
 _AGE = re.compile(
-    r"(?:aged? |y(?:_ge|_)?)?(?:(?P<under><|under|less than|lt) ?)?(?:>=|≥)? ?(?P<start>\d+(?:\.\d+)?)"
+    r"(?:aged? |y_?)?(?:(?P<under><|&lt;|under|less than|lt) ?)?(?:>=|≥|ge)? ?(?P<start>\d+(?:\.\d+)?)"
     r"(?: ?(?:[-–—]|to) ?(?P<end>\d+))?(?:\+| |years?|yrs?|and|or|&|over|older|above|more|plus)*"
 )
+_OPEN = re.compile(r"[+≥>]|_ge|over|older|above|more|plus")
 _BOTH = re.compile(r"both( sexes)?|total|persons|all|t|btsx")
+
+
+@dataclass(frozen=True)
+class _Heading:
+    """A column's own words, and those of the titles and group names over it, nearest first."""
+
+    name: str
+    own: str
+    over: Sequence[str]
+
+    @property
+    def role(self) -> str | None:
+        """Whether the column holds the "age", "sex", "year", "indicator" or "value"."""
+        return next((role for role, words in _ROLES.items() if re.fullmatch(words, self.own)), None)
+
+    @property
+    def sex(self) -> str:
+        for place, text in enumerate((self.own, *self.over)):
+            # In a title, a lone m or f is no sex.
+            words = [word for word in text.split() if len(word) > 1 or place == 0]
+            if sexes := {SEX_WORDS[word] for word in words if word in SEX_WORDS}:
+                return sexes.pop() if len(sexes) == 1 else "both"
+            if place == 0 and re.search(r"\b(both|total|persons|all)\b", text):
+                break
+        return "both"
+
+    @property
+    def measure(self) -> str | None:
+        """Whether it holds "qx", "mx", "ex" or "other" figures. Titles speak only for one named by sex or year."""
+        bare = self.own.isdigit() or any(word in SEX_WORDS for word in self.own.split())
+        for text in (self.own, *(self.over if bare else ())):
+            if found := next((name for name, words in _MEASURES.items() if re.search(words, text)), None):
+                return found
+        return None
+
+    def per(self, titles: bool) -> float:
+        """The number of people that a value is quoted for."""
+        for text in (self.own, *(self.over if titles else ())):
+            if match := _PER.search(text):
+                return float((match[1] or match[2]).replace(" ", ""))
+            if re.search(r"\bper ?cent", text):
+                return 100.0
+        return 1.0
+
+    def under(self, indicator: str) -> "_Heading":
+        """For the rows of a long table that have this indicator."""
+        return replace(self, own=f"{self.own} {_words(indicator)}".strip())
+
+    def says(self, pattern: str) -> bool:
+        return any(re.search(pattern, text) for text in (self.own, *self.over))
 
 
 @dataclass(frozen=True)
 class _Series:
     """One column of values with its ages, both indexed by the file's rows."""
 
-    heading: Heading
+    heading: _Heading
     sex: str
     measure: str | None
     ages: pd.Series
@@ -46,12 +118,26 @@ def life_table(
     measure: Literal["qx", "mx"] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> LifeTable:
-    """General-population mortality from "us" (United States, 2019), a file or a DataFrame, as published.
+    """General-population mortality, from a life table as it is published.
 
-    It needs ages and either probabilities of death (qx) or death rates (mx), in a column per sex or beside a
-    column of sex. Over a band of n years the hazard is −log(1 − qx)/n, or mx. `year` picks one of several
-    calendar years, and `measure` says what the values are where the headings do not.
+    Parameters
+    ----------
+    source
+        "us" (United States, 2019), "uk" (United Kingdom, 2017–2019), a file or a DataFrame. It needs ages and
+        either probabilities of death (qx) or death rates (mx), in a column per sex or beside a column of sex.
+    year
+        One of several calendar years.
+    measure
+        "qx" or "mx": what the values are, where the headings do not say.
+    sheet, decimal, encoding
+        As in `read`.
+
+    Returns
+    -------
+    A `LifeTable`. Over a band of n years the hazard is −log(1 − qx)/n, or mx. In an open last band such as
+    85+ it is mx, or else 1/ex.
 
     >>> table = life_table("us")
     >>> table.hazard(70, table.sex_codes(["male", "female"])).round(3)
@@ -63,13 +149,18 @@ def life_table(
         raise OutliveError(f"measure= must be 'qx' (probabilities) or 'mx' (rates), not {measure!r}.")
     file, name = _file(source)
     with reading(source if isinstance(source, str | Path) else "the life table"):
-        table = _with_keys_split(read_table(file, sheet, decimal))
+        table = _with_keys_split(read_table(file, sheet, decimal, encoding))
         found = _all_series(table, decimal, None if year is None else str(year))
-        chosen = _one_per_sex(found, measure)
-        (ages, _), *_ = parts = [_hazards(series) for series in chosen]
-        if not all(np.array_equal(ages, other) for other, _ in parts):
+        chosen = _one_per_sex([series for series in found if series.measure != "ex"], measure)
+        ages, rates, ends = zip(*(_hazards(series, found) for series in chosen), strict=True)
+        if not all(np.array_equal(ages[0], other) for other in ages):
             raise OutliveError("Its ages differ between males and females. Give both the same ages.")
-    return LifeTable(ages, np.array([rates for _, rates in parts]), tuple(s.sex for s in chosen), name)
+    return LifeTable(ages[0], np.array(rates), tuple(s.sex for s in chosen), name, min(ends))
+
+
+def is_bundled(name: str) -> bool:
+    """Whether this names a life table that comes with outlive."""
+    return name.casefold() in _BUNDLED
 
 
 def _file(source: Source | pd.DataFrame) -> tuple[Source, str]:
@@ -78,9 +169,9 @@ def _file(source: Source | pd.DataFrame) -> tuple[Source, str]:
         frame = source.reset_index() if any(source.index.names) else source
         frame = frame.rename(columns=lambda name: re.sub(r"^Unnamed: .*", "", str(name)))
         return io.StringIO(frame.to_csv(index=False)), "from a data frame"
-    if isinstance(source, str) and source.casefold() == "us":
-        bundled = files("outlive.data") / "bundled" / "life_table_us_2019.csv"
-        return io.BytesIO(bundled.read_bytes()), "United States, 2019"
+    if isinstance(source, str) and is_bundled(source):
+        file, name = _BUNDLED[source.casefold()]
+        return io.BytesIO((files("outlive.data") / "bundled" / file).read_bytes()), name
     return source, Path(source_name(source)).name
 
 
@@ -89,22 +180,63 @@ def _with_keys_split(table: Table) -> Table:
     if not (table.names and re.fullmatch(r"(\w+,)+\w+\\\w+", table.names[0])):
         return table
     values = table.body.iloc[:, 1:].replace(r" [a-z]+$|^:.*", "", regex=True)
-    body = pd.concat([table.body[0].str.split(",", expand=True), values], axis=1, ignore_index=True)
+    body = pd.concat(
+        [table.body[0].map(cell_text).astype(str).str.split(",", expand=True), values],
+        axis=1,
+        ignore_index=True,
+    )
     return replace(table, names=[*table.names[0].split(","), *table.names[1:]], body=body)
+
+
+def _headings(table: Table, below: Sequence[Sequence[str]]) -> list[_Heading]:
+    """Each column's heading. `below` are further rows of the header."""
+    found = []
+    for j in range(table.body.shape[1]):
+        own = " ".join(row[j] for row in (table.names, table.units, *below) if j < len(row))
+        over = [_spanning(row, j, table.separator == " ") for row in reversed(table.above)]
+        over = [_spanning(table.names, j, False)] * bool(below) + over
+        # Under a name that spans two rows, such as Age, the lower cell is empty.
+        own = own.strip() or next((row[j] for row in table.above[-1:] if j < len(row)), "")
+        found.append(_Heading(own or table.name(j), _words(own), [_words(text) for text in over]))
+    return found
+
+
+def _spanning(row: Sequence[str], column: int, split_at_spaces: bool) -> str:
+    """The cell that covers a column, or the whole row if it is a title that the separator has split."""
+    filled = [cell for cell in row if cell]
+    prose = (
+        filled
+        and all(row[: len(filled)])
+        and " " in row[0]
+        and not re.fullmatch(_ROLES["age"], _words(row[0]))
+    )
+    if prose or split_at_spaces:
+        return " ".join(filled)
+    return next((cell for cell in reversed(row[: column + 1]) if cell), "")
+
+
+def _words(text: str) -> str:
+    """Lower-case words, with the usual symbols spelled one way.
+
+    >>> _words("q(x)_Males, per 1,000"), _words("qxFemale (%)")
+    ('qx males per 1 000', 'qx female percent')
+    """
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]{2})", " ", text).casefold()
+    text = text.replace("%", " percent ").replace("‰", " per 1000 ").replace("×", " x ")
+    text = " ".join(re.findall(r"[^\W_]+", text))
+    text = text.replace("per thousand", "per 1000").replace("per 100k", "per 100000")
+    return re.sub(r"\b(n?[qmldeltp]) x\b(?! ?\d)", r"\1x", text)
 
 
 def _all_series(table: Table, decimal: str | None, year: str | None) -> list[_Series]:
     """Every column that could be mortality, for the one year, and split by sex if the table is long."""
     below = list(takewhile(lambda row: not any(map(is_value, row)), row_texts(table.body[:3])))
-    heads = headings(table, below)
+    heads = _headings(table, below)
     columns, _ = typed_columns(replace(table, body=table.body[len(below) :]), decimal)
-    roles = {
-        role: [j for j in columns if heads[j].role == role]
-        for role in ("age", "sex", "year", "indicator", None)
-    }
+    roles = {role: [j for j in columns if heads[j].role == role] for role in (*_ROLES, None)}
     if not roles["age"]:
         raise OutliveError("It has no column named age. Give a row per age, under a header of age and qx.")
-    frame, measured = pd.DataFrame(columns), roles[None]
+    frame, measured = pd.DataFrame(columns), roles["value"] or roles[None]
     if roles["year"]:
         frame = _one_year(frame, roles["year"][0], year)
     elif year is not None:
@@ -116,16 +248,28 @@ def _all_series(table: Table, decimal: str | None, year: str | None) -> list[_Se
             raise OutliveError(f"No heading in it names the year {year}. Leave out year=.")
     keys = [
         _sexes(frame[roles["sex"][0]]) if roles["sex"] else np.full(len(frame), ""),
-        frame[roles["indicator"][0]].map(cell_text) if roles["indicator"] else np.full(len(frame), ""),
+        frame[roles["indicator"][0]].map(cell_text).map(_words)
+        if roles["indicator"]
+        else np.full(len(frame), ""),
     ]
     age_of = {j: max((k for k in roles["age"] if k < j), default=roles["age"][0]) for j in measured}
     return [
-        _Series(head, str(sex) or head.sex, head.measure, rows[age_of[j]], rows[j])
+        _Series(head, str(sex) or head.sex, head.measure, *_in_use(rows[age_of[j]], rows[j]))
         for (sex, indicator), rows in frame.groupby(keys)
         for j in measured
         if (head := heads[j].under(str(indicator))).measure != "other"
         and rows[j].map(cell_text).map(is_number).any()
     ]
+
+
+def _in_use(ages: pd.Series, values: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Eurostat lists the ages of every year, so beside a year's open band are others, and empty ages past it."""
+    texts, filled = ages.map(cell_text).str.casefold(), values.notna()
+    starts = pd.to_numeric(texts.str.extract(r"(\d+)", expand=False))
+    is_open = texts.str.contains(_OPEN)
+    last = is_open & filled & (starts == starts[filled].max())
+    keep = last | (~is_open & (filled | (starts < starts[last].min())))
+    return (ages[keep], values[keep]) if last.any() else (ages, values)
 
 
 def _one_year(frame: pd.DataFrame, column: int, year: str | None) -> pd.DataFrame:
@@ -199,11 +343,25 @@ def _age_bands(column: pd.Series) -> tuple[Floats, Floats]:
     return starts, ends
 
 
-def _hazards(series: _Series) -> tuple[Floats, Floats]:
-    """The ages in order, and the yearly hazard from each."""
+def _ordered(series: _Series) -> tuple[Floats, Floats, Floats, pd.Index]:
+    """Each band's start, last age, value for one person and row, in order of age."""
     starts, ends = _age_bands(series.ages)
     order = np.argsort(starts, kind="stable")
-    starts, ends, rows = starts[order], ends[order], series.ages.index[order]
+    values = pd.to_numeric(series.values, errors="coerce").to_numpy(float)[order]
+    scale = series.heading.per(titles=bool((values > _largest(series, starts[order])).any()))
+    return starts[order], ends[order], values / scale, series.ages.index[order]
+
+
+def _largest(series: _Series, starts: Floats) -> Floats:
+    """Observed rates pass 1 only at the very oldest ages."""
+    if series.measure == "mx":
+        return np.where(starts < 90, 1.0, 10.0)
+    return np.full(len(starts), 1.0 if series.measure == "qx" else np.inf)
+
+
+def _hazards(series: _Series, found: list[_Series]) -> tuple[Floats, Floats, float]:
+    """The ages in order, the yearly hazard from each, and the age up to which that is known."""
+    starts, ends, values, rows = _ordered(series)
     if len(starts) < 2:
         raise OutliveError("It has only one age. Give a row for each age or age band.")
     _refuse(
@@ -213,26 +371,48 @@ def _hazards(series: _Series) -> tuple[Floats, Floats]:
     _refuse((beyond < 0) | (beyond > 1), rows, "An age band does not meet the next", "Add the missing ages.")
 
     column = f"Column {series.heading.name!r}"
-    values = pd.to_numeric(series.values, errors="coerce").to_numpy(float)[order]
+    mx, qx, ex = (_last_value(series, found, measure, starts[-1]) for measure in ("mx", "qx", "ex"))
+    is_open = bool(_OPEN.search(cell_text(series.ages[rows[-1]]).casefold()))
+    if is_open and np.isnan(values[-1]) and (mx > 0 or ex > 0):
+        values[-1] = 1  # Everyone dies in it.
     # Observed rates are empty or 0 at ages that hardly anyone reaches. The rate before them continues.
     for i in np.flatnonzero((starts[1:] >= 100) & (np.nan_to_num(values[1:]) == 0)):
         values[i + 1] = values[i]
     _refuse(
         ~(values >= 0), rows, f"{column} is empty, negative or not a number", "Give a value for each age."
     )
-    # Observed rates pass 1 only at the very oldest ages.
-    most = 1 if series.measure == "qx" else np.where(starts < 90, 1, 10)
-    values = values / series.heading.per(titles=bool((values > most).any()))
     scale = "If it is per 1,000 or per 100,000 people, say so in its heading."
-    _refuse(values > most, rows, f"{column} is too large for {series.measure}", scale)
-    if series.measure == "mx":
-        return starts, values
+    _refuse(values > _largest(series, starts), rows, f"{column} is too large for {series.measure}", scale)
+    hazards, certain = values, values[-1] == 1 and series.measure == "qx"
+    if series.measure == "qx":
+        closed = values == 1
+        early = closed & ~np.logical_and.accumulate(closed[::-1])[::-1] | closed[0]
+        _refuse(early, rows, f"{column} is 1 before the last age", scale)
+        hazards = -np.log1p(-values[~closed]) / _years_covered(series, starts, ends, rows)[~closed]
+        hazards = np.pad(hazards, (0, int(closed.sum())), mode="edge")
+    # An open band that is written as a plain age shows by a qx of 1, or by a leap in the rate late in life.
+    leaps = np.isnan(qx) and np.isnan(ends[-1]) and starts[-1] >= 80 and mx > 1.3 * hazards[-2]
+    is_open, old = is_open or qx == 1 or leaps, starts[-1] >= _OLD_ENOUGH
+    if is_open and mx > 0:
+        hazards[-1] = mx
+    elif ex > 0 and (is_open or not old):
+        hazards[-1] = 1 / ex
+    elif not old and (certain or not is_open):
+        width = starts[-1] - starts[-2] if np.isnan(ends[-1] - ends[-2]) else ends[-1] - ends[-2]
+        return starts, hazards, starts[-1] + (0 if certain else width)
+    return starts, hazards, np.inf
 
-    closed = values == 1
-    early = closed & ~np.logical_and.accumulate(closed[::-1])[::-1] | closed[0]
-    _refuse(early, rows, f"{column} is 1 before the last age", scale)
-    hazards = -np.log1p(-values[~closed]) / _years_covered(series, starts, ends, rows)[~closed]
-    return starts, np.pad(hazards, (0, int(closed.sum())), mode="edge")
+
+def _last_value(series: _Series, found: list[_Series], measure: str, age: float) -> float:
+    """The same people's mx, qx or ex at the last age, or NaN."""
+    others = [other for other in found if (other.sex, other.measure) == (series.sex, measure)]
+    others = [series] if series.measure == measure else others
+    if len(others) != 1:
+        return np.nan
+    starts, _, values, _ = _ordered(others[0])
+    return (
+        float(values[-1]) if starts[-1] == age and values[-1] <= _largest(others[0], starts)[-1] else np.nan
+    )
 
 
 def _years_covered(series: _Series, starts: Floats, ends: Floats, rows: pd.Index) -> Floats:

@@ -1,6 +1,6 @@
 """Reading a user's file, whatever its format."""
 
-from collections import Counter
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,22 +9,42 @@ import pandas as pd
 from outlive.data.file_rows import record_file_rows
 from outlive.data.files.columns import typed_columns
 from outlive.data.files.layout import Table, with_joined_header
-from outlive.data.files.source import SMALLER, Source, plain_file, source_bytes, source_name
+from outlive.data.files.source import SMALLER, Source, first_bytes, opened, source_name
 from outlive.data.files.statistical import read_statistical, statistical_format
 from outlive.data.files.text import read_text
-from outlive.errors import OutliveError, listing
+from outlive.data.privacy import record_notes
+from outlive.errors import OutliveError
+
+_ENCODING = "Name the right one with encoding=, such as cp1250, gbk or shift_jis, or save it as UTF-8."
 
 
 def read(
-    source: Source, sheet: str | int | None = None, *, decimal: str | None = None, keep_labels: bool = False
+    source: Source,
+    sheet: str | int | None = None,
+    *,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    keep_labels: bool = False,
 ) -> pd.DataFrame:
-    """Read a local file, an open file or "-" (standard input) as a tidy DataFrame.
+    """Read delimited text, xlsx, xls, Parquet, or a file from SAS, Stata, SPSS or R. The content tells which.
 
-    The content tells the format: delimited text, xlsx, xls, Parquet, SAS, Stata, SPSS or R's rds. Titles,
-    empty rows and footnotes are left out. `attrs["notes"]` says what was changed, a sentence a line.
+    Parameters
+    ----------
+    source
+        A local path, an open file, or "-" for standard input.
+    sheet
+        A workbook's sheet, where several hold data.
+    decimal
+        "." or ",", to settle numbers such as 1,234 where the file does not.
+    encoding
+        The encoding of its text, such as "cp1250" or "gbk". By default Unicode, or else Western Windows text.
+    keep_labels
+        Whether to keep apart labels that differ only in letter case or spacing.
 
-    `sheet` picks a workbook's sheet by name. `decimal` ("." or ",") settles numbers such as 1,234 where the
-    file does not. `keep_labels` keeps apart labels that differ only in letter case or spacing.
+    Returns
+    -------
+    The rows of data, without titles, empty rows, totals and footnotes. `attrs["notes"]` says what was changed
+    or assumed, a sentence a line.
 
     >>> import io
     >>> read(io.BytesIO(b"Trial 1\\n\\ntime;arm\\n1,5;Drug\\n2;drug \\n3;Drug"))
@@ -33,15 +53,11 @@ def read(
     1   2.0  Drug
     2   3.0  Drug
     """
-    if decimal not in (None, ".", ","):
-        raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
     with reading(source):
-        table = read_table(source, sheet, decimal)
+        table = read_table(source, sheet, decimal, encoding)
         if not table.names:
             raise OutliveError("It has no header above its data. Add a row that names every column.")
-        table = with_joined_header(table)
-        _check_names(table)
-        return table_frame(table, decimal, keep_labels)
+        return table_frame(with_joined_header(table), decimal, keep_labels)
 
 
 @contextmanager
@@ -57,19 +73,27 @@ def reading(source: Source) -> Iterator[None]:
         ) from None
 
 
-def read_table(source: Source, sheet: str | int | None = None, decimal: str | None = None) -> Table:
+def read_table(
+    source: Source, sheet: str | int | None = None, decimal: str | None = None, encoding: str | None = None
+) -> Table:
     """The file's header, if it has one, and its rows of data, not yet typed."""
-    with _refusing_damage():
-        content = source_bytes(source)
-        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if decimal not in (None, ".", ","):
+        raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
+    try:
+        "".encode("utf_8" if encoding is None else encoding)
+    except (LookupError, TypeError, ValueError):
+        raise OutliveError(f"The encoding {encoding!r} is unknown. {_ENCODING}") from None
+    with _refusing_damage(), opened(source) as stream:
+        start = first_bytes(stream)
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from outlive.data.files.workbook import read_workbook
 
-            return read_workbook(content, sheet)
+            return read_workbook(stream.read(), sheet)
         if sheet is not None:
             raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet=.")
-        if kind := statistical_format(content):
-            return read_statistical(content, kind)
-        return read_text(content, decimal, plain_file(source))
+        if kind := statistical_format(start):
+            return read_statistical(stream, kind, encoding)
+        return read_text(stream, decimal, None if isinstance(source, io.TextIOBase) else encoding)
 
 
 def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = False) -> pd.DataFrame:
@@ -78,8 +102,7 @@ def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = Fa
     frame = pd.DataFrame({j: column.array for j, column in columns.items()}, copy=False)
     frame.columns = pd.Index([table.name(j) for j in columns])
     record_file_rows(frame, table.body.index)
-    if notes := [*table.notes, *notes]:
-        frame.attrs["notes"] = "\n".join(notes)
+    record_notes(frame, table.notes, notes)
     return frame
 
 
@@ -91,13 +114,6 @@ def _refusing_damage() -> Iterator[None]:
     except (OutliveError, MemoryError):
         raise
     except Exception as error:
+        if isinstance(error, UnicodeError) or "requested encoding" in str(error):
+            raise OutliveError(f"Some of its text is in another encoding ({error}). {_ENCODING}") from error
         raise OutliveError(f"It is damaged or incomplete ({error}). Save or export it again.") from error
-
-
-def _check_names(table: Table) -> None:
-    counts = Counter(table.name(j) for j in range(table.body.shape[1]))
-    if repeated := [repr(name) for name, count in counts.items() if count > 1]:
-        raise OutliveError(
-            f"The header (row {len(table.above) + 1}) has {listing(repeated)} more than once. Give each "
-            "column its own name."
-        )

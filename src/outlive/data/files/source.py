@@ -1,7 +1,8 @@
-"""The bytes of a local file or stream, and the limits on what is read."""
+"""The bytes of a local file or stream, their encoding, and the limits on what is read."""
 
 import io
 import os
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +18,10 @@ MOST_CELLS = 100_000_000
 MOST_SHEET_CELLS = 20_000_000
 
 SMALLER = "Save only the rows and columns that the analysis needs."
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
+NOT_A_TABLE = "It is not a table in a format that can be read. Save it as xlsx, or as CSV in UTF-8."
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]": "bz2", rb"\xfd7zXZ": "lzma"}
+# Latin-1 comes last for the five bytes that Python's cp1252 lacks, so that no two labels become one.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 def source_name(source: Source) -> str:
@@ -28,29 +32,48 @@ def source_name(source: Source) -> str:
     return os.fspath(name) if isinstance(name, str | os.PathLike) else "the file"
 
 
-def source_bytes(source: Source) -> bytes:
-    """The whole content, unpacked if it is compressed."""
-    if isinstance(source, str | os.PathLike):
-        content = _drain(sys.stdin.buffer) if source == "-" else _file_bytes(os.fspath(source))
+def opened(source: Source) -> IO[bytes]:
+    """A new stream of the content that can be read again, unpacked if it is compressed."""
+    stream: IO[bytes]
+    if source == "-":
+        stream = _copy(sys.stdin.buffer if sys.stdin else io.BytesIO())
+    elif isinstance(source, str | os.PathLike):
+        stream = _opened_file(os.fspath(source))
     elif hasattr(source, "read"):
-        content = _drain(source)
+        stream = _copy(source)
     else:
         raise OutliveError(f"Give a path or an open file, not a {type(source).__name__}.")
     for mark, module in _COMPRESSIONS.items():
-        if content.startswith(mark):
-            return _drain(import_module(module).open(io.BytesIO(content)))
-    return content
+        if re.match(mark, first_bytes(stream)):
+            with stream:
+                return _copy(import_module(module).open(stream))
+    return stream
 
 
-def plain_file(source: Source) -> Path | None:
-    """The source's path, if it is an ordinary file that is not compressed."""
-    if not isinstance(source, str | os.PathLike) or source == "-":
-        return None
-    path = Path(source).expanduser().absolute()
-    if not path.is_file():
-        return None
-    with path.open("rb") as stream:
-        return None if stream.read(5).startswith(tuple(_COMPRESSIONS)) else path
+def at_home(path: str | os.PathLike[str]) -> Path:
+    """The path with a leading ~ expanded. `Path.expanduser` fails on a name such as ~trial.csv."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def first_bytes(stream: IO[bytes]) -> bytes:
+    """Enough to tell the format. The stream stays at its start."""
+    start = stream.read(32)
+    stream.seek(0)
+    return start
+
+
+def encoding_of(text: bytes) -> str:
+    """Unicode if the text is valid as that, or else Western Windows text.
+
+    >>> encoding_of("é".encode()), encoding_of("é".encode("cp1252"))
+    ('utf_8', 'cp1252')
+    """
+    from charset_normalizer import from_bytes
+
+    # With chunks of no size nothing is judged by its look, which fails on short labels: the first that fits wins.
+    return from_bytes(text, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)[
+        0
+    ].encoding
 
 
 def check_bytes(size: int, what: str = "It holds") -> None:
@@ -66,23 +89,26 @@ def check_shape(rows: int, columns: int, most_cells: int) -> None:
         )
 
 
-def _file_bytes(name: str) -> bytes:
+def _opened_file(name: str) -> IO[bytes]:
     if "://" in name:
         raise OutliveError("Only local files are read. Download it, and give its path.")
-    path = Path(name).expanduser()
-    if path.is_dir():
-        raise OutliveError("It is a folder. Give the path of a file in it.")
+    path = at_home(name).absolute()
     try:
+        if path.is_dir():
+            raise OutliveError("It is a folder. Give the path of a file in it.")
         check_bytes(path.stat().st_size)
-        with path.open("rb") as stream:
-            return path.read_bytes() if path.is_file() else _drain(stream)
+        if path.is_file():
+            return path.open("rb")
+        with path.open("rb") as pipe:
+            return _copy(pipe)
     except OSError as error:
         raise OutliveError(f"{error.strerror}. Check the path.") from None
 
 
-def _drain(stream: IO[bytes] | IO[str]) -> bytes:
+def _copy(stream: IO[bytes] | IO[str]) -> io.BytesIO:
     content = io.BytesIO()
     while chunk := stream.read(1 << 20):
         content.write(chunk.encode() if isinstance(chunk, str) else chunk)
         check_bytes(content.tell())
-    return content.getvalue()
+    content.seek(0)
+    return content

@@ -9,9 +9,15 @@ from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, Shee
 
 from outlive.data.files import source
 from outlive.data.files.cells import cell_text, is_value
-from outlive.data.files.layout import HEAD_ROWS, Table, find_header, first_data_row, row_texts
-from outlive.data.files.text import NOT_A_TABLE
-from outlive.data.files.trimming import empty_rows, trim
+from outlive.data.files.layout import (
+    HEAD_ROWS,
+    Table,
+    empty_rows,
+    find_header,
+    first_data_row,
+    row_texts,
+    trim,
+)
 from outlive.errors import OutliveError, listing, unknown
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
@@ -46,7 +52,7 @@ def _check_archive(content: bytes) -> None:
     """A sheet is loaded as a full grid, so one stray cell far away could exhaust memory."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise OutliveError(NOT_A_TABLE)
+            raise OutliveError(source.NOT_A_TABLE)
         source.check_bytes(sum(part.file_size for part in archive.infolist()), "Unpacked, it holds")
         for name in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):

@@ -65,6 +65,8 @@ class Settings:
         if draws > MOST_DRAWS:
             raise OutliveError(f"A workbook holds at most {MOST_DRAWS:,} draws, not {draws:,}.")
         end = arms.horizon(study, horizon)
+        if population and unit:
+            population.paths(unit).check_time(end)
         length = _cycle(cycle, end, unit)
         if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
             raise OutliveError(f"The horizon and the cycle must lie between {SHORTEST:g} and {LONGEST:g}.")

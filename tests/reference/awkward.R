@@ -1,0 +1,27 @@
+# Writes the R files in files/ that hold every awkward kind of column. Run it from tests/reference.
+d <- data.frame(time = c(3, 5, 8), event = c(TRUE, FALSE, NA))
+d$arm <- factor(c("b", "a", NA), levels = c("b", "a"))
+d$grade <- ordered(c("low", "high", "low"), levels = c("low", "high"))
+d$scaled <- scale(d$time, scale = FALSE)
+d$y <- survival::Surv(d$time, c(1, 0, 1))
+d$nested <- data.frame(a = 1:3, b = c("x", "y", "z"))
+d$visits <- list(1:2, "none", NULL)
+d$far <- as.Date(c("9999-12-31", "2020-01-31", NA))
+d$summer <- as.POSIXct(c("2020-07-01", "2020-01-01", NA), tz = "America/New_York")
+d$broken_up <- strptime(c("2020-07-01 06:30", "2020-01-01 00:00", NA), "%Y-%m-%d %H:%M", tz = "Asia/Tokyo")
+d$weeks <- as.difftime(c(1, 2, 3), units = "weeks")
+d$latin <- iconv(c("5 µg", "été", NA), "UTF-8", "latin1")
+d$mixed <- c(d$latin[2], "Łódź", "plain")
+d$unmarked <- c(rawToChar(as.raw(c(0x35, 0xb5, 0x67))), "x", "y")
+d$id <- as.character(c(11, 12, NA))
+d$big <- structure(readBin(as.raw(c(1, rep(0, 6), 64, 2, rep(0, 6), 64, rep(0, 7), 128)), "double", 3, endian = "little"), class = "integer64")
+d$dose <- structure(c(1, 98, 2), labels = c(Low = 1, High = 2, Refused = 98), na_range = c(90, 99),
+                    class = c("haven_labelled_spss", "haven_labelled", "vctrs_vctr", "double"))
+d <- structure(c(unclass(d), list(note = 1:3, note = 4:6)), row.names = c(NA, -3L), class = c("tbl_df", "tbl", "data.frame"))
+saveRDS(d, "files/awkward.rds")
+trial <- data.frame(time = c(3, 5, 8), event = c(1L, 0L, 1L), row.names = c("a", "b", "c"))
+fit <- lm(time ~ event, trial)
+helper <- function(x) x + 1
+save(fit, trial, helper, file = "files/workspace.RData", compress = "bzip2", compression_level = 3)
+other <- trial
+save(trial, other, file = "files/two_frames.RData", version = 2)
