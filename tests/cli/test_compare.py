@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import REAL, needs_real_files
+from support import FILES, REAL, needs_real_files
 
 import outlive as ol
 from outlive.cli.options import CompareOptions, ReconstructOptions
@@ -258,6 +258,25 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
         ("* --by ''", "--by is empty"),
         ("* --horizon nan --check", "--horizon must be a positive number"),
         ("* --workbook w.xlsx --cycle '3 fortnights'", "Unknown time unit"),
+        ("* --workbook w.xlsx --cycle 0", "--cycle must be a positive"),
+        ("* --workbook w.xlsx --cycle '0 weeks'", "--cycle must be a positive"),
+        ("* --workbook w.xlsx --cycle '3 weeks'", "--time-unit"),
+        ("* --workbook w.xlsx --cycle 1e-5", "Lengthen --cycle"),
+        ("* --workbook w.xlsx --discount 3.5", "give 0.035"),
+        ("* --workbook w.xlsx --discount -1", "0 or more"),
+        ("* --workbook w.xlsx --discount 0.035", "Discounting needs the unit"),
+        ("* --report r.html --times 1,-2", "--times must be numbers of 0 or more"),
+        ("* --report r.html --external bc.csv", "external must be"),
+        ("* --check --resamples 1000000", "--resamples is limited"),
+        ("* --backtest 100", "--backtest must lie between"),
+        ("* --backtest 0.001", "--backtest must lie between"),
+        ("* --population uk --age 60 --female 40 --check --time-unit years", "--female is a share"),
+        ("* --population uk --age 600 --female 0.4 --check --time-unit years", "from 0 to 130"),
+        ("* --encoding klingon", "with --encoding"),
+        (f"* --report {'r' * 300}.html", "too long"),
+        (f"* --background {'r' * 300}", "Unknown column or life table"),
+        ("* --report bc.csv/r.html", "does not exist"),
+        ("* --report ~no-such-user/r.html", "does not exist"),
         ("* --report r.pdf", "must end in .html or .docx"),
         ("* --report absent/r.html", "does not exist"),
         ("* --report r.html --report ./r.html", "named twice"),
@@ -288,6 +307,31 @@ def test_a_strata_term_and_several_endpoints_point_to_options(outlive):
     assert "--where PARAMCD=Good" in advice and "--by PARAMCD" in advice
     advice = outlive("compare bc.csv --formula", "Surv(recyrs, censrec) ~ strata(group)").err
     assert "with --by, or" in advice and "--ancillary shape=" in advice
+
+
+def test_output_options_are_refused_before_any_fit(outlive, monkeypatch):
+    monkeypatch.setattr("outlive.cli.compare.compare", pytest.fail)
+    Path("short.csv").write_text("age,qx\n60,0.01\n61,0.01\n")
+    typed = f"{BC} --time-unit years --population short.csv --age 60 --workbook w.xlsx"
+    assert "ends at age 62" in outlive(typed).err
+
+
+def test_an_encoding(outlive):
+    typed = [
+        "--time",
+        "months",
+        "--event",
+        "died",
+        "--by",
+        "arm",
+        "--models",
+        "exp",
+        FILES / "garbled_cp1250.csv",
+    ]
+    assert "Łódź (n = 15" in outlive("compare --encoding cp1250", *typed).out
+    assert "(cp1252), as in '£ódŸ'. If that is wrong, name its encoding with --encoding." in " ".join(
+        outlive("compare", *typed).out.split()
+    )
 
 
 def test_an_input_is_never_overwritten(outlive, folder):

@@ -1,9 +1,13 @@
 """What only a real process shows: imports, signals, pipes, locales and terminals."""
 
+import errno
+import io
 import os
+import shlex
 import signal
 import subprocess
 import sys
+import zipfile
 from contextlib import contextmanager, suppress
 
 import pandas as pd
@@ -67,6 +71,34 @@ def test_a_closed_pipe_is_quiet(folder):
     done = subprocess.run([*COMMAND, *BC], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@posix
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_files_are_written_with_streams_closed(folder, closed):
+    command = shlex.join([*COMMAND, *BC, "--models", "exp", "--workbook", "w.xlsx"])
+    done = subprocess.run(f"{command} {closed}", shell=True, capture_output=True)
+    assert (done.returncode, b"Traceback" in done.stderr) == (0, False)
+    assert zipfile.ZipFile(folder / "w.xlsx").testzip() is None
+
+
+def test_files_are_written_when_windows_reports_a_closed_pipe(outlive, folder, monkeypatch):
+    class Pipe(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with Pipe(folder / "pipe", "w") as pipe:
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(pipe, "utf-8"))
+        assert outlive("", *BC, "--models", "exp", "--workbook", "w.xlsx").code == 0
+    assert (folder / "w.xlsx").exists()
+
+
+def test_results_print_in_western_windows_text():
+    poor = {"time": [1 + i / 100 for i in range(40)] + [50 + i for i in range(40)]}
+    checked = ol.compare("Surv(time)", poor, "exponential").check(39)
+    posterior = ol.fit("Surv(recyrs, censrec)", ol.dataset("bc"), "gengamma", method="bayes")
+    assert b"Every candidate is rejected" in repr(checked).encode("cp1252")
+    assert b"sqrt(1 + Q" in repr(posterior).encode("cp1252")
 
 
 @posix

@@ -9,10 +9,11 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit: 0 when it is done, 2 on a refusal and 130 on Ctrl-C."""
     with starting_up():
         from outlive.cli.commands import app
-        from outlive.cli.streams import complain
+        from outlive.cli.streams import complain, prepare_streams
         from outlive.cli.wording import for_command
         from outlive.errors import OutliveError
 
+    prepare_streams()
     try:
         app(arguments, prog_name="outlive")
     except OutliveError as refusal:

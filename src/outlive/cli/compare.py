@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from math import isnan
 from typing import Any
@@ -12,6 +14,7 @@ from outlive.api.compare import compare
 from outlive.api.comparison import Comparison
 from outlive.api.fit import Fit
 from outlive.api.population import Population
+from outlive.arguments import horizon_or_default, number_vector, positive_time
 from outlive.cli import mortality, request, values
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
@@ -19,16 +22,22 @@ from outlive.cli.paths import check_outputs, without_folders
 from outlive.cli.rules import check_combination, given, idle_options
 from outlive.cli.streams import emit, remark
 from outlive.cli.wording import flag, for_columns
+from outlive.curves.cohort import needed_unit
 from outlive.curves.cycles import cycle_length
 from outlive.data.expression import quote
 from outlive.data.files.read import read
-from outlive.data.values import number
+from outlive.data.options import DataOptions
+from outlive.data.prepare import prepare, prepare_groups, public_filter
+from outlive.data.sample import Sample
+from outlive.data.values import fold, number
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.output.progress import progress_bar
 from outlive.output.summary import Summary
+from outlive.output.workbook.settings import MOST_CYCLES
 from outlive.output.writing import destination
+from outlive.selection.adequacy.external import read_external
 
 _FILES = ("background", "population", "external", "report", "workbook")
 
@@ -44,9 +53,21 @@ def run(options: CompareOptions) -> None:
     shown = [_model_name(name, families) for name in values.names(options.show, "--show")]
     landmarks, cycle = _landmarks(options), _cycle(options.cycle)
     floor = mortality.read_life_table(options.population, options) if options.population else None
-    data = read(options.file, options.sheet, decimal=options.decimal, keep_labels=options.keep_labels)
-    comparison = _compare(options, data, families)
-    population = None if floor is None else mortality.population(floor, options, data, comparison.study)
+    data = read(options.file, **_typed(options, "sheet", "decimal", "encoding", "keep_labels"))
+    with _naming_options(options):
+        call: dict[str, Any] = {
+            "formula": request.formula(options, data),
+            "by": values.names(options.by, "--by", data.columns),
+            **request.fit_options(options, data),
+            **mortality.background(options, data),
+        }
+        # The options that need the data are checked before the fit, which may take minutes.
+        waiting = floor or workbook or reports or options.backtest
+        samples = _samples(**call) if waiting else []
+    population = mortality.population(floor, options, data, samples) if floor and samples else None
+    if samples:
+        _check_against_data(options, samples, cycle, population)
+    comparison = _compare(options, call, families)
     _print(comparison, options)
     for name in shown:
         _say(_coefficients(comparison, name), options)
@@ -62,8 +83,11 @@ def run(options: CompareOptions) -> None:
         remark(sentence)
 
 
-def reproducing_command(options: CompareOptions) -> str:
-    """The command line, without the user's own folders."""
+def reproducing_command(options: CompareOptions, call: Mapping[str, Any]) -> str:
+    """The command line, without the user's own folders or any patient that its filter names."""
+    options = replace(
+        options, where=list(public_filter(call["formula"], call["data"], call["by"], call) or ())
+    )
     words = ["outlive", "compare", without_folders(options.file)]
     for name, value in given(options).items():
         for each in value if isinstance(value, list) else [value]:
@@ -82,18 +106,21 @@ def _typed(options: CompareOptions, *names: str) -> dict[str, Any]:
 
 
 def _landmarks(options: CompareOptions) -> dict[str, Any]:
-    return {
-        "times": values.numbers(options.times, "--times") if options.times else None,
-        "external": read(options.external) if options.external else None,
-    }
+    times = number_vector(values.numbers(options.times, "--times"), "--times") if options.times else None
+    external = read(options.external) if options.external else None
+    if external is not None:  # Its arms can be checked only against the fitted ones.
+        arms = (external[name].map(str) for name in external if fold(name) == "arm")
+        read_external(external, next(arms, pd.Series(["All"])).unique().tolist(), ())
+    return {"times": times, "external": external}
 
 
 def _cycle(text: str | None) -> float | str | None:
-    """A number in the data's unit, or text such as "3 weeks", whose spelling is checked before any fitting."""
-    if text is None or not isnan(number(text)):
-        return text and number(text)
-    cycle_length(text, "days")
-    return text
+    """A number in the data's unit, or text such as "3 weeks"."""
+    if text is None:
+        return None
+    is_text = isnan(number(text))
+    positive_time(cycle_length(text, "days") if is_text else number(text), "--cycle")
+    return text if is_text else number(text)
 
 
 def _model_name(name: str, families: list[Family]) -> str | None:
@@ -106,20 +133,54 @@ def _model_name(name: str, families: list[Family]) -> str | None:
     return name
 
 
-def _compare(options: CompareOptions, data: pd.DataFrame, families: list[Family]) -> Comparison[Fit]:
-    by = values.names(options.by, "--by", data.columns)
-    keywords: dict[str, Any] = {**request.fit_options(options, data), **mortality.background(options, data)}
+@contextmanager
+def _naming_options(options: CompareOptions) -> Iterator[None]:
+    """Where no formula was typed, a refusal's pieces of one are given as options too."""
     try:
-        with progress_bar("Fitting groups", wanted=bool(by)) as progress:
-            formula = request.formula(options, data)
-            result = compare(
-                formula, models=families, by=by, n_jobs=options.jobs, progress=progress, **keywords
-            )
+        yield
     except OutliveError as refusal:
         if options.formula is not None:
             raise
         raise OutliveError(for_columns(str(refusal), options.event and quote(options.event))) from None
-    return replace(result, study=replace(result.study, call=reproducing_command(options)))
+
+
+def _samples(formula: str, data: pd.DataFrame, by: list[str], **keywords: Any) -> list[Sample]:
+    """Those that will be fitted."""
+    reading = {name: value for name, value in keywords.items() if name in DataOptions.__annotations__}
+    if not by:
+        return [prepare(formula, data, **reading)]
+    return [group.sample for group in prepare_groups(formula, data, by, **reading).groups if group.sample]
+
+
+def _check_against_data(
+    options: CompareOptions, samples: list[Sample], cycle: float | str | None, population: Population | None
+) -> None:
+    """Refuse options that do not suit the data's unit or follow-up."""
+    unit, follow_up = samples[0].time_unit, max(sample.outcome.follow_up for sample in samples)
+    horizon = horizon_or_default(options.horizon, follow_up)
+    first = min(sample.outcome.upper.min() for sample in samples)
+    if options.backtest is not None and not first <= options.backtest < follow_up:
+        raise OutliveError(
+            f"--backtest must lie between the first event, at {first:.6g}, and the end of follow-up, at "
+            f"{follow_up:.6g}."
+        )
+    if population and (options.report or options.workbook or options.check):
+        population.survival(horizon, time_unit=unit)
+    if options.workbook and options.discount:
+        needed_unit("Discounting", unit)
+    if options.workbook and cycle:
+        length = cycle_length(cycle, unit) if isinstance(cycle, str) else cycle
+        if round(horizon / length, 9) > MOST_CYCLES:
+            raise OutliveError(
+                f"A workbook holds at most {MOST_CYCLES:,} cycles, which reach only {MOST_CYCLES * length:g}. "
+                "Lengthen --cycle, or shorten --horizon."
+            )
+
+
+def _compare(options: CompareOptions, call: dict[str, Any], families: list[Family]) -> Comparison[Fit]:
+    with _naming_options(options), progress_bar("Fitting groups", wanted=bool(call["by"])) as progress:
+        result = compare(models=families, n_jobs=options.jobs, progress=progress, **call)
+    return replace(result, study=replace(result.study, call=reproducing_command(options, call)))
 
 
 def _print(comparison: Comparison[Fit], options: CompareOptions) -> None:

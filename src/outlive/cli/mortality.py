@@ -1,6 +1,7 @@
 """General-population mortality, as the background of a fit and as a floor on its extrapolation."""
 
-from pathlib import Path
+import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from outlive.arrays import Floats
 from outlive.cli.options import CompareOptions
 from outlive.cli.rules import given
 from outlive.cli.wording import about_life_table, flag
-from outlive.data.files.life_tables import life_table
+from outlive.data.files.life_tables import is_bundled, life_table
+from outlive.data.files.source import at_home
 from outlive.data.life_table import SEX_WORDS, LifeTable
+from outlive.data.sample import Sample
 from outlive.data.table import Table
 from outlive.data.values import (
     Array,
@@ -26,7 +29,6 @@ from outlive.data.values import (
     number,
 )
 from outlive.errors import OutliveError, listing, unknown
-from outlive.selection.study import Study
 
 _PREFIX = "life_table_"
 
@@ -53,8 +55,8 @@ def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
                 f"--background {source} is a column, not a life table. Leave out {listing(idle)}."
             )
         return {"data": data, "background": source}
-    if source.casefold() != "us" and not Path(source).expanduser().exists():
-        raise unknown("column or life table", source, [*table.names, "us"])
+    if not (is_bundled(source) or os.access(at_home(source), os.F_OK)):
+        raise unknown("column or life table", source, [*table.names, "us", "uk"])
     sex = options.sex
     if sex is not None and options.male_value is not None:
         # A column of its own, since the codes may also be in the formula or a filter.
@@ -73,9 +75,10 @@ def _sex_words(codes: Values, options: CompareOptions) -> Array:
     return as_array(Factor(np.where(sexes.codes < 0, -1, sexes.codes == male), ("female", "male")))
 
 
-def population(mortality: LifeTable, options: CompareOptions, data: pd.DataFrame, study: Study) -> Population:
+def population(
+    mortality: LifeTable, options: CompareOptions, data: pd.DataFrame, samples: Sequence[Sample]
+) -> Population:
     """People of the age and sex that were typed or, where those are columns, the patients who were fitted."""
-    samples = [ranking.sample for ranking in study.rankings if ranking.sample is not None]
     if samples[0].time_unit is None:
         raise OutliveError(
             "--population needs the unit of the times. Give --time-unit, such as days or years."

@@ -90,6 +90,7 @@ class CompareOptions:
 
     sheet: Annotated[Text, _rows("NAME", "The workbook's sheet.")] = None
     decimal: Annotated[Text, _rows("MARK", "The decimal mark, where the file is ambiguous.")] = None
+    encoding: Annotated[Text, _rows("NAME", "The encoding of its text, such as cp1250 or gbk.")] = None
     keep_labels: Annotated[bool, _rows.switch("--keep-labels", "Keep Drug and drug apart.")] = False
     where: Annotated[Texts, _rows("TEST", "The rows to use: PARAMCD=OS, or 'age > 50'.")] = None
     missing: Annotated[Text, _rows("RULE", "error (the default), or drop those rows.")] = None
@@ -99,10 +100,11 @@ class CompareOptions:
     id: Annotated[Text, _rows("COL", "Marks each subject's rows.")] = None
 
     background: Annotated[
-        Text, _mortality("SOURCE", "Fit relative survival: a column of hazards, a life table's file, or us.")
+        Text,
+        _mortality("SOURCE", "Fit relative survival: a column of hazards, a life table's file, us or uk."),
     ] = None
     population: Annotated[
-        Text, _mortality("SOURCE", "Floor the extrapolated hazard: a life table's file, or us.")
+        Text, _mortality("SOURCE", "Floor the extrapolated hazard: a life table's file, us or uk.")
     ] = None
     age: Annotated[Text, _mortality("COL", "Age in years at time 0. For --population, a number will do.")] = (
         None
@@ -115,6 +117,7 @@ class CompareOptions:
     life_table_measure: Annotated[Text, _mortality("NAME", "What it holds: qx or mx.")] = None
     life_table_sheet: Annotated[Text, _mortality("NAME", "Its sheet.")] = None
     life_table_decimal: Annotated[Text, _mortality("MARK", "Its decimal mark.")] = None
+    life_table_encoding: Annotated[Text, _mortality("NAME", "Its encoding.")] = None
 
     format: Annotated[Format, _printed("FORMAT", "table (the default), csv or json.")] = Format.TABLE
     full: Annotated[bool, _printed.switch("--full", "Every group's table, however many there are.")] = False

@@ -3,9 +3,11 @@
 from dataclasses import fields
 from math import inf
 
+from outlive.arguments import yearly_rate
 from outlive.cli.options import CompareOptions
 from outlive.cli.wording import flag
 from outlive.errors import OutliveError, listing
+from outlive.selection.adequacy.check import MOST_RESAMPLES
 
 _CONFLICTS = {
     "formula": "time start end event event_value censored entry covariates factors",
@@ -21,7 +23,8 @@ _NEEDS = {
     "time start": "event censored",
     "reference": "covariates factors ancillary formula",
     "boundary_knots spline_scale": "knots",
-    "age sex life_table_year life_table_measure life_table_sheet life_table_decimal": "background population",
+    "age sex life_table_year life_table_measure life_table_sheet": "background population",
+    "life_table_decimal life_table_encoding": "background population",
     "male_value": "sex",
     "female smr": "population",
     "population": "age",
@@ -92,5 +95,11 @@ def _check_values(typed: dict[str, object]) -> None:
             raise OutliveError(f"{flag(name)} must be a positive number, not {value:g}.")
         if name in ("seed", "resamples") and isinstance(value, int) and value < 0:
             raise OutliveError(f"{flag(name)} cannot be negative.")
+        if name == "resamples" and isinstance(value, int) and value > MOST_RESAMPLES:
+            raise OutliveError(f"--resamples is limited to {MOST_RESAMPLES:,}, not {value:,}.")
+        if name == "female" and isinstance(value, float) and not 0 <= value <= 1:
+            raise OutliveError(f"--female is a share from 0 to 1, not {value:g}.")
+        if name == "discount":
+            yearly_rate(value)
         if name == "jobs" and value == 0:
             raise OutliveError("--jobs must be a number of workers, or -1 for one a core.")

@@ -1,10 +1,24 @@
 """Standard output for results, and standard error for everything else."""
 
+import errno
+import io
 import os
 import sys
 from typing import TextIO
 
 from outlive.errors import OutliveError
+
+# Windows reports a pipe that nobody reads as EINVAL.
+_NO_READER = (errno.EPIPE, errno.EINVAL, errno.EBADF)
+
+
+def prepare_streams() -> None:
+    """Let any text be printed, by Typer too: a closed stream discards it, and an old encoding escapes it."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def emit(text: str, *, is_data: bool = False) -> None:
@@ -30,5 +44,5 @@ def _write(stream: TextIO, text: str, encoding: str) -> None:
         stream.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if error.errno not in _NO_READER:
             raise OutliveError(f"Cannot write the output: {error.strerror}.") from None

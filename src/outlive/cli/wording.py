@@ -27,7 +27,9 @@ _OPTIONS = {field.name: flag(field.name) for field in fields(CompareOptions)} | 
     "n_jobs": "--jobs",
     "priors": "--prior",
 }
-_LIFE_TABLE = {name: flag(f"life_table_{name}") for name in ("year", "measure", "sheet", "decimal")}
+_LIFE_TABLE = {
+    name: flag(f"life_table_{name}") for name in ("year", "measure", "sheet", "decimal", "encoding")
+}
 _PHRASES = {
     "use .table or ": "use ",
     "use .table.": "pick a few groups at a time with --where.",

@@ -102,7 +102,7 @@ def _location_scale(family: LocationScale, setting: Setting) -> Iterator[Rule]:
         return -sigma * np.sqrt(widening(known)), setting.landmarks.centre + sigma * skew
 
     yield from [Rule("Q", "Q", SHAPE_SD), Rule("P", "log P", 1.5)][: len(shapes)]
-    meaning = f"log {spread}{['', ' √(1 + Q²)', ' √(1 + Q² + P)'][len(shapes)]}"
+    meaning = f"log {spread}{['', ' sqrt(1 + Q²)', ' sqrt(1 + Q² + P)'][len(shapes)]}"
     yield Rule(spread, meaning, SHAPE_SD, place=lambda known: (1.0, -np.log(widening(known))))
     yield setting.in_log_time(location, place, lambda known: -place(known)[0])
 
