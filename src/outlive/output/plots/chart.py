@@ -54,6 +54,7 @@ class Chart:
                 "fontsize": style.FONT_SIZE - 1,
             }
             ax.legend(handles=self._handles, ncols=1 + len(self.legend) // 12, **style.LEGEND | backed)
+        style.add_fonts(ax)
         return ax
 
     @property
@@ -73,6 +74,7 @@ class Chart:
             _draw(plot, style.new_axes(figure.add_subplot(rows, columns, place)))
         if self.legend:
             figure.legend(handles=self._handles, loc="outside lower center", ncols=across - 1, **style.LEGEND)
+        style.add_fonts(figure)
         return figure
 
 

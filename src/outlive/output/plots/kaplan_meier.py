@@ -36,6 +36,7 @@ def plot_kaplan_meier(
         style.add_legend(ax, outside=len(curves) > 6)
     if at_risk and len(curves) <= MOST_ROWS_AT_RISK:
         draw_at_risk(ax, curves, [look["color"] for look in looks])
+    style.add_fonts(ax)
     return ax
 
 

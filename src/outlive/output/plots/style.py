@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any, Literal, TypedDict
 from zlib import crc32
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from outlive.output.colours import GRID, PALETTE
 
@@ -130,6 +135,40 @@ def plain(text: object) -> str:
     return f"\u200b{escaped}" if escaped.startswith("_") else escaped
 
 
+def add_fonts(figure: Artist) -> set[str]:
+    """Give each text an installed font for the letters that its own lacks. Returns those that no font has."""
+    lacking: set[str] = set()
+    for text in figure.findobj(Text):
+        letters = "".join(sorted(missing_letters(text)))
+        if letters and (name := _font_with(letters)):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), name])))
+        else:
+            lacking.update(letters)
+    return lacking
+
+
+def missing_letters(text: Text) -> set[str]:
+    """The letters of a text that its first font lacks, as Matplotlib's default lacks Chinese and Japanese."""
+    letters = text.get_text()
+    return set() if letters.isascii() else _lacking(findfont(text.get_fontproperties()), letters)
+
+
+def _lacking(path: str, text: str) -> set[str]:
+    font = get_font(path)
+    return {letter for letter in text if letter.isprintable() and not font.get_char_index(ord(letter))}
+
+
+@cache
+def _font_with(letters: str) -> str | None:
+    """Plain upright fonts come first. Matplotlib's Last Resort has every letter, but only as a box."""
+    fonts = sorted(fontManager.ttflist, key=lambda f: (f.style != "normal", "Sans" not in f.name, f.name))
+    for font in fonts:
+        with suppress(OSError, RuntimeError):  # It has been removed, or cannot be scaled.
+            if not font.name.replace(" ", "").startswith("LastResort") and not _lacking(font.fname, letters):
+                return font.name
+    return None
+
+
 def new_axes(ax: Axes | None = None) -> Axes:
     """`ax` in the shared look, or else the Axes of a new figure that notebooks and `plt.show()` display."""
     if ax is None:
@@ -148,12 +187,14 @@ def new_axes(ax: Axes | None = None) -> Axes:
 
 def add_legend(ax: Axes, keys: Sequence[Key] | None = None, *, outside: bool = False) -> Legend:
     """A legend of the keys or else the labelled lines, inside the Axes or to its right."""
-    return ax.legend(
+    legend = ax.legend(
         handles=ax.get_legend_handles_labels()[0] if keys is None else [key.handle() for key in keys],
         loc="upper left" if outside else "best",
         bbox_to_anchor=(1.01, 1) if outside else None,
         **LEGEND,
     )
+    add_fonts(ax)
+    return legend
 
 
 def time_label(unit: str | None) -> str:

@@ -1,9 +1,11 @@
 """A document as a Word file, with real styles, tables and numbered captions."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from math import ceil
 
@@ -15,8 +17,9 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Length, Mm, Pt
 from docx.text.paragraph import Paragraph as WordParagraph
 from matplotlib.figure import Figure as Canvas
+from matplotlib.text import Text
 
-from outlive.output.plots.style import MARKERS, Key, legible
+from outlive.output.plots.style import MARKERS, Key, add_fonts, legible, missing_letters
 from outlive.output.report.document import Block, Document, Figure, Paragraph, Points, Table
 from outlive.output.report.panel import Panel
 from outlive.output.report.templates import template
@@ -48,7 +51,11 @@ class _Writer:
     def __init__(self, document: Document):
         self.file = file = docx.Document()
         self.captions: Counter[str] = Counter()
+        self.numbers: dict[str, str] = {}
         self._restyle()
+        # python-docx's template is for Word 2010, which newer ones open in compatibility mode.
+        for mode in file.settings.element.xpath('.//w:compatSetting[@w:name="compatibilityMode"]'):
+            mode.set(qn("w:val"), "15")
         properties = file.core_properties
         properties.title, properties.author, properties.comments = legible(document.title)[:255], "", ""
         properties.created = properties.modified = datetime.now(UTC)
@@ -103,7 +110,7 @@ class _Writer:
         """Two panels to a row of a grid without lines. The legend takes the spare cell, or else a row."""
         panels = [] if figure.wide else figure.panels
         if figure.wide:
-            _add_panel(self.paragraph("", "Panel"), figure.wide, TEXT_WIDTH, figure.caption, keep=True)
+            self._panel(self.paragraph("", "Panel"), figure.wide, TEXT_WIDTH, figure.caption, keep=True)
         if not (panels or figure.legend):
             return
         count = len(panels)
@@ -112,19 +119,47 @@ class _Writer:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
         cells = [cell for row in grid.rows for cell in row.cells]
         for cell, panel in zip(cells, panels, strict=False):
-            _add_panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=count <= _MOST_ON_A_PAGE)
+            self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=count <= _MOST_ON_A_PAGE)
         share = ceil(len(figure.legend) / max(len(cells) - count, 1))
         for place, cell in enumerate(cells[count:]):
             cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER if count % 2 else WD_ALIGN_VERTICAL.TOP
             cell.paragraphs[0].style = "Legend"
             _add_legend(cell.paragraphs[0], figure.legend[place * share : (place + 1) * share])
 
+    def _panel(
+        self, paragraph: WordParagraph, panel: Panel, width: Length, caption: str, *, keep: bool
+    ) -> None:
+        paragraph.style = "Panel"
+        paragraph.paragraph_format.keep_with_next = keep
+        paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
+        panel, key = _drawable(panel, self.numbers)
+        _add_picture(paragraph, panel.png(), width, f"{caption}. {panel.title}")
+        paragraph.add_run(key and f"\n{key}").bold = False
 
-def _add_panel(paragraph: WordParagraph, panel: Panel, width: Length, caption: str, *, keep: bool) -> None:
-    paragraph.style = "Panel"
-    paragraph.paragraph_format.keep_with_next = keep
-    paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
-    _add_picture(paragraph, panel.png(), width, f"{caption}. {panel.title}")
+
+def _drawable(panel: Panel, numbers: dict[str, str]) -> tuple[Panel, str]:
+    """A panel with a number for each word that no font here can draw, and a key for Word to set as text.
+
+    `numbers` are those given so far in the document, which each word keeps.
+    """
+    if not any(map(missing_letters, panel.figure.findobj(Text))):
+        return panel, ""
+    figure = deepcopy(panel.figure)  # A page shows the same panel, in the browser's fonts.
+    if not (lacking := re.escape("".join(add_fonts(figure)))):
+        return Panel(panel.title, figure), ""
+    key: dict[str, str] = {}
+
+    def number(word: re.Match[str]) -> str:
+        return key.setdefault(word[0], numbers.setdefault(word[0], f"[{len(numbers) + 1}]"))
+
+    numbered = partial(re.compile(rf"\S*[{lacking}]\S*(?: \S*[{lacking}]\S*)*").sub, number)
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        labels = [label.get_text() for label in axis.get_ticklabels()]
+        if (shown := list(map(numbered, labels))) != labels:
+            axis.set_ticks(axis.get_ticklocs(), shown)
+    for text in figure.findobj(Text):
+        text.set_text(numbered(text.get_text()))
+    return Panel(panel.title, figure), "   ".join(f"{mark}\u00a0{word}" for word, mark in key.items())
 
 
 def _add_legend(paragraph: WordParagraph, keys: Sequence[Key]) -> None:
