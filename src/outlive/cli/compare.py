@@ -39,6 +39,7 @@ from outlive.output.summary import Summary
 from outlive.output.writing import destination
 from outlive.selection.adequacy.external import read_external
 
+_EXTRAPOLATING = {"horizon", "population", "discount", "cycle", "choose", "report", "workbook"}
 _FILES = ("background", "population", "external", "report", "workbook")
 
 
@@ -50,7 +51,9 @@ def run(options: CompareOptions) -> None:
     inputs = (options.file, options.background, options.population, options.external)
     check_outputs([*reports, *filter(None, [workbook])], inputs)
     families = request.families(options)
-    shown = [_model_name(name, families) for name in values.names(options.show, "--show")]
+    shown = [_model_name(name, families, "--show") for name in values.names(options.show, "--show")]
+    choice = _choice(options.choose, families)
+    extrapolating = bool(given(options).keys() & _EXTRAPOLATING)
     landmarks, cycle = _landmarks(options), _cycle(options.cycle)
     floor = mortality.read_life_table(options.population, options) if options.population else None
     data = read(options.file, **_typed(options, "sheet", "decimal", "encoding", "keep_labels"))
@@ -62,7 +65,7 @@ def run(options: CompareOptions) -> None:
             **mortality.background(options, data),
         }
         # The options that need the data are checked before the fit, which may take minutes.
-        waiting = floor or workbook or reports or options.backtest
+        waiting = extrapolating or options.backtest
         samples = _samples(**call) if waiting else []
     population = mortality.population(floor, options, data, samples) if floor and samples else None
     if samples:
@@ -72,12 +75,19 @@ def run(options: CompareOptions) -> None:
     for name in shown:
         _say(_coefficients(comparison, name), options)
     _print_evidence(comparison, options, population)
+    shared = _typed(options, "horizon", "discount", "seed") | {
+        "model": choice,
+        "cycle": cycle,
+        "population": population,
+    }
+    if extrapolating and any(ranking.ranked for ranking in comparison.study.rankings):
+        _say(comparison.life_years(**shared).summary(), options)
     if workbook:
-        settings = _typed(options, "horizon", "discount", "seed")
-        remark(f"Wrote {comparison.workbook(workbook, population=population, cycle=cycle, **settings)}")
+        remark(f"Wrote {comparison.workbook(workbook, **shared)}")
     if reports:
-        settings = _typed(options, "horizon", "resamples", "seed", "title") | landmarks
-        comparison.report(reports, population=population, n_jobs=options.jobs, **settings)
+        comparison.report(
+            reports, n_jobs=options.jobs, **shared, **_typed(options, "resamples", "title"), **landmarks
+        )
         remark("\n".join(f"Wrote {path}" for path in reports))
     for sentence in idle_options(options):
         remark(sentence)
@@ -123,13 +133,26 @@ def _cycle(text: str | None) -> float | str | None:
     return text if is_text else number(text)
 
 
-def _model_name(name: str, families: list[Family]) -> str | None:
+def _choice(texts: list[str] | None, families: list[Family]) -> str | dict[str, str] | None:
+    """One model for every arm, or ARM=MODEL for each of some."""
+    pairs = [text.rpartition("=") for text in texts or ()]
+    for _, _, name in pairs:
+        if _model_name(name, families, "--choose") is None:
+            raise OutliveError("--choose needs a model's name. Leave it out for the lowest summed AIC.")
+    if all(arm for arm, _, _ in pairs):
+        return {arm.strip(): name.strip() for arm, _, name in pairs} or None
+    if len(pairs) > 1:
+        raise OutliveError("Give --choose once with a model for every arm, or as ARM=MODEL for each.")
+    return pairs[0][2]
+
+
+def _model_name(name: str, families: list[Family], option: str) -> str | None:
     """The name of a model in the comparison, or None for the best."""
     fitted = [family.name for family in families]
     if name.casefold() == "best":
         return None
     if name not in fitted and find_family(name).name not in fitted:
-        raise unknown("model for --show", name, fitted)
+        raise unknown(f"model for {option}", name, fitted)
     return name
 
 
@@ -164,15 +187,15 @@ def _check_against_data(
             f"--backtest must lie between the first event, at {first:.6g}, and the end of follow-up, at "
             f"{follow_up:.6g}."
         )
-    if population and (options.report or options.workbook or options.check):
+    if population:
         population.survival(horizon, time_unit=unit)
-    if options.workbook and options.discount:
+    if options.discount:
         needed_unit("Discounting", unit)
-    if options.workbook and cycle:
+    if cycle:
         length = cycle_length(cycle, unit) if isinstance(cycle, str) else cycle
         if round(horizon / length, 9) > MOST_CYCLES:
             raise OutliveError(
-                f"A workbook holds at most {MOST_CYCLES:,} cycles, which reach only {MOST_CYCLES * length:g}. "
+                f"The limit is {MOST_CYCLES:,} cycles, which reach only {MOST_CYCLES * length:g}. "
                 "Lengthen --cycle, or shorten --horizon."
             )
 

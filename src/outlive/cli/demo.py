@@ -7,10 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from outlive.api.compare import compare
+from outlive.api.population import Population
 from outlive.cli.display import render
 from outlive.cli.paths import check_outputs
 from outlive.cli.streams import emit
 from outlive.data.datasets import dataset
+from outlive.data.files.life_tables import life_table
 
 _TITLE = "outlive demo: survival after surgery for colon cancer"
 _RESAMPLES = 100
@@ -21,11 +23,14 @@ def run() -> None:
     target = _report_path()
     check_outputs([target], ())
     colon = dataset("colon")
-    colon["arm"] = pd.Categorical(colon["arm"], ["Obs", "Lev", "Lev_5FU"])  # Contrasts are with the first.
+    colon["arm"] = pd.Categorical(colon["arm"], ["Obs", "Lev", "Lev_5FU"])
     result = compare("Surv(time, event)", colon, by="arm", time_unit="days", output_unit="years")
     result = replace(result, study=replace(result.study, call="outlive demo"))
     emit(f"{render(result.summary())}\n\n")
-    result.report(target, horizon=40, resamples=_RESAMPLES, title=_TITLE)
+    population = Population(life_table("us"), age=60, female=0.48)
+    result.report(
+        target, horizon=40, discount=0.035, population=population, resamples=_RESAMPLES, title=_TITLE
+    )
     emit(f"Wrote the report to {target.absolute()}\nFor your own data, see: outlive compare --help\n")
 
 

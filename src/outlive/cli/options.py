@@ -32,7 +32,7 @@ _outcome, _models, _rows = _Panel("Outcome"), _Panel("Models"), _Panel("File and
 _mortality, _printed, _written = (
     _Panel("Population mortality"),
     _Panel("Printing"),
-    _Panel("Report and workbook"),
+    _Panel("Life-years, report and workbook"),
 )
 _running, _options = _Panel("Running"), _Panel("Options")
 
@@ -76,7 +76,9 @@ class CompareOptions:
     by: Annotated[Texts, _models("A,B", "Compare separately in each group.")] = None
     covariates: Annotated[Texts, _models("A,B", "Columns to adjust for.")] = None
     factors: Annotated[Texts, _models("A,B", "Covariates to take as categories.")] = None
-    reference: Annotated[Texts, _models("COL=LEVEL", "A covariate's reference level.")] = None
+    reference: Annotated[Texts, _models("COL=LEVEL", "The comparator, or a covariate's reference level.")] = (
+        None
+    )
     ancillary: Annotated[Texts, _models("PAR=A,B", "Covariates on another parameter: shape=arm.")] = None
     fixed: Annotated[Texts, _models("PAR=X", "Fix a parameter: shape=1.")] = None
     knots: Annotated[Texts, _models("T,T", "Add a spline with these internal knots.")] = None
@@ -130,8 +132,9 @@ class CompareOptions:
     horizon: Annotated[Number, _written("T", "Extrapolate to T. By default, five times the follow-up.")] = (
         None
     )
-    cycle: Annotated[Text, _written("T", "The workbook's cycle: a time, or '3 weeks'.")] = None
-    discount: Annotated[Number, _written("RATE", "Its yearly discount rate, such as 0.035.")] = None
+    choose: Annotated[Texts, _written("MODEL", "The model for life-years, or ARM=MODEL for one arm.")] = None
+    cycle: Annotated[Text, _written("T", "The cycle length: a time, or '3 weeks'.")] = None
+    discount: Annotated[Number, _written("RATE", "The yearly discount rate, such as 0.035.")] = None
     times: Annotated[Text, _written("T,T", "The report's landmark times.")] = None
     external: Annotated[Text, _written("FILE", "Outside estimates of survival to set beside them.")] = None
     title: Annotated[Text, _written("TEXT", "The report's title.")] = None

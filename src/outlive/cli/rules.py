@@ -21,7 +21,7 @@ _NEEDS = {
     "end": "start",
     "event_value": "event",
     "time start": "event censored",
-    "reference": "covariates factors ancillary formula",
+    "reference": "by covariates factors ancillary formula",
     "boundary_knots spline_scale": "knots",
     "age sex life_table_year life_table_measure life_table_sheet": "background population",
     "life_table_decimal life_table_encoding": "background population",
@@ -32,8 +32,6 @@ _NEEDS = {
 }
 # Without one of those on the right, these change nothing that is printed or written.
 _SERVES = {
-    "horizon population": "report workbook check",
-    "cycle discount": "workbook",
     "times external title": "report",
     "resamples": "report check",
 }

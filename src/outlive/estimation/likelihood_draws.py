@@ -14,6 +14,7 @@ from outlive.estimation.bayes.mixture import Mixture
 from outlive.estimation.bayes.target import Target
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.model import Model
 from outlive.estimation.sandwich import needs_sandwich, score_variance
 
 POOL = 2000
@@ -41,27 +42,31 @@ def likelihood_draws(estimate: Estimate, count: int = POOL) -> Floats:
     """
     with np.errstate(all="ignore"):
         estimate, order = _in_standard_order(estimate)
-        target, random = Target(estimate, evidence=_half_events(estimate)), sampler_stream(estimate.model, 0)
-        points = _sample(target, count, random)
-        if needs_sandwich(estimate.model.sample):
-            points = _robust(target, points)
-        draws: Floats = target.coordinates.outward(random.permutation(points))[0][:, np.argsort(order)]
+        model, evidence = estimate.model, _half_events(estimate) + _stopping(estimate.model)
+        random, leans = sampler_stream(model, 0), model.family.leans
+        targets = (Target(estimate, evidence=evidence, lean=lean) for lean in leans)
+        parts = [_sample(target, ceil(count / len(leans)), random) for target in targets]
+    draws: Floats = random.permutation(np.vstack(parts))[:, np.argsort(order)]
     return draws
 
 
 def _sample(target: Target, count: int, random: np.random.Generator) -> Floats:
     """By importance sampling or, where that fails its checks or would, by Metropolis steps from near it."""
-    importance = Importance(target, random)
+    importance, starts = Importance(target, random), None
     if target.model.k > _MOST_FOR_IMPORTANCE:
         starts = Mixture(importance.modes).draw(ceil(count / 2), random)
     elif isinstance(drawn := importance.sample(count, attempts=1), Drawn):
-        return drawn.points
+        points = drawn.points
     else:
         points, weights = importance.pooled()
         starts = points[resampled(weights, ceil(count / 2), random)]
-    usable = np.isfinite(target.values(starts)[0])
-    starts[~usable] = importance.modes[0].centre
-    return metropolis(target, starts, random)
+    if starts is not None:
+        starts[~np.isfinite(target.values(starts)[0])] = importance.modes[0].centre
+        points = metropolis(target, starts, random)
+    coefficients: Floats = target.coordinates.outward(
+        _robust(target, points) if needs_sandwich(target.model.sample) else points
+    )[0]
+    return coefficients
 
 
 def normal_error(estimate: Estimate) -> float:
@@ -123,6 +128,27 @@ def _half_events(estimate: Estimate) -> list[Sample]:
     ends = np.where(rows.outcome.lower > 0, rows.outcome.lower, estimate.model.sample.outcome.follow_up)
     outcome = Outcome(np.zeros(len(rows)), ends, counts=np.full(len(rows), 0.5))
     return [Sample(rows.formula, outcome, rows.design, rows.ancillary)]
+
+
+def _stopping(model: Model) -> list[Sample]:
+    """Where a test was stopped at a failure, records that count that failure as having come by then.
+
+    It lies at the very end by design, and so is no sign of a rising hazard. A prior that is flat in the log of
+    a shape allows for this already.
+    """
+    outcome = model.sample.outcome
+    last = outcome.lower == outcome.follow_up
+    failures = np.flatnonzero(last & outcome.failed)
+    if not (
+        model.family.flat_shape
+        and len(failures) == 1
+        and (last & ~outcome.failed).any()
+        and outcome.events > 2
+    ):
+        return []
+    rows, ends = model.sample.take(failures.repeat(2)), np.full(2, outcome.follow_up)
+    swapped = Outcome(ends * [1, 0], ends, counts=np.array([-1.0, 1.0]))
+    return [Sample(rows.formula, swapped, rows.design, rows.ancillary)]
 
 
 def _robust(target: Target, points: Floats) -> Floats:

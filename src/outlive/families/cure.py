@@ -40,6 +40,9 @@ class Cure(Family):
     """
 
     multimodal = True
+    # Data often cannot tell a plateau from a slow tail. Any one prior then starves an end of the interval, so half of
+    # the draws lean towards no cure, and half towards a plateau. Where the data do tell, the halves agree.
+    leans = (-1, 1)
 
     def __init__(self, base: str | Family = "weibull", *, mixture: bool = True) -> None:
         from outlive.families.names import find_family
@@ -51,7 +54,7 @@ class Cure(Family):
             )
         self.name = f"{'cure' if mixture else 'nmcure'}_{self.base.name}"
         self.label = f"{self.base.label}, {'mixture' if mixture else 'non-mixture'} cure"
-        self.trusted = self.base.trusted
+        self.trusted, self.flat_shape = self.base.trusted, self.base.flat_shape
         self.notes, self.constrained = self.base.notes, self.base.constrained
         rest = (Parameter(p.name, p.link, structural=p.structural) for p in self.base.parameters)
         self.parameters = (Parameter("theta", Link.LOGIT, Effect("odds ratio of cure")), *rest)

@@ -98,6 +98,10 @@ class Family(ABC):
     """Whether some values of the parameters would make survival rise, so that a fit must avoid them."""
     trusted: bool = True
     """False for a user's formula, whose fit must be checked to be a survival curve."""
+    leans: tuple[int, ...] = (0,)
+    """The priors under which a maximum-likelihood fit is drawn, in equal shares. 0 is the default one."""
+    flat_shape: bool = False
+    """Whether the default prior is flat in how fast the hazard grows, where most are flat in its logarithm."""
     multimodal: bool = False
     """Whether several starts are needed even without truncation, background hazards or ancillary effects."""
 

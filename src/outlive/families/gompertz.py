@@ -23,6 +23,7 @@ class Gompertz(Family):
     """h(t) = rate exp(shape t). With a negative shape, survival levels off at exp(rate / shape)."""
 
     name, label, location = "gompertz", "Gompertz", 1
+    flat_shape = True
     parameters = (Parameter("shape", Link.IDENTITY), Parameter("rate", effect=HAZARD_RATIO))
 
     def channels(self, time: Times) -> Sequence[Channel]:

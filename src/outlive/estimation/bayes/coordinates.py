@@ -26,7 +26,9 @@ from outlive.families.spline import Spline
 class Coordinates:
     """A point has a coordinate for each estimated coefficient. `near` is coefficients that fit the data."""
 
-    def __init__(self, model: Model, landmarks: Landmarks, priors: Mapping[str, Prior], near: Floats) -> None:
+    def __init__(
+        self, model: Model, landmarks: Landmarks, priors: Mapping[str, Prior], near: Floats, lean: int = 0
+    ) -> None:
         self.model, names = model, model.family.parameter_names
         self.free = [index for index in range(model.size) if index not in model.held]
         self.given = {
@@ -43,7 +45,7 @@ class Coordinates:
         self.columns = {name: Columns(d, counts) for name, d in zip(names, model.designs, strict=True)}
         self.spans = dict(zip(names, model.spans, strict=True))
         anchors = {name: float(block[0, 0]) for name, block in self._blocks(near).items()}
-        self.rules = list(rules(model.family, Setting(landmarks, self.columns, anchors)))
+        self.rules = list(rules(model.family, Setting(landmarks, self.columns, anchors, lean)))
         self.bases = {name: self._basis(name) for name in names}
         self.scales = np.ones(model.size)
         """Each coordinate's standard deviation under the default prior."""

@@ -50,11 +50,15 @@ class Rule(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """What rules know of the data. `anchors` has a value near the fit for each parameter."""
+    """What rules know of the data. `anchors` has a value near the fit for each parameter.
+
+    `lean` is one of the family's `leans`, or 0 for its default priors.
+    """
 
     landmarks: Landmarks
     columns: Mapping[str, Columns]
     anchors: Mapping[str, float]
+    lean: int = 0
 
     @property
     def when(self) -> str:
@@ -78,8 +82,14 @@ def rules(family: Family, setting: Setting) -> Iterator[Rule]:
     """A rule for each parameter, in the order in which they are settled."""
     centre = setting.landmarks.centre
     if isinstance(family, Cure):
-        yield Rule("theta", "logit theta", SHAPE_SD, 1.5)
-        yield from rules(family.base, setting)
+        mean, sd, effect_sd = {0: (0.0, SHAPE_SD, 1.5), -1: (-12.0, 6.0, 8.0), 1: (4.0, SHAPE_SD, 1.5)}[
+            setting.lean
+        ]
+        yield Rule("theta", "logit theta", sd, effect_sd, lambda known: (1.0, mean))
+        *shapes, level = rules(family.base, setting)
+        yield from shapes
+        # On a plateau, those who are not cured fail at about the times that were seen.
+        yield level._replace(sd=0.5) if setting.lean > 0 else level
     elif isinstance(family, Exponential):
         yield setting.in_log_time("rate", lambda known: (1.0, -centre), None)
     else:

@@ -27,7 +27,11 @@ class Target:
     """Prior × likelihood × outside evidence, in `coordinates`. Use it with floating-point warnings off."""
 
     def __init__(
-        self, estimate: Estimate, priors: Mapping[str, Prior] | None = None, evidence: Sequence[Sample] = ()
+        self,
+        estimate: Estimate,
+        priors: Mapping[str, Prior] | None = None,
+        evidence: Sequence[Sample] = (),
+        lean: int = 0,
     ) -> None:
         self.estimate, self.model = estimate, estimate.model
         model = self.model
@@ -35,7 +39,7 @@ class Target:
         self.likelihoods = [Likelihood(each) for each in (model, *outside)]
         self.terrain = Terrain(model, Landmarks.of(model.sample.outcome), np.zeros(1, np.intp))
         near = estimate.coefficients if estimate.status == "converged" else next(self._guesses())
-        self.coordinates = Coordinates(model, self.terrain.landmarks, priors or {}, near)
+        self.coordinates = Coordinates(model, self.terrain.landmarks, priors or {}, near, lean)
         self._steps = 1j * _TINY * np.eye(model.k)
 
     def values(self, points: Floats) -> tuple[Floats, Floats]:
