@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -24,3 +25,7 @@ def program(*names):
         if path := shutil.which(name):
             return path
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+
+
+def hard_case(name):
+    return pd.read_csv(REFERENCE / "hard_cases" / f"{name}.csv")

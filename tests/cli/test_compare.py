@@ -291,8 +291,7 @@ def test_refusals_name_the_option(outlive, trial, typed, message):
     ("typed", "remark"),
     [
         ("--seed 1 --jobs 2 --full", ""),
-        ("--horizon 40", "--horizon has no effect without --report, --workbook or --check.\n"),
-        ("--cycle '3 weeks'", "--cycle has no effect without --workbook.\n"),
+        ("--times 1,2", "--times has no effect without --report.\n"),
     ],
 )
 def test_harmless_options_change_nothing(outlive, typed, remark):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from support import hard_case
 
 import outlive as ol
 from outlive.curves.draws import normal_draws
@@ -236,3 +237,55 @@ def test_credible_limits_do_not_depend_on_the_time_unit():
         for unit in (1, 365.25)
     )
     np.testing.assert_allclose(days, years, rtol=1e-6)
+
+
+def test_limits_follow_a_likelihood_that_is_far_from_normal():
+    found = ol.fit("Surv(time, event)", hard_case("gengamma_small"), "gengamma").survival(2).iloc[0, 1:]
+    assert found.tolist() == pytest.approx([0.598, 0.48, 0.70], abs=0.02)
+    life = ol.fit("Surv(cycles, failed)", hard_case("few_failures"), "weibull", counts="qty").quantile(0.1)
+    assert life["estimate"].item() == pytest.approx(298.49, abs=0.01)
+    assert 140 < life["lower"].item() < 190 and life["upper"].item() > 2547
+
+
+def test_many_sparse_levels_get_their_gamma_limits():
+    from scipy.stats import gamma
+
+    colon = ol.dataset("colon").head(300).assign(site=lambda d: np.minimum(d.index // 6, 14))
+    found = ol.fit("Surv(time, event) ~ factor(site)", colon, "exponential").hazard(1)
+    totals = colon.groupby("site")[["event", "time"]].sum()
+    below = gamma.cdf(found[["lower", "upper"]].T * totals["time"].to_numpy(), totals["event"])
+    assert below.mean(axis=1) == pytest.approx([0.025, 0.975], abs=0.012)
+
+
+def test_clusters_widen_draws_that_follow_the_likelihood():
+    copies = pd.concat([OVARIAN.assign(patient=OVARIAN.index)] * 4)
+    plain, robust = (ol.fit("Surv(futime, fustat)", copies, "gengamma", cluster=c) for c in (None, "patient"))
+    assert "draws that follow it" in robust.curve().notes[0]
+    assert 1.5 < width(robust.survival(400)) / width(plain.survival(400)) < 2.6
+
+
+def test_identical_groups_have_draws_of_their_own():
+    twins = pd.concat([OVARIAN.assign(arm=arm) for arm in "ab"])
+    for method in ("mle", "bayes"):
+        a, b = ol.compare("Surv(futime, fustat)", twins, "weibull", by="arm", method=method).groups.values()
+        assert abs(correlation(a.best, b.best)) < 0.12
+
+
+def test_a_bayesian_estimate_is_the_median_of_its_quantity():
+    fit = ol.fit("Surv(futime, fustat) ~ rx", OVARIAN, "cure_weibull", method="bayes")
+    first, second = (fit.curve({"rx": arm}) for arm in (1, 2))
+    areas = [curve.samples(5000, "rmst").iloc[:, 0] for curve in (first, second)]
+    assert fit.rmst(5000, level=None)["estimate"].tolist() == pytest.approx([each.median() for each in areas])
+    assert ol.difference(first, second).rmst(5000)["estimate"].item() == pytest.approx(
+        (areas[0] - areas[1]).median()
+    )
+    np.testing.assert_allclose(fit.table["estimate"], fit.draws.median())
+
+
+def test_bootstrap_does_not_stratify_on_the_outcome():
+    random = np.random.default_rng(1)
+    failure = random.exponential(4, 300)
+    data = pd.DataFrame({"t": np.minimum(failure, 1), "event": failure < 1})
+    fits = [ol.fit("Surv(t, event)", data, "exponential", where=where) for where in (None, "event == 1")]
+    drawn = ol.bootstrap(fits, data, resamples=200)
+    assert width(drawn[0].survival(1)) == pytest.approx(width(fits[0].survival(1)), rel=0.2)

@@ -166,3 +166,16 @@ def test_maximum_likelihood_has_no_posterior():
     assert {fit.waic, fit.looic, fit.p_dic, fit.draws, fit.priors, fit.diagnostics} == {None}
     with pytest.raises(ol.OutliveError, match='method="bayes"'):
         fit.plot_trace()
+
+
+def test_evidence_under_by_goes_to_the_group_that_it_names():
+    def means(evidence):
+        models = ol.compare(PLAIN, OVARIAN, "exponential", by="rx", method="bayes", evidence=evidence)
+        return [group.best.mean()["estimate"].item() for group in models.groups.values()]
+
+    plain, named = means(None), means(ol.Belief(3000, 0.6, 0.7, profile={"rx": 2}))
+    assert named[0] == plain[0] and named[1] > 2 * plain[1]
+    assert min(means(ol.Belief(3000, 0.6, 0.7, all_groups=True))) > 2 * max(plain)
+    for profile, message in ((None, "must name its group"), ({"rx": 3}, "about no group")):
+        with pytest.raises(ol.OutliveError, match=message):
+            means(ol.Belief(3000, 0.6, 0.7, profile=profile))

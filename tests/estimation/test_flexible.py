@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special, stats
-from support import REFERENCE, reference
+from support import REFERENCE, hard_case, reference
 
 import outlive as ol
 from outlive.families.spline_basis import basis
@@ -282,3 +282,48 @@ def test_an_effect_that_also_bends_the_curve_is_no_hazard_ratio():
 def test_a_cut_after_follow_up_is_refused():
     with pytest.raises(ol.OutliveError, match="Nobody is at risk after the cut at 50"):
         ol.fit(GROUPS, BC, ol.Piecewise([1, 50]))
+
+
+@pytest.mark.parametrize("kind", ["positive", "real"])
+def test_a_custom_threshold_has_its_regular_maximum(kind):
+    ranges = {"scale": "positive", "shape": "positive", "start": kind}
+    family = ol.Custom(
+        "w3", ranges, lambda t, scale, shape, start: (np.maximum(t - start, 0) / scale) ** shape
+    )
+    fit = ol.fit("Surv(hours, failed) ~ supplier", hard_case("weibull3"), family)
+    assert (fit.status, fit.loglik) == ("converged", pytest.approx(-439.618125, abs=1e-6))
+    assert fit.table["estimate"].tolist() == pytest.approx([706.857, 1.147304, 1722.276, 0.695725], rel=1e-5)
+    assert fit.table["se"].iloc[-1] == pytest.approx(0.2455, abs=1e-4)
+
+
+def test_a_custom_hazard_is_never_zero_because_survival_underflowed():
+    def cumhaz(t, a, b, c, d, p):
+        return -np.log(p * np.exp(-((t / a) ** b)) + (1 - p) * np.exp(-((t / c) ** d)))
+
+    data = hard_case("weibull_mixture").iloc[:, :2].set_axis(["t", "e"], axis=1)
+    fit = ol.fit(
+        "Surv(t, e)",
+        data,
+        ol.Custom("two", {**dict.fromkeys("abcd", "positive"), "p": "probability"}, cumhaz),
+    )
+    near, far = fit.hazard([5000, 1e6], level=None)["estimate"]
+    assert np.isnan(far)
+    assert near == pytest.approx(0.712118, rel=1e-5) or (
+        np.isnan(near) and np.finfo(np.longdouble).maxexp == 1024
+    )
+
+
+@pytest.mark.parametrize(("origin", "spread"), [(45_000, 1), (45_000, 0.1), (1e7, 1)])
+def test_a_gompertz_far_from_zero_is_the_same_as_near_it(origin, spread):
+    errors = np.log(np.random.default_rng(0).exponential(size=200))
+    near, far = (
+        ol.fit("Surv(t)", {"t": 50 + errors}, "gompertz"),
+        ol.fit("Surv(t)", {"t": origin + spread * errors}, "gompertz"),
+    )
+    assert (far.status, far.loglik) == (
+        "converged",
+        pytest.approx(near.loglik - 200 * np.log(spread), abs=1e-5),
+    )
+    assert (far.median()["estimate"].item() - origin) / spread == pytest.approx(
+        near.median()["estimate"].item() - 50, abs=1e-3
+    )

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import outlive as ol
 from outlive.data.sample import Outcome
 from outlive.estimation.kaplan_meier import kaplan_meier
 from outlive.estimation.turnbull import empirical, turnbull
@@ -94,3 +95,15 @@ def test_a_row_that_could_have_failed_nowhere_else_says_nothing():
     assert_allclose(
         turnbull(data).survival([1, 6]), turnbull(data.take(slice(3))).survival([1, 6]), atol=1e-6
     )
+
+
+def test_limits_allow_for_any_time_between_two_visits():
+    failure = np.random.default_rng(0).exponential(10, 5000)
+    visits = {"lower": 6 * np.floor(failure / 6), "upper": 6 * np.floor(failure / 6) + 6}
+    curve = ol.kaplan_meier("Interval(lower, upper)", visits)
+    assert curve.median().iloc[0].tolist() == [9, 6, 12]
+    found = curve.survival([6, 7, 11, 12])
+    assert (
+        (found["lower"] < np.exp(-found["time"] / 10)) & (np.exp(-found["time"] / 10) < found["upper"])
+    ).all()
+    assert (found["upper"] - found["lower"]).iloc[[0, 3]].max() < 0.03

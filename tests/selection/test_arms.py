@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from support import hard_case
 
 import outlive as ol
+from outlive.selection.adequacy.diagnostics import straight_line
 from outlive.selection.arms import arms, horizon
 from outlive.selection.overlay import Overlay
 
@@ -63,3 +65,13 @@ def test_overlay_follows_the_empirical_curve_under_truncation_on_both_sides():
     assert fitted.survival(times) == pytest.approx(arm.empirical.survival(times).estimate, abs=0.05)
     assert fitted.mean == pytest.approx(arm.empirical.rmst(7).estimate[0], abs=0.15)
     assert fitted.survival(fitted.median) == pytest.approx([0.5])
+
+
+def test_straight_lines_stay_straight_under_late_entry():
+    models = ol.compare("Surv(entry, time, event) ~ arm", hard_case("late_entry_equal_arms"), "weibull")
+    first, second = arms(models.study)
+    assert first.start == second.start > 0
+    for arm in (first, second):
+        line = straight_line(arm, "weibull")
+        assert np.ptp(np.diff(line.fitted.y) / np.diff(np.log(line.fitted.x))) < 1e-6
+        assert np.median(np.abs(line.observed.y - np.log(line.observed.x / 3))) < 0.12

@@ -156,3 +156,16 @@ def test_quantiles_of_stretched_times_lie_on_a_line():
     (pair,) = quantile_pairs(arms(ol.compare("Surv(recyrs, censrec)", data, "weibull", by="arm").study))
     assert pair.slope == pytest.approx(2)
     assert pair.points.y == pytest.approx(2 * pair.points.x)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_backtest_between_visits_is_unbiased(shared):
+    random = np.random.default_rng(0)
+    failure = 20 * random.weibull(1.5, 3000)
+    first = 0 if shared else random.uniform(0, 12, 3000)
+    lower = 12 * np.floor((failure - first) / 12) + first
+    data = {"lower": np.maximum(lower, 0), "upper": lower + 12}
+    result = ol.compare("Interval(lower, upper)", data, "weibull").backtest(33)
+    time, survival = result.predictions[["time", "survival"]].iloc[0]
+    assert result.cutoff == (24 if shared else pytest.approx(33, abs=0.5))
+    assert survival == pytest.approx(np.exp(-((time / 20) ** 1.5)), abs=0.005)

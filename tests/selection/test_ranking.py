@@ -223,3 +223,23 @@ def test_a_fixed_effect_is_an_offset_whatever_its_name():
     assert ol.lrt(fit("age", age=0.01), fit("age", "weibull_ph", age=0.01)).df == 1
     with pytest.raises(ol.OutliveError, match="not nested"):
         ol.lrt(fit("men"), fit("sex + age + node4", sex=0))
+
+
+@pytest.mark.parametrize("scale", [1, 0.01, 300])
+def test_criteria_do_not_depend_on_the_scale_of_the_weights(scale):
+    data = BC.assign(same=scale, own=1.0 + BC.index % 3).assign(scaled=lambda d: scale * d["own"])
+    columns = ["aic", "aicc", "bic", "weight"]
+    for one, other in (("same", None), ("scaled", "own")):
+        first, second = (ol.compare(GROUPS, data, weights=each) for each in (one, other))
+        np.testing.assert_allclose(first.table[columns], second.table[columns], rtol=1e-7, atol=1e-9)
+        np.testing.assert_allclose(*(each.joint_or_separate().table["bic"] for each in (first, second)))
+        assert ol.cox(GROUPS, data, weights=one).bic == pytest.approx(ol.cox(GROUPS, data, weights=other).bic)
+    effective = data["own"].sum() ** 2 / (data["own"] ** 2).sum()
+    assert first.best.effective_n == pytest.approx(effective)
+    assert first.best.loglik == pytest.approx(scale * second.best.loglik)
+    assert all(f"n = 686 (effective {effective:.1f})" in repr(each) for each in (first, first.best))
+
+
+def test_censored_rows_are_no_events_under_truncation():
+    data = BC.assign(last=10)
+    assert ol.fit(GROUPS, data, "exponential", truncation="last").events == BC["censrec"].sum()

@@ -29,16 +29,29 @@ class LifeYearsResult(Printable):
         return tuple(self.base.notes)
 
     def summary(self) -> Summary:
-        """The table, and what was applied."""
-        table = self.table.drop(columns="scenario").dropna(axis=1, how="all")
-        shown = table if self.base.settings.discount else table.drop(columns="discounted")
-        decimals = dict.fromkeys(["estimate", "lower", "upper", "gain", "gain_lower", "gain_upper"], 2)
-        return Summary(
-            f"{self.base.settings.mean_heading}, with 95% limits",
-            (),
-            [Table(shown, decimals=decimals)],
-            self.notes,
-        )
+        """The table, undiscounted and then discounted, and what was applied."""
+        names = {"gain_lower": "lower", "gain_upper": "upper", "comparator": "over"}
+        columns = [
+            "arm",
+            "model",
+            "estimate",
+            "lower",
+            "upper",
+            "gain",
+            "gain_lower",
+            "gain_upper",
+            "comparator",
+        ]
+        decimals = dict.fromkeys(["estimate", "lower", "upper", "gain"], 2)
+        tables = [
+            Table(
+                rows[columns].dropna(axis=1, how="all").rename(columns=names),
+                "Discounted" if discounted else "",
+                decimals,
+            )
+            for discounted, rows in self.table.groupby("discounted")
+        ]
+        return Summary(f"{self.base.settings.mean_heading}, with 95% limits", (), tables, self.notes)
 
 
 def base_case(

@@ -151,4 +151,5 @@ def find_levels(wanted: Iterable[object], levels: Sequence[object]) -> list[int]
     loose: dict[str, int] = {}
     for position, level in enumerate(levels):
         loose[fold(level)] = -1 if fold(level) in loose else position
+    loose |= {str(int(level)): position for position, level in enumerate(levels) if isinstance(level, bool)}
     return [exact[value] if value in exact else loose.get(fold(value), -1) for value in wanted]

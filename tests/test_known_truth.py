@@ -1,0 +1,38 @@
+"""A seeded slice of the truth sweep. benchmarks/truth.py has enough trials to measure each rate."""
+
+import known_truth
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize("kind", known_truth.KINDS)
+def test_each_kind_of_data_shows_the_truth(kind):
+    """With 1,500 patients an arm, a bias would show beside the sampling error: 0.013, or 0.035 in a backtest."""
+    found = known_truth.audit(kind, 1500, 1.4, seed=0)
+    assert found["claims a difference"]
+    assert abs(found["landmark error"]) < 0.04
+    assert abs(found.get("backtest error", 0.0)) < 0.1
+    limits = np.array([value for value in found.values() if isinstance(value, tuple)])
+    assert not limits[:, 2].any()
+    assert limits[:, :2].sum() <= 2
+
+
+def test_null_trials_seldom_show_a_difference():
+    trials = (known_truth.simulate(kind, 200, 1.0, seed) for kind in known_truth.KINDS for seed in range(4))
+    bases = (trial.compare("exponential,weibull,gompertz").life_years(horizon=30).base for trial in trials)
+    assert sum(base.shows_a_difference(base.arms[1]) for base in bases) <= 4
+
+
+@pytest.mark.parametrize("model", ["weibull", "gompertz", "lognormal"])
+def test_limits_cover_with_five_failures(model):
+    found = np.array([list(known_truth.coverage(model, "5 failures", seed).values()) for seed in range(40)])
+    assert not found[..., 2].any()
+    assert (found[..., :2].sum(axis=0) <= 4).all()
+
+
+def test_weights_do_not_change_how_often_a_true_exponential_wins():
+    plain, weighted = (
+        sum(known_truth.exponential_wins(w, seed) for seed in range(60)) for w in (False, True)
+    )
+    assert plain > 30
+    assert abs(plain - weighted) < 12
