@@ -175,7 +175,7 @@ class BaseCase:
         results = []
         for arm, curve in curves.items():
             comparator = self.comparators.get(arm)
-            gain = comparator and contrast(curve, curves[comparator], self._life_years, _BOTH, level)
+            gain = contrast(curve, curves[comparator], self._life_years, _BOTH, level) if comparator else None
             results.append(ArmResult(arm, curve.predict(self._life_years, _BOTH, level), comparator, gain))
         return results
 

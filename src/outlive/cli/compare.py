@@ -75,7 +75,7 @@ def run(options: CompareOptions) -> None:
     for name in shown:
         _say(_coefficients(comparison, name), options)
     _print_evidence(comparison, options, population)
-    shared = _typed(options, "horizon", "discount", "seed") | {
+    shared: dict[str, Any] = _typed(options, "horizon", "discount", "seed") | {
         "model": choice,
         "cycle": cycle,
         "population": population,

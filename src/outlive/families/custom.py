@@ -104,7 +104,7 @@ class Custom(Family):
 
     def _time_step(self, time: Values, estimated: Sequence[Values]) -> Values:
         """A step for each time, shortened until H is nearly straight across it, as it is not beside a threshold."""
-        step = _TIME_STEP
+        step: Values = _TIME_STEP
         for _ in range(4):
             near, far = self._rises(time, estimated, step)
             bent = np.abs(far - 2 * near) > 1e-4 * np.abs(far) + 1e-12 * self._at(time, estimated)

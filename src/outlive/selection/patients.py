@@ -82,7 +82,7 @@ def _strata(owners: Sequence[Ints], labels: Sequence[Ints], count: int, column: 
             raise OutliveError(f"{column} changes within a patient, so it cannot define strata.")
         if not column and not all(_same_groups(levels[owner], label) for owner, label in pairs):
             levels[sets == number] = 0
-    return sets * (levels.max() + 1) + levels
+    return sets * int(levels.max() + 1) + levels
 
 
 def _same_groups(one: Ints, other: Ints) -> bool:

@@ -99,7 +99,7 @@ class CoxEstimate:
     def limits(self, level: float) -> Floats:
         """Rows of lower and upper limits: Wald's or, without a finite estimate, the profile likelihood's."""
         margin = critical_value(level) * np.sqrt(self.finite_covariance.diagonal())
-        limits = self.coefficients + np.array([-margin, margin])
+        limits: Floats = self.coefficients + np.array([-margin, margin])
         for (index, side), extreme in self.profile_limits(level).items():
             limits[int(side > 0), index] = side * np.inf if extreme is None else extreme.coefficients[index]
         return limits
