@@ -23,10 +23,10 @@ from arviz_stats.base import array_stats
 from joblib import Parallel, delayed
 
 import outlive as ol
-from outlive.estimation.bayes.criteria import criteria
-from outlive.estimation.bayes.importance import Drawn
-from outlive.estimation.bayes.mixture import Mixture, at_modes
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.criteria import posterior_criteria
+from outlive.estimation.bayes.importance import SamplerResult
+from outlive.estimation.bayes.mixture import Proposal, at_modes
+from outlive.estimation.bayes.target import LogPosterior
 from outlive.families.names import find_families
 
 FORMULAS = {"bc": "Surv(recyrs, censrec) ~ group", "ovarian": "Surv(futime, fustat) ~ rx"}
@@ -65,8 +65,8 @@ def walk(target, points, archive, random):
 
 def metropolis(*arguments):
     """As `nuts`, by differential evolution (ter Braak and Vrugt, 2008), with the archive fixed after warm-up."""
-    target, random = Target(ol.fit(*arguments).estimate), np.random.default_rng(0)
-    archive = Mixture(at_modes(target.modes())).draw(1024, random)
+    target, random = LogPosterior(ol.fit(*arguments).estimate), np.random.default_rng(0)
+    archive = Proposal(at_modes(target.modes())).draw(1024, random)
     points, blocks = archive[np.isfinite(target.values(archive)[0])][:CHAINS], []
     for done in range(1, MOST_BLOCKS + 1):
         block = walk(target, points, archive, random)
@@ -80,7 +80,13 @@ def metropolis(*arguments):
         if (r_hat := array_stats.rhat(watched).max()) <= 1.01 and array_stats.ess(watched).min() >= 2000:
             points = np.vstack(chains)
             draws = target.coordinates.outward(points)[0].T.reshape(-1, *chains.shape[:2])
-            return draws, r_hat, criteria(target, Drawn(points, target.values(points)[1], CHAINS, {}, ""))[0]
+            return (
+                draws,
+                r_hat,
+                posterior_criteria(target, SamplerResult(points, target.values(points)[1], CHAINS, {}, ""))[
+                    0
+                ],
+            )
     raise ol.OutliveError("The Metropolis chains did not mix.")
 
 

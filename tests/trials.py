@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import outlive as ol
-from outlive.estimation.terrain import Terrain
-from outlive.families.landmarks import Landmarks
+from outlive.estimation.terrain import Objective
+from outlive.families.landmarks import TimeSummary
 
 BASES = ["exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]
 MODELS = ["all", *(f"{kind}_{base}" for kind in ("cure", "nmcure") for base in BASES)]
@@ -71,20 +71,20 @@ def simulate(seed):
 def best_restart(estimate, restarts, rng):
     """The highest regular maximum that climbs from random starts reach, or NaN where there can be only one."""
     model = estimate.model
-    terrain, best = Terrain(model, Landmarks.of(model.sample.outcome)), -np.inf
-    if terrain.concave:
+    objective, best = Objective(model, TimeSummary.of(model.sample.outcome)), -np.inf
+    if objective.concave:
         return np.nan
-    starts = [terrain.start(start) for start in model.family.starts(terrain.landmarks)]
+    starts = [objective.start(start) for start in model.family.starts(objective.time_summary)]
     for _ in range(restarts):
-        jump = terrain.basis @ rng.normal(0, rng.choice([0.5, 1.5, 3]), model.size)
+        jump = objective.basis @ rng.normal(0, rng.choice([0.5, 1.5, 3]), model.size)
         start = starts[rng.integers(len(starts))] + jump
         with np.errstate(all="ignore"):
             # Shorten a jump that leaves the parameter space.
             for _ in range(6):
-                if np.isfinite(terrain.likelihood.values(start[None])[0]):
+                if np.isfinite(objective.likelihood.values(start[None])[0]):
                     break
                 start = start - (jump := jump / 2)
-            end = terrain.climb(start)
+            end = objective.maximise(start)
         best = max(best, end.value) if end.regular else best
     return best
 

@@ -108,7 +108,7 @@ def test_restricted_means_of_any_weibull(shape, log_scale, log_times):
 def test_predictions_agree_with_each_other(model):
     curve = bc_fit(model).curve({"group": "Poor"})
     law = bc_fit(model).estimate.model.distribution(bc_fit(model).estimate.coefficients, curve._like)
-    points = law.family.kinks() or None
+    points = law.family.breakpoints() or None
     area = integrate.quad(lambda t: law.survival(t).item() / 1.035**t, 0, 30, points=points, epsabs=1e-11)[0]
     assert curve.rmst([0, 30], discount=0.035)["estimate"].tolist() == pytest.approx([0, area], rel=1e-9)
     # At this level each limit is one draw's own value, not a blend of two.

@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from support import REFERENCE, hard_case, reference
 
 import outlive as ol
-from outlive.families.spline_basis import basis
+from outlive.families.spline_basis import spline_basis
 
 DATA = pd.read_csv(REFERENCE / "flexible.csv")
 R = reference("flexible.json")
@@ -140,7 +140,7 @@ def test_constrained_spline_is_the_best_valid_one():
     fit = ol.fit("Surv(time, event)", data, "spline_hazard_3")
 
     def columns(x):
-        values, slopes = basis(fit.knots, x)
+        values, slopes = spline_basis(fit.knots, x)
         return np.array([x**0, x, *values]).T, np.array([0 * x, x**0, *slopes]).T
 
     x, event = np.log(data["time"].to_numpy()), data["event"].to_numpy() == 1

@@ -35,7 +35,7 @@ def test_no_events():
     assert_allclose(curve.survival([2]), 1)
     assert np.isnan(curve.median()).all()
     assert_allclose(curve.rmst([2]).estimate, 2)
-    assert_allclose(kaplan_meier(outcome([1, 2], 0, weights=[1, 2])).survival([2]), 1)
+    assert_allclose(kaplan_meier(outcome([1, 2], 0, sampling_weights=[1, 2])).survival([2]), 1)
 
 
 def test_a_quantile_on_a_flat_stretch_is_its_middle():
@@ -66,7 +66,7 @@ def test_equal_weights_give_greenwood(seed):
     rng = np.random.default_rng(seed)
     times, events = rng.integers(1, 12, 30), rng.random(30) < 0.7
     plain = kaplan_meier(outcome(times, events))
-    weighted = kaplan_meier(outcome(times, events, weights=np.full(30, 0.37)))
+    weighted = kaplan_meier(outcome(times, events, sampling_weights=np.full(30, 0.37)))
     assert_allclose(weighted.survival(), plain.survival())
     assert_allclose(weighted.rmst([5]), plain.rmst([5]))
 

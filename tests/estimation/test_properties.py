@@ -11,7 +11,7 @@ import outlive as ol
 from outlive.data.prepare import prepare
 from outlive.estimation import likelihood, search
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 MODELS = ["exponential", "weibull", "weibull_ph", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]
 MODELS += [
@@ -153,7 +153,7 @@ def test_derivatives_match_numerical_ones_for_every_kind_of_record(model):
         truncation="seen",
         ancillary={varied: "arm"} if varied else None,
     )
-    full = Model.of(fit.estimate.model.family, sample, sample.ancillary)
+    full = SampleModel.of(fit.estimate.model.family, sample, sample.ancillary)
     start = next(iter(full.family.starts(search.Search(sample).landmarks)))
     point = full.join([[value] for value in start.values]) + 0.004
     objective, steps = Likelihood(full), 2e-6 * np.eye(full.size)
@@ -175,8 +175,8 @@ def test_large_samples_take_a_short_cut_to_the_same_answer(model, monkeypatch):
     formula = "Surv(time, event) ~ x + arm + I(arm == 2)"
     plain = ol.fit(formula, data, model)
     for module, name, value in [
-        (search, "_SCOUT_ROWS", 300),
-        (search, "_SCOUT_EVENTS", 30),
+        (search, "_PILOT_ROWS", 300),
+        (search, "_PILOT_EVENTS", 30),
         (likelihood, "_BLOCK_ROWS", 700),
         (likelihood, "_MOST_KEPT", 0),
     ]:

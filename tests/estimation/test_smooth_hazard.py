@@ -50,7 +50,9 @@ def test_the_time_unit_and_the_scale_of_weights_do_not_matter():
     assert_allclose(
         smooth_hazard(Outcome(data.lower * 365, data.upper * 365)).upper * 365, plain.upper, rtol=1e-4
     )
-    assert_allclose(smooth_hazard(replace(data, weights=np.full(200, 50.0))).upper, plain.upper, rtol=1e-4)
+    assert_allclose(
+        smooth_hazard(replace(data, sampling_weights=np.full(200, 50.0))).upper, plain.upper, rtol=1e-4
+    )
 
 
 def test_whole_number_times_give_no_ripples():

@@ -30,7 +30,7 @@ def test_right_censored_data_give_kaplan_meier(seed, late, weighted):
         np.where(rng.random(40) < 0.7, times, np.inf),
         rng.uniform(0.5, 2, 40) if weighted else None,
     )
-    data = Outcome(times, upper, entry, weights=weights)
+    data = Outcome(times, upper, entry, sampling_weights=weights)
     general, plain = turnbull(data, cluster), kaplan_meier(data, cluster)
     assert_allclose(general.survival(np.arange(17)), plain.survival(np.arange(17)), atol=1e-6)
     assert_allclose(general.rmst([8]), plain.rmst([8]), atol=1e-5)

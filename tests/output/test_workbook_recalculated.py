@@ -262,7 +262,7 @@ def test_every_model_in_every_arm_matches_the_library(run, name):
                 exact = (
                     curve.samples(times).iloc[draw - 1]
                     if draw
-                    else curve._arrays.central.survival(times, None).estimate
+                    else curve._curve.central.survival(times, None).estimate
                 )
                 np.testing.assert_allclose(
                     table[model], exact, rtol=0, atol=1e-8, err_msg=f"{model}, {state}"

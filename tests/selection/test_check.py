@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import outlive as ol
 from outlive.data.sample import Outcome
 from outlive.estimation.simulate import Lifetimes
-from outlive.selection.adequacy.observation import Observation
+from outlive.selection.adequacy.observation import CensoringModel
 from outlive.selection.adequacy.residuals import misfit
 from outlive.selection.adequacy.rounding import roundings
 
@@ -202,7 +202,7 @@ def test_replayed_records_are_valid_and_keep_known_censoring(seed, width, enteri
     lower, failed = data.time.to_numpy(), data.event.to_numpy()
     upper = np.where(failed, lower + width * random.random(40), np.inf)
     entry = lower * random.random(40) * entering
-    observation = Observation(Outcome(lower, upper, entry if entering else None), np.array([0, 20]))
+    observation = CensoringModel(Outcome(lower, upper, entry if entering else None), np.array([0, 20]))
     for each in observation.replay(Lifetimes(ol.distribution("lognormal", meanlog=2, sdlog=1)), 5, random):
         assert ((entry <= each.lower) & (each.lower <= each.upper)).all()
         assert (each.lower <= lower * (1 + 1e-12))[~failed].all()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import outlive as ol
 from outlive.selection.adequacy.diagnostics import SCALES, cox_snell, straight_line
 from outlive.selection.adequacy.landmark_table import round_times
-from outlive.selection.arms import arms
+from outlive.selection.arms import all_arms
 from outlive.selection.between_arms import implied_hazard_ratios, proportionality, quantile_pairs
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
@@ -108,7 +108,7 @@ def test_the_arm_must_be_clear(side, message):
 @pytest.mark.parametrize("family", SCALES)
 def test_each_family_is_straight_on_its_axes_and_near_its_own_data(family):
     data = ol.fit("Surv(recyrs, censrec)", BC, family).simulate(n=5000, censor_at=8, seed=1)
-    (arm,) = arms(ol.compare("Surv(time, event)", data, family).study)
+    (arm,) = all_arms(ol.compare("Surv(time, event)", data, family).study)
     plot = straight_line(arm, family)
     x, seen = (np.log(each.x) if plot.scale.log_time else each.x for each in (plot.fitted, plot.observed))
     line = np.polyfit(x, plot.fitted.y, 1)
@@ -120,14 +120,14 @@ def test_cox_snell_residuals_follow_the_diagonal_under_late_entry():
     random = np.random.default_rng(2)
     time, entry = random.weibull(2, 8000), random.uniform(0.5, 1, 8000)
     data = pd.DataFrame({"entry": entry, "time": time, "event": 1})[time > entry]
-    (arm,) = arms(ol.compare("Surv(entry, time, event)", data, "weibull").study)
+    (arm,) = all_arms(ol.compare("Surv(entry, time, event)", data, "weibull").study)
     x, y = cox_snell(arm, arm.candidates[0])
     assert y[x < 2] == pytest.approx(x[x < 2], abs=0.1)
 
 
 def test_cox_snell_residuals_outlast_an_early_empty_risk_set():
     data = {"entry": [0, 2, 2, 2], "time": [1, 3, 4, 5], "event": [1, 1, 1, 0]}
-    (arm,) = arms(ol.compare("Surv(entry, time, event)", data, "exponential").study)
+    (arm,) = all_arms(ol.compare("Surv(entry, time, event)", data, "exponential").study)
     assert cox_snell(arm, arm.candidates[0]).y == pytest.approx([1, 1 + 1 / 3, 1 + 1 / 3 + 1 / 2])
 
 
@@ -142,7 +142,7 @@ def test_default_landmarks_fit_one_table_and_follow_entry(share, end, factor, un
 
 
 def test_between_arms(models):
-    found, cox = arms(models.study), ol.cox(GROUPED, BC)
+    found, cox = all_arms(models.study), ol.cox(GROUPED, BC)
     result = proportionality(found)
     assert [np.log(each.hazard_ratio) for each in result.effects] == pytest.approx(cox.estimate.coefficients)
     assert result.test.statistic == pytest.approx(cox.ph_test().statistic)
@@ -153,7 +153,7 @@ def test_between_arms(models):
 
 def test_quantiles_of_stretched_times_lie_on_a_line():
     data = pd.concat([BC.assign(arm="A"), BC.assign(arm="B", recyrs=2 * BC.recyrs)])
-    (pair,) = quantile_pairs(arms(ol.compare("Surv(recyrs, censrec)", data, "weibull", by="arm").study))
+    (pair,) = quantile_pairs(all_arms(ol.compare("Surv(recyrs, censrec)", data, "weibull", by="arm").study))
     assert pair.slope == pytest.approx(2)
     assert pair.points.y == pytest.approx(2 * pair.points.x)
 

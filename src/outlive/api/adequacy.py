@@ -6,14 +6,19 @@ from numpy.typing import ArrayLike
 
 from outlive.api.population import Population, cohort_of
 from outlive.arguments import number_vector
-from outlive.output import adequacy_summary
+from outlive.output.adequacy_summary import (
+    backtest_summary,
+    check_summary,
+    landmark_summary,
+    structures_summary,
+)
 from outlive.output.summary import Printable, Summary
 from outlive.selection.adequacy.backtest import Backtest, backtest
 from outlive.selection.adequacy.check import Check, check
 from outlive.selection.adequacy.landmark_table import LandmarkTable, landmark_table
 from outlive.selection.joint import Structures, joint_or_separate
 from outlive.selection.parallel import Progress
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +27,7 @@ class CheckResult(Printable, Check):
 
     def summary(self) -> Summary:
         """Each group's findings, and what they say."""
-        return adequacy_summary.check_summary(self)
+        return check_summary(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +36,7 @@ class LandmarkResult(Printable, LandmarkTable):
 
     def summary(self) -> Summary:
         """A table for each arm."""
-        return adequacy_summary.landmark_summary(self)
+        return landmark_summary(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +45,7 @@ class BacktestResult(Printable, Backtest):
 
     def summary(self) -> Summary:
         """The scores."""
-        return adequacy_summary.backtest_summary(self)
+        return backtest_summary(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,13 +54,13 @@ class StructuresResult(Printable, Structures):
 
     def summary(self) -> Summary:
         """The ranking."""
-        return adequacy_summary.structures_summary(self)
+        return structures_summary(self)
 
 
 class Adequacy:
     """A comparison's checks of adequacy."""
 
-    study: Study
+    study: GroupedRanking
 
     def check(
         self,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from outlive.api.curve import Adjusting, Curve, HasCurve, as_curve
 from outlive.api.modelled import Modelled
-from outlive.curves.curve import Curve as Arrays
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError, listing
@@ -15,7 +15,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection.averaging import adjusted_average, averaged, estimate_of, model_weights, shares
 from outlive.selection.ranking import Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 _MEANING = (
     "Survival is the weighted mean of the models', and intervals include their disagreement. Weights reflect"
@@ -26,7 +26,7 @@ _MEANING = (
 class Averaging:
     """A comparison's average."""
 
-    study: Study
+    study: GroupedRanking
 
     def average(
         self,
@@ -82,7 +82,7 @@ class Average(Modelled, Adjusting, Printable):
     def _title(self) -> str:
         return "Model average"
 
-    def _pooled(self, curves: Sequence[Arrays]) -> Arrays:
+    def _pooled(self, curves: Sequence[CurveDraws]) -> CurveDraws:
         return averaged(curves, list(self._weights.values()))
 
     def _draws(self, count: int | None, seed: int | None) -> list[Draws]:
@@ -109,10 +109,10 @@ def average(curves: Sequence[HasCurve], weights: Sequence[float] | None = None) 
         raise OutliveError(f"Give a weight for each of the {len(members)} curves, not {len(given)}.")
     kept = [(member, share) for member, share in zip(members, given, strict=True) if share]
     step = f"Average of {listing(f'{member.name} ({share:.0%})' for member, share in kept)}"
-    pooled = adjusted_average([member._arrays for member, _ in kept], [share for _, share in kept], step)
+    pooled = adjusted_average([member._curve for member, _ in kept], [share for _, share in kept], step)
     first = kept[0][0]
     if all(member._profile.equals(first._profile) and _same_rows(member, first) for member, _ in kept):
-        return replace(first, _arrays=pooled, _title="Average")
+        return replace(first, _curve=pooled, _title="Average")
     return Curve(pooled, "Average", first._sample)
 
 

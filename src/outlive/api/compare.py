@@ -22,7 +22,7 @@ from outlive.selection.comparable import check_comparable, sample_of
 from outlive.selection.likelihood_ratio import likelihood_ratio
 from outlive.selection.parallel import Progress
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study, rank_groups, rank_sample
+from outlive.selection.study import GroupedRanking, rank_groups, rank_sample
 
 Fitted = TypeVar("Fitted", Fit, Cox)
 
@@ -53,10 +53,10 @@ def compare(
     if by is None or (isinstance(by, Sequence) and not by):
         sample = prepare(formula, data, **reading)
         plan.check(sample)
-        study = Study((rank_sample(plan, sample),), (), sample.notes, plan, call, reference)
+        study = GroupedRanking((rank_sample(plan, sample),), (), sample.notes, plan, call, reference)
     else:
         groups = prepare_groups(formula, data, by, **reading)
-        study = Study(
+        study = GroupedRanking(
             rank_groups(plan, groups, n_jobs, progress),
             groups.by,
             groups.notes,
@@ -93,7 +93,9 @@ def rank(fits: Iterable[Fitted] | Mapping[str, Fitted]) -> Comparison[Fitted]:
         raise OutliveError("These fits use different n in BIC. Give them all the same bic_n.")
     sample = sample_of(listed[0].estimate)
     candidates = tuple(_candidate(name, each) for name, each in named.items())
-    return Comparison(Study((Ranking(candidates, sample, sample.n, sample.outcome.events),)), [named])
+    return Comparison(
+        GroupedRanking((Ranking(candidates, sample, sample.n, sample.outcome.events),)), [named]
+    )
 
 
 def _names(fits: Sequence[Fit | Cox]) -> list[str]:
@@ -156,7 +158,9 @@ def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[
             ranked=True,
             effective_loglik=float(pair[0]),
         )
-    return Comparison(Study((Ranking(tuple(candidates.values()), None, int(n), None),)), [candidates])
+    return Comparison(
+        GroupedRanking((Ranking(tuple(candidates.values()), None, int(n), None),)), [candidates]
+    )
 
 
 def _is_count(value: object) -> bool:

@@ -15,7 +15,7 @@ from outlive.errors import OutliveError, listing, unknown
 from outlive.output.study_summary import study_summary
 from outlive.output.summary import Printable, Summary
 from outlive.selection.ranking import Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 from outlive.selection.verdict import verdict
 
 Member = TypeVar("Member")
@@ -25,7 +25,7 @@ Member = TypeVar("Member")
 class Comparison(Averaging, Adequacy, Figures, Reporting, Exporting, Printable, Generic[Member]):
     """Ranked models. `members` holds each group's fits by name, without the failed ones."""
 
-    study: Study
+    study: GroupedRanking
     members: Sequence[Mapping[str, Member]]
 
     @property
@@ -52,7 +52,7 @@ class Comparison(Averaging, Adequacy, Figures, Reporting, Exporting, Printable, 
             for r, members in pairs
         )
 
-    def _study_of(self, ranking: Ranking) -> Study:
+    def _study_of(self, ranking: Ranking) -> GroupedRanking:
         return replace(self.study, rankings=(replace(ranking, key=()),), by=(), endpoints=(), subjects=None)
 
     @property

@@ -14,7 +14,7 @@ from outlive.arguments import horizon_or_default, number_vector, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves import quantities
 from outlive.curves.contrast import contrast, less, over
-from outlive.curves.curve import Curve as Arrays
+from outlive.curves.curve import CurveDraws
 from outlive.curves.quantities import Area, Quantity
 from outlive.estimation.step_estimate import Band
 from outlive.output.curve_summary import band_table, facts_of, landmark_times
@@ -57,15 +57,15 @@ class Contrast(Printable):
     second: Curve
 
     def __post_init__(self) -> None:
-        self.first._arrays.joined(self.second._arrays)
+        self.first._curve.joined(self.second._curve)
 
     @property
-    def _joint(self) -> Arrays:
-        return self.first._arrays.joined(self.second._arrays)[0]
+    def _joint(self) -> CurveDraws:
+        return self.first._curve.joined(self.second._curve)[0]
 
     def _band(self, quantity: Quantity, points: ArrayLike, level: float | None = 0.95) -> Band:
         combine = over if isinstance(self, HazardRatio) else less
-        return contrast(self.first._arrays, self.second._arrays, quantity, points, level, combine)
+        return contrast(self.first._curve, self.second._curve, quantity, points, level, combine)
 
     def _frame(self, quantity: Quantity, at: Floats, name: str | None, level: float | None) -> pd.DataFrame:
         band, points = self._band(quantity, at, level), {} if name is None else {name: at}

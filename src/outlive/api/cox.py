@@ -22,7 +22,7 @@ from outlive.estimation.plan import BIC_N, size_of
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.output.fit_summary import size_words
 from outlive.output.summary import Printable, Summary, Table
-from outlive.selection import criteria
+from outlive.selection.criteria import aic, aicc, bic
 from outlive.selection.study import APPROXIMATE
 
 
@@ -92,17 +92,17 @@ class Cox(Printable):
     @property
     def aic(self) -> float:
         """−2 loglik + 2k."""
-        return criteria.aic(self.estimate.effective_loglik, self.k)
+        return aic(self.estimate.effective_loglik, self.k)
 
     @property
     def aicc(self) -> float:
         """AIC, corrected for a small n as `bic_n` defines it."""
-        return criteria.aicc(self.estimate.effective_loglik, self.k, self._size)
+        return aicc(self.estimate.effective_loglik, self.k, self._size)
 
     @property
     def bic(self) -> float:
         """−2 loglik + k log n, with n as `bic_n` defines it."""
-        return criteria.bic(self.estimate.effective_loglik, self.k, self._size)
+        return bic(self.estimate.effective_loglik, self.k, self._size)
 
     @property
     def table(self) -> pd.DataFrame:

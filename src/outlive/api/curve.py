@@ -14,7 +14,7 @@ from outlive.api.population import People, Population, as_cohort
 from outlive.api.predicting import Ask, Options, Predicting
 from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.curves import quantities
-from outlive.curves.curve import Curve as Arrays
+from outlive.curves.curve import CurveDraws
 from outlive.curves.cycles import cycle_columns, cycle_length
 from outlive.curves.fitted import RELATIVE, own_cohort, patients_like
 from outlive.data.life_table import LifeTable
@@ -53,7 +53,7 @@ class Adjusting(HasCurve):
         Give a `Population`, or a life table with the same keywords.
         """
         curve = self.curve()
-        return curve._holding(curve._arrays.floor(as_cohort(population, people)))
+        return curve._holding(curve._curve.floor(as_cohort(population, people)))
 
     def wane(self, towards: HasCurve, start: float, end: float | None = None) -> "Curve":
         """Blend the hazard into a comparator's, linearly from `start` to `end`, or at once without an end."""
@@ -61,7 +61,7 @@ class Adjusting(HasCurve):
         last = first if end is None else one_number(end, "end")
         if last < first:
             raise OutliveError(f"Waning cannot end at {last:g}, before it starts at {first:g}.")
-        return curve._holding(curve._arrays.wane(other._arrays, first, last, other.name))
+        return curve._holding(curve._curve.wane(other._curve, first, last, other.name))
 
     def hazard_ratio(
         self,
@@ -83,7 +83,7 @@ class Adjusting(HasCurve):
                 raise OutliveError(
                     f"The ratio {ratio:g} must lie between its limits, {lower:g} and {upper:g}."
                 )
-        return curve._holding(curve._arrays.hazard_ratio(ratio, limits, level, seed))
+        return curve._holding(curve._curve.hazard_ratio(ratio, limits, level, seed))
 
     def kaplan_meier(self, until: float, estimate: KaplanMeier | None = None) -> "Curve":
         """Use Kaplan–Meier up to a time, and this curve's hazard after it.
@@ -95,7 +95,7 @@ class Adjusting(HasCurve):
             raise OutliveError('estimate must be for one group, from ol.kaplan_meier("Surv(...) ~ 1", rows).')
         fix = "Give estimate=ol.kaplan_meier(...) for the patients that you mean."
         sample = curve._patients(fix) if estimate is None else estimate.sample
-        return curve._holding(curve._arrays.kaplan_meier(sample, one_number(until, "until")))
+        return curve._holding(curve._curve.kaplan_meier(sample, one_number(until, "until")))
 
     def cure(
         self, time: float, population: Population | LifeTable | None = None, **people: Unpack[People]
@@ -104,17 +104,17 @@ class Adjusting(HasCurve):
         if population is None and people:
             raise OutliveError(f"Give a life table to go with {listing(people)}.")
         curve, cohort = self.curve(), None if population is None else as_cohort(population, people)
-        return curve._holding(curve._arrays.cure(one_number(time, "time"), cohort))
+        return curve._holding(curve._curve.cure(one_number(time, "time"), cohort))
 
     def cap(self, by: HasCurve) -> "Curve":
         """Keep survival at or below another curve's: progression-free below overall survival, say."""
         curve, other = self.curve(), as_curve(by, "The cap")
-        return curve._holding(curve._arrays.cap(other._arrays, other.name))
+        return curve._holding(curve._curve.cap(other._curve, other.name))
 
     def given(self, time: float) -> "Curve":
         """Survival among those who reach a time. The clock still starts at 0, as do means and medians."""
         curve = self.curve()
-        return curve._holding(curve._arrays.given(one_number(time, "time")))
+        return curve._holding(curve._curve.given(one_number(time, "time")))
 
     def all_cause(
         self, population: Population | LifeTable | None = None, **people: Unpack[People]
@@ -129,14 +129,14 @@ class Adjusting(HasCurve):
         if population is not None:
             cohort = as_cohort(population, people)
         elif own is None:
-            curve._arrays.need_relative()
+            curve._curve.need_relative()
             raise OutliveError("The fit had no life table, so give the population whose mortality to add.")
         elif people:
             cohort = as_cohort(own.table, people)
         else:
             fix = "Give age= and sex=, or use fit.standardised(all_cause=True)."
             cohort = own_cohort(curve._patients(fix)) or own
-        return curve._holding(curve._arrays.all_cause(cohort))
+        return curve._holding(curve._curve.all_cause(cohort))
 
     def cycles(
         self,
@@ -153,12 +153,12 @@ class Adjusting(HasCurve):
         times the follow-up unless given. With a `level`, survival and the probability have limits.
         """
         curve = self.curve()
-        arrays = curve._arrays.in_unit(time_unit)
+        drawn = curve._curve.in_unit(time_unit)
         if isinstance(length, str):
-            length = cycle_length(length, arrays.unit)
-        end = horizon_or_default(horizon, arrays.follow_up)
+            length = cycle_length(length, drawn.unit)
+        end = horizon_or_default(horizon, drawn.follow_up)
         columns = cycle_columns(
-            arrays, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
+            drawn, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
         )
         return labelled(curve._profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
 
@@ -175,8 +175,8 @@ class Adjusting(HasCurve):
         from outlive.output.plots.curve import plot_curve
 
         curve = self.curve()
-        end = horizon_or_default(horizon, curve._arrays.follow_up)
-        return plot_curve(curve._arrays, what, end, level, label or curve.name, ax)
+        end = horizon_or_default(horizon, curve._curve.follow_up)
+        return plot_curve(curve._curve, what, end, level, label or curve.name, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,7 +191,7 @@ class Curve(Predicting, Adjusting, Printable):
     0  Good  40.0      4.68
     """
 
-    _arrays: Arrays
+    _curve: CurveDraws
     _title: str
     _sample: Sample
     _like: Profiles | Sample | None = None
@@ -202,35 +202,35 @@ class Curve(Predicting, Adjusting, Printable):
     def name(self) -> str:
         """The model and the profile, and whether the curve is adjusted."""
         values = (f"{name} = {number(column.iloc[0])}" for name, column in self._profile.items())
-        return ", ".join([self._title, *values, *["adjusted"] * bool(self._arrays.steps)])
+        return ", ".join([self._title, *values, *["adjusted"] * bool(self._curve.steps)])
 
     @property
     def time_unit(self) -> str | None:
         """The unit of the times, if it has been stated."""
-        return self._arrays.unit
+        return self._curve.unit
 
     @property
     def scale(self) -> str:
         """Either "relative", which leaves out background mortality, or "all-cause"."""
-        return "relative" if self._arrays.relative else "all-cause"
+        return "relative" if self._curve.relative else "all-cause"
 
     @property
     def redrawn(self) -> float:
         """The share of draws that were no valid curve; the largest, if several fits are behind this one."""
-        return max(source.draws.redrawn for source in self._arrays.sources.values())
+        return max(source.draws.redrawn for source in self._curve.sources.values())
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the curve, as plain sentences."""
-        return (*[RELATIVE] * self._arrays.relative, *self._arrays.notes)
+        return (*[RELATIVE] * self._curve.relative, *self._curve.notes)
 
     def curve(self) -> "Curve":
         """This curve."""
         return self
 
-    def _holding(self, arrays: Arrays) -> "Curve":
+    def _holding(self, drawn: CurveDraws) -> "Curve":
         """The same profile after an adjustment."""
-        return replace(self, _arrays=arrays)
+        return replace(self, _curve=drawn)
 
     def _patients(self, fix: str) -> Sample:
         """The fit's own patients whom the curve describes."""
@@ -247,23 +247,23 @@ class Curve(Predicting, Adjusting, Printable):
             "survival": quantities.survival,
             "hazard": quantities.hazard,
             "cumhaz": quantities.cumhaz,
-            "rmst": self._arrays.area(yearly_rate(discount)),
+            "rmst": self._curve.area(yearly_rate(discount)),
         }
         if what not in known:
             raise unknown("quantity", what, known)
         if discount and what != "rmst":
             raise OutliveError('Only "rmst" can be discounted.')
         at = number_vector(times, "times")
-        values = self._arrays.simulate(known[what], at).T
+        values = self._curve.simulate(known[what], at).T
         return pd.DataFrame(values, pd.RangeIndex(len(values), name="draw"), pd.Index(at, name="time"))
 
     def summary(self) -> Summary:
         """The adjustments, survival at a few times, and the median and mean."""
-        return curve_summary(self.name, self._arrays, self.notes)
+        return curve_summary(self.name, self._curve, self.notes)
 
     def _ask(
         self, ask: Ask, newdata: object, level: float | None, options: Options
-    ) -> tuple[pd.DataFrame, Band, Arrays]:
+    ) -> tuple[pd.DataFrame, Band, CurveDraws]:
         if newdata is not None or options.get("draws") is not None or options.get("seed") is not None:
             raise OutliveError("A curve has its profile and its draws already. Set them in fit.curve(...).")
-        return self._profile, ask(self._arrays), self._arrays
+        return self._profile, ask(self._curve), self._curve

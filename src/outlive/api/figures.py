@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from outlive.api.population import Population, cohort_of
 from outlive.arguments import positive_time
 from outlive.errors import OutliveError
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +21,7 @@ Names: TypeAlias = str | Iterable[str] | None
 class Figures:
     """Each plot returns its Axes or, if it has several panels, its Figure. Given `ax`, arms share it."""
 
-    study: Study
+    study: GroupedRanking
 
     def plot(
         self,

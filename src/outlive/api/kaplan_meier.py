@@ -99,7 +99,7 @@ class KaplanMeier(Printable):
             parts.append(
                 {
                     "n": [part.n],
-                    **({} if part.outcome.weights is None else {"effective_n": [part.effective_n]}),
+                    **({} if part.outcome.sampling_weights is None else {"effective_n": [part.effective_n]}),
                     "events": [part.outcome.events],
                     "median": median,
                     "lower": lower,

@@ -13,14 +13,14 @@ from outlive.api.curve import Curve, HasCurve
 from outlive.api.predicting import Ask, Options, Predicting
 from outlive.arguments import number_vector
 from outlive.arrays import Floats, Ints
-from outlive.curves.crowd import FEWEST, TooRoughError, crowd_curve
-from outlive.curves.curve import Curve as Arrays
+from outlive.curves.crowd import FEWEST, TooRoughError, interpolated_curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows, design_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
-from outlive.curves.paths import spans
+from outlive.curves.paths import chunks
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.values import as_array
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
@@ -40,7 +40,7 @@ class Modelled(Predicting, HasCurve):
     def _title(self) -> str:
         """What a curve is called."""
 
-    def _pooled(self, curves: Sequence[Arrays]) -> Arrays:
+    def _pooled(self, curves: Sequence[CurveDraws]) -> CurveDraws:
         """One curve from each fit's."""
         return curves[0]
 
@@ -63,7 +63,7 @@ class Modelled(Predicting, HasCurve):
 
     def _ask(
         self, ask: Ask, newdata: object, level: float | None, options: Options
-    ) -> tuple[pd.DataFrame, Band, Arrays]:
+    ) -> tuple[pd.DataFrame, Band, CurveDraws]:
         shown, *coded = self._profiles(newdata)
         draws = self._draws(options.get("draws"), options.get("seed"))
         firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
@@ -74,14 +74,14 @@ class Modelled(Predicting, HasCurve):
             distinct = {each: each.take(rows) for each in dict.fromkeys(coded)}
             return [distinct[each] for each in coded]
 
-        def curve_of(rows: Ints) -> Arrays:
+        def curve_of(rows: Ints) -> CurveDraws:
             return self._pooled(list(map(fitted_curve, draws, taken(rows))))
 
         def answers(rows: Ints, alike: bool) -> list[Band]:
             if alike and drawn:
                 with suppress(TooRoughError):
-                    return [ask(crowd_curve(draws, taken(rows), self._pooled))]
-            return [ask(curve_of(rows[run])) for run in spans(len(rows), draws[0].count if drawn else 8)]
+                    return [ask(interpolated_curve(draws, taken(rows), self._pooled))]
+            return [ask(curve_of(rows[run])) for run in chunks(len(rows), draws[0].count if drawn else 8)]
 
         batches = _batches(taken(firsts), draws[0].count)
         bands = [band for rows, alike in batches for band in answers(firsts[rows], alike)]
@@ -104,8 +104,8 @@ class Modelled(Predicting, HasCurve):
             raise OutliveError(
                 f"A curve is for one profile, not {len(shown)}. Pick one, as in .curve({example})."
             )
-        arrays = self._pooled(list(map(fitted_curve, self._draws(draws, seed), coded)))
-        return Curve(arrays.in_unit(time_unit), self._title, self._sample, shown, shown.frame)
+        drawn = self._pooled(list(map(fitted_curve, self._draws(draws, seed), coded)))
+        return Curve(drawn.in_unit(time_unit), self._title, self._sample, shown, shown.frame)
 
     def standardised(
         self,
@@ -126,7 +126,7 @@ class Modelled(Predicting, HasCurve):
         """
         sample = self._sample
         people = _people(sample, over, at)
-        shares = _shares(weights, over, len(people), sample.outcome.weight if over is None else None)
+        shares = _shares(weights, over, len(people), sample.outcome.case_weight if over is None else None)
         cohort = own_cohort(sample) if all_cause else None
         if all_cause and (cohort is None or over is not None):
             raise OutliveError(
@@ -135,9 +135,9 @@ class Modelled(Predicting, HasCurve):
             )
         coded = self._profiles(people)[1:]
         make = partial(standardised_curve, weights=shares, cohort=cohort)
-        arrays = self._pooled(list(map(make, self._draws(draws, seed), coded))).in_unit(time_unit)
+        drawn = self._pooled(list(map(make, self._draws(draws, seed), coded))).in_unit(time_unit)
         like = sample if over is None and not at and weights is None else None
-        return Curve(arrays, f"{self._title}, standardised", sample, like, pd.DataFrame(at or {}, index=[0]))
+        return Curve(drawn, f"{self._title}, standardised", sample, like, pd.DataFrame(at or {}, index=[0]))
 
 
 def _batches(coded: Sequence[Profiles], count: int) -> list[tuple[Ints, bool]]:
@@ -146,7 +146,7 @@ def _batches(coded: Sequence[Profiles], count: int) -> list[tuple[Ints, bool]]:
     kinds = distinct_rows(design_rows(designs, len(coded[0])))[1]
     kinds = np.where(np.bincount(kinds)[kinds] >= FEWEST, kinds, -1)
     groups = [(np.flatnonzero(kinds == kind), bool(kind >= 0)) for kind in np.unique(kinds)]
-    return [(rows[run], alike) for rows, alike in groups for run in spans(len(rows), count, 1 << 21)]
+    return [(rows[run], alike) for rows, alike in groups for run in chunks(len(rows), count, 1 << 21)]
 
 
 def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd.DataFrame:
@@ -157,7 +157,7 @@ def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd
     names, same = list(map(str, own)), dict(at or {})
     for name in same.keys() - names:
         raise unknown("covariate", name, names)
-    table = Table(own if over is None else over, "column of over", merge_case=False)
+    table = DataTable(own if over is None else over, "column of over", merge_case=False)
     columns = {name: same[name] if name in same else as_array(table.column(name)) for name in names}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(own) if over is None else len(table)))
 
@@ -166,7 +166,7 @@ def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats
     if weights is None:
         return default
     if isinstance(weights, str) and over is not None:
-        weights = as_array(Table(over, "column of over").column(weights))
+        weights = as_array(DataTable(over, "column of over").column(weights))
     shares = number_vector(weights, "weights")
     if len(shares) != count or not 0 < shares.sum() < np.inf:
         raise OutliveError(f"Give a finite weight for each of the {count:,} rows, and not all 0.")

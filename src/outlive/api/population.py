@@ -13,7 +13,7 @@ from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.data.life_table import SEX_WORDS, LifeTable
-from outlive.data.table import Table as Columns
+from outlive.data.table import DataTable
 from outlive.data.values import as_array
 from outlive.errors import OutliveError, unknown
 from outlive.output.summary import Printable, Summary, Table
@@ -85,7 +85,7 @@ class Population(Printable):
     def _frame(self, quantity: quantities.Quantity, times: ArrayLike, unit: str | None) -> pd.DataFrame:
         at, paths = (
             number_vector(times, "times"),
-            self.cohort.paths(needed_unit("A life table", self.cohort.unit, unit)),
+            self.cohort.hazards(needed_unit("A life table", self.cohort.unit, unit)),
         )
         with np.errstate(all="ignore"):
             return pd.DataFrame({"time": at, "estimate": quantity(paths, at)[:, 0]})
@@ -95,7 +95,7 @@ class Population(Printable):
         years = np.array([1.0, 5, 10, 20, 40])
         years = years[self.cohort.ages.max() + years <= self.cohort.table.end]
         with np.errstate(all="ignore"):
-            alive = quantities.survival(self.cohort.paths("years"), years)[:, 0]
+            alive = quantities.survival(self.cohort.hazards("years"), years)[:, 0]
         table = Table(pd.DataFrame({"years": years, "survival": alive}))
         return Summary(f"Population: {self.cohort}", tables=[table], notes=[self.cohort.note])
 
@@ -114,7 +114,7 @@ def as_cohort(population: Population | LifeTable, people: People) -> Cohort:
 def _looked_up(value: object, data: object) -> object:
     if data is None or not isinstance(value, str):
         return value
-    columns = Columns(data)
+    columns = DataTable(data)
     return (
         value if value.casefold() in SEX_WORDS and not columns.has(value) else as_array(columns.column(value))
     )

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from outlive.api.long_frames import labelled
 from outlive.arguments import number_vector, one_number, yearly_rate
 from outlive.arrays import Floats
-from outlive.curves.curve import Curve as Arrays
+from outlive.curves.curve import CurveDraws
 from outlive.errors import unknown
 from outlive.estimation.step_estimate import Band
 
-Ask: TypeAlias = Callable[[Arrays], Band]
+Ask: TypeAlias = Callable[[CurveDraws], Band]
 
 
 class Options(TypedDict, total=False):
@@ -37,7 +37,7 @@ class Predicting(ABC):
     @abstractmethod
     def _ask(
         self, ask: Ask, newdata: object, level: float | None, options: Options
-    ) -> tuple[pd.DataFrame, Band, Arrays]:
+    ) -> tuple[pd.DataFrame, Band, CurveDraws]:
         """The profiles' columns, each one's answers in turn, and one of their curves."""
 
     def _frame(
@@ -47,7 +47,7 @@ class Predicting(ABC):
             raise unknown("option", name, Options.__annotations__)
         given = options.get("given")
 
-        def prepared(curve: Arrays) -> Band:
+        def prepared(curve: CurveDraws) -> Band:
             curve = curve.in_unit(options.get("time_unit"))
             return ask(curve if given is None else curve.given(one_number(given, "given")))
 
@@ -117,7 +117,7 @@ class Predicting(ABC):
 
 
 def band_frame(
-    labels: pd.DataFrame, points: Mapping[str, Floats], band: Band, curve: Arrays, level: float | None
+    labels: pd.DataFrame, points: Mapping[str, Floats], band: Band, curve: CurveDraws, level: float | None
 ) -> pd.DataFrame:
     """Each row of labels beside its answers at the points."""
     columns: dict[str, ArrayLike] = {name: np.tile(values, len(labels)) for name, values in points.items()}

@@ -13,13 +13,13 @@ from outlive.errors import OutliveError
 from outlive.output.progress import progress_bar
 from outlive.output.writing import destination, write_whole
 from outlive.selection.parallel import Progress
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 
 class Reporting:
     """A comparison's report."""
 
-    study: Study
+    study: GroupedRanking
 
     def report(
         self,

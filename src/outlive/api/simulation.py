@@ -70,5 +70,7 @@ def _own_rows(sample: Sample, n: int | None, random: np.random.Generator) -> Int
         rows = np.sort(order[np.unique(sample.subject[order], return_index=True)[1]])
     if n is None:
         return rows if outcome.counts is None else rows.repeat(outcome.counts[rows].astype(int))
-    weight = None if outcome.weight is None else outcome.weight[rows] / outcome.weight[rows].sum()
+    weight = (
+        None if outcome.case_weight is None else outcome.case_weight[rows] / outcome.case_weight[rows].sum()
+    )
     return np.sort(random.choice(rows, n, p=weight))

@@ -9,13 +9,13 @@ from outlive.appraisal.base_case import Choice
 from outlive.curves.normals import DRAWS
 from outlive.errors import OutliveError
 from outlive.output.writing import destination, write_whole
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 
 class Exporting:
     """A comparison's workbook."""
 
-    study: Study
+    study: GroupedRanking
 
     def life_years(
         self,

@@ -13,16 +13,15 @@ import pandas as pd
 from outlive.appraisal.settings import Settings
 from outlive.appraisal.trace import LifeYears
 from outlive.curves.contrast import contrast
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.fitted import fitted_curve
 from outlive.errors import OutliveError, listing
 from outlive.estimation.step_estimate import Band
-from outlive.selection.arms import Arm, estimate_of, find_arm, rival_arms
-from outlive.selection.arms import arms as all_arms
+from outlive.selection.arms import Arm, all_arms, estimate_of, find_arm, rival_arms
 from outlive.selection.averaging import averaged, model_weights
 from outlive.selection.ranking import Candidate
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 BASE_CASE, AVERAGE = "Base case", "Model average"
 _BOTH = np.arange(2.0)
@@ -44,7 +43,7 @@ class ArmResult(NamedTuple):
 class BaseCase:
     """`chosen` has a model for each arm that has any ranked, and `reason` says how they were chosen."""
 
-    study: Study
+    study: GroupedRanking
     settings: Settings
     arms: Sequence[Arm]
     chosen: Mapping[Arm, Candidate]
@@ -52,7 +51,7 @@ class BaseCase:
     _draws: dict[Candidate, Draws] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, study: Study, settings: Settings, choice: Choice = None) -> "BaseCase":
+    def of(cls, study: GroupedRanking, settings: Settings, choice: Choice = None) -> "BaseCase":
         """Unless the user chooses, an endpoint has one family in all its arms, by the lowest summed criterion."""
         arms = [arm for arm in all_arms(study) if arm.ranking.ranked]
         chosen = _lowest_sums(study, arms)
@@ -80,7 +79,7 @@ class BaseCase:
             self._draws[candidate] = Draws(estimate_of(candidate), self.settings.draws, self.settings.seed)
         return self._draws[candidate]
 
-    def curve(self, arm: Arm, candidate: Candidate) -> Curve:
+    def curve(self, arm: Arm, candidate: Candidate) -> CurveDraws:
         """A model's curve for an arm's categories, with other covariates at their mean."""
         return fitted_curve(self.draws(candidate), arm.profile_of(candidate))
 
@@ -171,7 +170,7 @@ class BaseCase:
     def _life_years(self) -> LifeYears:
         return LifeYears(self.settings)
 
-    def _results(self, curves: Mapping[Arm, Curve], level: float | None = 0.95) -> list[ArmResult]:
+    def _results(self, curves: Mapping[Arm, CurveDraws], level: float | None = 0.95) -> list[ArmResult]:
         results = []
         for arm, curve in curves.items():
             comparator = self.comparators.get(arm)
@@ -181,10 +180,10 @@ class BaseCase:
 
 
 def _is_custom(candidate: Candidate) -> bool:
-    return not estimate_of(candidate).model.family.trusted
+    return not estimate_of(candidate).model.family.is_builtin
 
 
-def _lowest_sums(study: Study, arms: Sequence[Arm]) -> dict[Arm, Candidate]:
+def _lowest_sums(study: GroupedRanking, arms: Sequence[Arm]) -> dict[Arm, Candidate]:
     """For each endpoint, the lowest sum among the models that are ranked in the most groups."""
     endpoints = defaultdict(list)
     for arm in arms:

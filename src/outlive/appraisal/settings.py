@@ -13,8 +13,8 @@ from outlive.curves.cycles import cycle_length
 from outlive.curves.normals import check_simulation
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.selection import arms
-from outlive.selection.study import Study
+from outlive.selection.arms import fitted_rankings, horizon_of, longest_follow_up
+from outlive.selection.study import GroupedRanking
 
 MOST_CYCLES, MOST_DRAWS = 20_000, 10_000
 SHORTEST, LONGEST = 1e-15, 1e15
@@ -47,7 +47,7 @@ class Settings:
     @classmethod
     def of(
         cls,
-        study: Study,
+        study: GroupedRanking,
         horizon: float | None,
         unit: str | None,
         cycle: float | str | None,
@@ -57,22 +57,22 @@ class Settings:
         seed: int | None,
     ) -> "Settings":
         """With the defaults filled in. Refuse what needs a time unit without one, or is past a limit."""
-        samples = [ranking.sample for ranking in arms.fitted_rankings(study) if ranking.sample]
+        samples = [ranking.sample for ranking in fitted_rankings(study) if ranking.sample]
         unit = agreed_unit(samples[0].time_unit, unit, population.unit if population else None)
         if population or discount:
             needed_unit("A life table" if population else "Discounting", unit)
         check_simulation(draws, seed)
         if draws > MOST_DRAWS:
             raise OutliveError(f"Life-years take at most {MOST_DRAWS:,} draws, not {draws:,}.")
-        end = arms.horizon(study, horizon)
+        end = horizon_of(study, horizon)
         if population and unit:
-            population.paths(unit).check_time(end)
+            population.hazards(unit).check_time(end)
         length = _cycle(cycle, end, unit)
         if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
             raise OutliveError(f"The horizon and the cycle must lie between {SHORTEST:g} and {LONGEST:g}.")
         relative, given = samples[0].background is not None, horizon is not None
         made = cls(
-            arms.follow_up(study), end, given, unit, length, discount, population, relative, draws, seed
+            longest_follow_up(study), end, given, unit, length, discount, population, relative, draws, seed
         )
         if made.cycles > MOST_CYCLES:
             raise OutliveError(
@@ -129,7 +129,7 @@ class Settings:
         if self.population is None:
             return np.zeros(len(years))
         with np.errstate(all="ignore"):
-            cumhaz = self.population.paths("years").cumhaz(years[:, None])[:, 0]
+            cumhaz = self.population.hazards("years").cumhaz(years[:, None])[:, 0]
         capped: Floats = np.minimum(cumhaz, -np.log(LEAST_EXPECTED))
         return capped
 

@@ -7,7 +7,7 @@ import numpy as np
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
 from outlive.curves import quantities
-from outlive.curves.paths import Paths, spans
+from outlive.curves.paths import Hazards, chunks
 
 _MOST_VALUES = 1 << 21
 
@@ -34,18 +34,18 @@ class LifeYears:
     """A quantity with two points: 0 for the time lived to the horizon, and 1 for that time discounted."""
 
     settings: Settings
-    _known: dict[Paths, Floats] = field(default_factory=dict, repr=False)
+    _known: dict[Hazards, Floats] = field(default_factory=dict, repr=False)
 
-    def __call__(self, paths: Paths, points: Floats) -> Floats:
-        if paths not in self._known:
-            self._known[paths] = self._totals(paths)
-        return self._known[paths][points.astype(np.intp)]
+    def __call__(self, hazards: Hazards, points: Floats) -> Floats:
+        if hazards not in self._known:
+            self._known[hazards] = self._totals(hazards)
+        return self._known[hazards][points.astype(np.intp)]
 
-    def _totals(self, paths: Paths) -> Floats:
-        settings, totals, alive = self.settings, np.zeros((2, paths.width)), np.ones(paths.width)
-        for span in spans(settings.cycles, paths.width, _MOST_VALUES):
+    def _totals(self, hazards: Hazards) -> Floats:
+        settings, totals, alive = self.settings, np.zeros((2, hazards.width)), np.ones(hazards.width)
+        for span in chunks(settings.cycles, hazards.width, _MOST_VALUES):
             edges = slice(span.start, min(span.stop, settings.cycles) + 1)
-            cumhaz = quantities.cumhaz(paths, settings.times[edges])
+            cumhaz = quantities.cumhaz(hazards, settings.times[edges])
             survival = alive * np.exp(-with_population(cumhaz, settings.expected[edges], settings))
             lived, alive = time_lived(survival, settings.years[edges]), survival[-1]
             totals += [lived.sum(axis=0), settings.discount_factors[edges][1:] @ lived]

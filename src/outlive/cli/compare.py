@@ -30,7 +30,7 @@ from outlive.data.files.read import read
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.data.sample import Sample
-from outlive.data.values import fold, number
+from outlive.data.values import normalise_label, number
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
@@ -119,7 +119,7 @@ def _landmarks(options: CompareOptions) -> dict[str, Any]:
     times = number_vector(values.numbers(options.times, "--times"), "--times") if options.times else None
     external = read(options.external) if options.external else None
     if external is not None:  # Its arms can be checked only against the fitted ones.
-        arms = (external[name].map(str) for name in external if fold(name) == "arm")
+        arms = (external[name].map(str) for name in external if normalise_label(name) == "arm")
         read_external(external, next(arms, pd.Series(["All"])).unique().tolist(), ())
     return {"times": times, "external": external}
 

@@ -16,11 +16,11 @@ from outlive.data.files.life_tables import is_bundled, life_table
 from outlive.data.files.source import at_home
 from outlive.data.life_table import SEX_WORDS, LifeTable
 from outlive.data.sample import Sample
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.values import (
     Array,
+    Column,
     Factor,
-    Values,
     as_array,
     as_factor,
     find_levels,
@@ -45,7 +45,7 @@ def read_life_table(source: str, options: CompareOptions) -> LifeTable:
 
 def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
     """The data and keywords of `compare` for relative survival. A column comes before a file."""
-    source, table = options.background, Table(data)
+    source, table = options.background, DataTable(data)
     if source is None:
         return {"data": data}
     if table.has(source):
@@ -65,7 +65,7 @@ def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
     return {"data": data, "background": read_life_table(source, options), "age": options.age, "sex": sex}
 
 
-def _sex_words(codes: Values, options: CompareOptions) -> Array:
+def _sex_words(codes: Column, options: CompareOptions) -> Array:
     sexes = as_factor(codes).observed()
     if len(sexes.levels) > 2:
         raise OutliveError(f"{options.sex} has more than two codes: {listing(map(label, sexes.levels))}.")
@@ -87,7 +87,7 @@ def population(
     for sample in samples:
         first = slice(None) if sample.subject is None else np.unique(sample.subject, return_index=True)[1]
         used[sample.positions[first]] = True
-    patients, age, sex = Table(data).keep(used), str(options.age), options.sex
+    patients, age, sex = DataTable(data).keep(used), str(options.age), options.sex
     people: dict[str, Any] = {"age": number(age), "sex": sex}
     if patients.has(age) or np.isnan(people["age"]):
         people["age"] = patients.numbers(_complete(age, patients), age)
@@ -99,14 +99,14 @@ def population(
     return Population(mortality, female=options.female, ratio=options.smr or 1.0, **people)
 
 
-def _complete(name: str, patients: Table) -> Values:
+def _complete(name: str, patients: DataTable) -> Column:
     values = patients.column(name)
     fix = "Fill it in, leave those rows out with --where, or give one value for everyone."
     patients.refuse(is_missing(values), f"The population's {name} is missing", fix)
     return values
 
 
-def _sizes(options: CompareOptions, patients: Table) -> Floats:
+def _sizes(options: CompareOptions, patients: DataTable) -> Floats:
     sizes = np.ones(len(patients))
     for name in filter(None, (options.counts, options.weights)):
         sizes *= patients.numbers(patients.column(name), name)

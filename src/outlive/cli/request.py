@@ -11,8 +11,8 @@ from outlive.cli import values
 from outlive.cli.options import CompareOptions
 from outlive.cli.rules import given
 from outlive.data.expression import literal, quote
-from outlive.data.table import Table
-from outlive.data.values import Factor, fold
+from outlive.data.table import DataTable
+from outlive.data.values import Factor, normalise_label
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Prior, Uniform
 from outlive.families.family import Family
@@ -39,9 +39,10 @@ def formula(options: CompareOptions, data: pd.DataFrame) -> str:
     outcome = f"Surv({', '.join(times)}, {_event(options, data)})"
     factors = values.names(options.factors, "--factors", data.columns)
     terms = {
-        fold(name): quote(name) for name in values.names(options.covariates, "--covariates", data.columns)
+        normalise_label(name): quote(name)
+        for name in values.names(options.covariates, "--covariates", data.columns)
     }
-    terms |= {fold(name): f"factor({quote(name)})" for name in factors}
+    terms |= {normalise_label(name): f"factor({quote(name)})" for name in factors}
     return f"{outcome} ~ {' + '.join(terms.values())}" if terms else outcome
 
 
@@ -50,7 +51,7 @@ def _event(options: CompareOptions, data: pd.DataFrame) -> str:
         return f"censored({quote(options.censored)})"
     if not options.event_value:
         return quote(options.event)
-    column = Table(data).column(options.event)
+    column = DataTable(data).column(options.event)
     words = values.names(
         options.event_value, "--event-value", column.levels if isinstance(column, Factor) else ()
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from outlive.data.values import fold, number
+from outlive.data.values import normalise_label, number
 from outlive.errors import OutliveError
 
 
@@ -12,11 +12,13 @@ def names(texts: Sequence[str] | None, option: str, known: Iterable[object] = ()
     >>> names(["arm, Age, years", "sex"], "--by", known=["age, years"])
     ['arm', 'Age, years', 'sex']
     """
-    whole, found = {fold(name) for name in known}, []
+    whole, found = {normalise_label(name) for name in known}, []
     for text in texts or ():
         parts = text.split(",")
         while parts:
-            size = next((n for n in range(len(parts), 1, -1) if fold(",".join(parts[:n])) in whole), 1)
+            size = next(
+                (n for n in range(len(parts), 1, -1) if normalise_label(",".join(parts[:n])) in whole), 1
+            )
             found.append(",".join(parts[:size]).strip())
             del parts[:size]
     if texts and not any(found):
@@ -32,16 +34,17 @@ def pairs(
     >>> pairs(["age>=65=no", "dose=<=5"], "--reference", "arm=Placebo", known=["age>=65"])
     {'age>=65': 'no', 'dose': '<=5'}
     """
-    whole, found = {fold(name) for name in known}, dict[str, str]()
+    whole, found = {normalise_label(name) for name in known}, dict[str, str]()
     for text in texts or ():
         signs = [place for place, letter in enumerate(text) if letter == "="]
         sign = next(
-            (place for place in reversed(signs) if fold(text[:place]) in whole), min(signs, default=0)
+            (place for place in reversed(signs) if normalise_label(text[:place]) in whole),
+            min(signs, default=0),
         )
         name, value = text[:sign].strip(), text[sign + 1 :].strip()
         if not (name and value):
             raise OutliveError(f"Cannot read {option} {text!r}. Write it as in {option} {example}.")
-        if fold(name) in map(fold, found):
+        if normalise_label(name) in map(normalise_label, found):
             raise OutliveError(f"{option} names {name} twice. Give it once.")
         found[name] = value
     return found

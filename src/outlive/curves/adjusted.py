@@ -7,24 +7,24 @@ from functools import cached_property
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.curves.paths import Paths, merged
-from outlive.curves.quadrature import Panels, Primitive, resolve
+from outlive.curves.paths import Hazards, merged
+from outlive.curves.quadrature import Antiderivative, Panels, resolve
 
 
-def settled(cumhaz: Floats) -> Floats:
+def valid_cumhaz(cumhaz: Floats) -> Floats:
     """With infinity where infinite terms cancelled, since nobody is left there, and never below 0."""
     return np.where(np.isnan(cumhaz), np.inf, np.maximum(cumhaz, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
-class Pair(Paths):
+class Pair(Hazards):
     """Made from two others. One of them may be a single curve, which then goes with each of the other's."""
 
-    first: Paths
-    second: Paths
+    first: Hazards
+    second: Hazards
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return self.first, self.second
 
     def tail_index(self) -> Floats:
@@ -69,8 +69,8 @@ class Spliced(Pair):
     time: float
 
     @cached_property
-    def kinks(self) -> Floats:
-        first, second = self.first.kinks, self.second.kinks
+    def breakpoints(self) -> Floats:
+        first, second = self.first.breakpoints, self.second.breakpoints
         return merged(first[first < self.time], [self.time], second[second > self.time])
 
     @cached_property
@@ -78,7 +78,7 @@ class Spliced(Pair):
         return self.second.cumhaz_at(self.time)
 
     def cumhaz(self, times: Floats) -> Floats:
-        after = np.where(times > self.time, settled(self.second.cumhaz(times) - self._at_join), 0.0)
+        after = np.where(times > self.time, valid_cumhaz(self.second.cumhaz(times) - self._at_join), 0.0)
         return self.first.cumhaz(np.minimum(times, self.time)) + after
 
     def hazard(self, times: Floats) -> Floats:
@@ -95,7 +95,7 @@ class Rebased(Pair):
     time: float
 
     def cumhaz(self, times: Floats) -> Floats:
-        return settled(self.first.cumhaz(times) - self.second.cumhaz_at(self.time))
+        return valid_cumhaz(self.first.cumhaz(times) - self.second.cumhaz_at(self.time))
 
     def hazard(self, times: Floats) -> Floats:
         return np.where(self.cumhaz(times) > 0, self.first.hazard(times), 0.0)
@@ -115,22 +115,22 @@ class Waned(Pair):
     end: float
 
     @cached_property
-    def kinks(self) -> Floats:
-        return merged(self.first.kinks, self.second.kinks, [self.start, self.end])
+    def breakpoints(self) -> Floats:
+        return merged(self.first.breakpoints, self.second.breakpoints, [self.start, self.end])
 
     def _gap(self, times: Floats) -> Floats:
         return self.second.cumhaz(times) - self.first.cumhaz(times)
 
     @cached_property
-    def _integral(self) -> Primitive:
-        kinks = self.kinks if self.width == 1 or len(self.kinks) < 64 else self.jumps
-        edges = np.unique([self.start, self.end, *kinks.clip(self.start, self.end)])
+    def _integral(self) -> Antiderivative:
+        breakpoints = self.breakpoints if self.width == 1 or len(self.breakpoints) < 64 else self.jumps
+        edges = np.unique([self.start, self.end, *breakpoints.clip(self.start, self.end)])
         tolerance = (self.end - self.start) * (1e-12 if self.width == 1 else 1e-9)
 
         def allowed(panels: Panels) -> Floats:
             return np.asarray(tolerance * np.abs(panels.values).max(axis=1).clip(min=1.0))
 
-        return Primitive.of(resolve(self._gap, edges, self.width, allowed))
+        return Antiderivative.of(resolve(self._gap, edges, self.width, allowed))
 
     def _share(self, times: Floats) -> Floats:
         return ((times - self.start) / (self.end - self.start)).clip(0.0, 1.0)
@@ -139,7 +139,7 @@ class Waned(Pair):
         first, second, share = self.first.cumhaz(times), self.second.cumhaz(times), self._share(times)
         integral = self._integral(times.clip(self.start, self.end)) / (self.end - self.start)
         blend = np.where(share < 1, first + share * (second - first), second) - integral
-        return np.where(share > 0, settled(blend), first)
+        return np.where(share > 0, valid_cumhaz(blend), first)
 
     def hazard(self, times: Floats) -> Floats:
         first, second, share = self.first.hazard(times), self.second.hazard(times), self._share(times)
@@ -150,14 +150,14 @@ class Waned(Pair):
 
 
 @dataclass(frozen=True, eq=False)
-class Scaled(Paths):
+class Scaled(Hazards):
     """The hazard times a ratio: one for all the curves, or one for each."""
 
-    base: Paths
+    base: Hazards
     ratios: Floats
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return (self.base,)
 
     @property

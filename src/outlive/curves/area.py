@@ -5,59 +5,69 @@ from collections.abc import Callable
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.curves.paths import Paths, in_blocks
+from outlive.curves.paths import Hazards, in_blocks
 from outlive.curves.quadrature import Panels, resolve
 
 _LADDER = np.array([0.0, 2, 4, 8, 14, 22, 32, 64, 128, 256, 512, 1024])
 _FARTHEST = 690.0
-_FEW_KINKS = 64
+_FEW_BREAKPOINTS = 64
 
 
-def area(paths: Paths, times: Floats, force: float, tolerance: float) -> Floats:
-    """∫ S(u) exp(-force × u) du from 0 to each time, with errors below `tolerance` relative to the result."""
-    result = np.zeros((len(times), paths.width))
+def area(hazards: Hazards, times: Floats, discount_rate: float, tolerance: float) -> Floats:
+    """∫ S(u) exp(-discount_rate × u) du from 0 to each time, with errors below `tolerance` relative to the result."""
+    result = np.zeros((len(times), hazards.width))
     endless = np.isinf(times)
     inside = (times > 0) & ~endless
     if inside.any():
         distinct, order = np.unique(times[inside], return_inverse=True)
         ends = np.log(distinct)
-        anchor = min(ends[0], np.log(paths.scale))
+        anchor = min(ends[0], np.log(hazards.scale))
         edges = [anchor - _LADDER, np.arange(anchor, ends[-1], 2.0)]
-        areas = _up_to(lambda x: _height(paths, x, force), paths, edges, ends, tolerance)
+        areas = _up_to(lambda x: _height(hazards, x, discount_rate), hazards, edges, ends, tolerance)
         result[inside] = np.minimum(np.maximum.accumulate(areas), distinct[:, None])[order]
     if endless.any():
-        result[endless] = _whole(paths, force, tolerance)
+        result[endless] = _whole(hazards, discount_rate, tolerance)
     return result
 
 
-def _height(paths: Paths, log_times: Floats, force: float) -> Floats:
+def _height(hazards: Hazards, log_times: Floats, discount_rate: float) -> Floats:
     """The integrand in log time."""
     times = np.exp(log_times)
-    return np.exp((log_times - force * times) - paths.cumhaz(times))
+    return np.exp((log_times - discount_rate * times) - hazards.cumhaz(times))
 
 
-def _whole(paths: Paths, force: float, tolerance: float) -> Floats:
+def _whole(hazards: Hazards, discount_rate: float, tolerance: float) -> Floats:
     """The parameters say which means are infinite. Past the farthest time, a tail is a power of time."""
-    index = np.full(paths.width, np.inf) if force else paths.tail_index()
+    index = np.full(hazards.width, np.inf) if discount_rate else hazards.tail_index()
     finite = index > 1
     if not finite.any():
-        return np.full(paths.width, np.inf)
-    anchor, end = np.log(paths.scale), np.array([_FARTHEST])
+        return np.full(hazards.width, np.inf)
+    anchor, end = np.log(hazards.scale), np.array([_FARTHEST])
     edges = [anchor - _LADDER, anchor + _LADDER]
-    body = _up_to(lambda x: np.where(finite, _height(paths, x, force), 0.0), paths, edges, end, tolerance)[0]
-    before, last = _height(paths, np.array([[_FARTHEST - 1], [_FARTHEST]]), force)
+    body = _up_to(
+        lambda x: np.where(finite, _height(hazards, x, discount_rate), 0.0), hazards, edges, end, tolerance
+    )[0]
+    before, last = _height(hazards, np.array([[_FARTHEST - 1], [_FARTHEST]]), discount_rate)
     fall = np.where(index < np.inf, index - 1, np.log(before / last).clip(min=0.0))
     return np.where(finite, body + np.where(last > 0, last / fall, 0.0), np.inf)
 
 
 def _up_to(
-    height: Callable[[Floats], Floats], paths: Paths, ladders: list[Floats], ends: Floats, tolerance: float
+    height: Callable[[Floats], Floats],
+    hazards: Hazards,
+    ladders: list[Floats],
+    ends: Floats,
+    tolerance: float,
 ) -> Floats:
     """The integral of `height` up to each of the sorted `ends`."""
-    kinks = paths.kinks if paths.width == 1 or len(paths.kinks) <= _FEW_KINKS else paths.jumps
-    edges = np.concatenate([*ladders, np.log(kinks), ends[[0, -1]]])
+    breakpoints = (
+        hazards.breakpoints
+        if hazards.width == 1 or len(hazards.breakpoints) <= _FEW_BREAKPOINTS
+        else hazards.jumps
+    )
+    edges = np.concatenate([*ladders, np.log(breakpoints), ends[[0, -1]]])
     edges = np.unique(edges.clip(min(-_FARTHEST, ends[0]), ends[-1]))
-    heights = in_blocks(height, edges, paths.width)
+    heights = in_blocks(height, edges, hazards.width)
     # Survival never rises, so the area up to a time is at least the height at any earlier one.
     least = np.fmax.accumulate(heights)
     first_end = int(edges.searchsorted(ends[0]))
@@ -73,9 +83,9 @@ def _up_to(
         before = negligible[edges.searchsorted(panels.left, "right") - 1]
         return np.asarray(np.maximum(before, tolerance * panels.values.max(axis=1)))
 
-    steps, partial = np.zeros((len(ends) + 1, paths.width)), np.zeros((len(ends), paths.width))
+    steps, partial = np.zeros((len(ends) + 1, hazards.width)), np.zeros((len(ends), hazards.width))
     steps[0] = (np.exp(edges[start]) + heights[start]) / 2
-    for panels in resolve(height, edges[start:stop], paths.width, allowed):
+    for panels in resolve(height, edges[start:stop], hazards.width, allowed):
         since, until = ends.searchsorted(panels.left, "right"), ends.searchsorted(panels.right)
         np.add.at(steps, until, panels.totals())
         for index in np.flatnonzero(until > since).tolist():

@@ -8,18 +8,18 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.curves.mixtures import Mixture
-from outlive.curves.paths import Paths, merged
+from outlive.curves.paths import Hazards, merged
 from outlive.data.life_table import LifeTable
 from outlive.data.units import unit_name, years_per
 from outlive.errors import OutliveError
 from outlive.seeds import derive_seed
 
-_MOST_KINKS = 2000
+_MOST_BREAKPOINTS = 2000
 _MOST_PEOPLE = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Lives(Paths):
+class LifeTableHazards(Hazards):
     """A curve for each person, `copies` times over. `years` is the length of a unit of time."""
 
     table: LifeTable
@@ -38,10 +38,10 @@ class Lives(Paths):
         return 1 / self.years
 
     @cached_property
-    def kinks(self) -> Floats:
+    def breakpoints(self) -> Floats:
         """Birthdays. Among a crowd each one matters little, and only a few are kept."""
         times = merged(np.subtract.outer(self.table.ages, np.unique(self.ages)).round(13).ravel())
-        return times[:: -1 if len(times) <= _MOST_KINKS else -(len(times) // 50)][::-1] / self.years
+        return times[:: -1 if len(times) <= _MOST_BREAKPOINTS else -(len(times) // 50)][::-1] / self.years
 
     def check_time(self, time: float) -> None:
         self.table.check_age(self.ages.max() + time * self.years)
@@ -67,13 +67,13 @@ class Lives(Paths):
 
 
 @dataclass(frozen=True, eq=False)
-class Expected(Paths):
+class Expected(Hazards):
     """One curve, which answers for times of any shape."""
 
-    single: Paths
+    single: Hazards
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return (self.single,)
 
     def cumhaz(self, times: Floats) -> Floats:
@@ -103,7 +103,7 @@ class Cohort:
     ratio: float = 1.0
     unit: str | None = None
 
-    def paths(self, unit: str) -> Paths:
+    def hazards(self, unit: str) -> Hazards:
         """Expected survival, in a unit of time. In a great crowd, ages are rounded to the week."""
         ages = self.ages
         if len(np.unique(ages)) > _MOST_PEOPLE:
@@ -111,7 +111,7 @@ class Cohort:
         people, who = np.unique(ages + 1j * self.sexes, return_inverse=True)
         weights = np.bincount(who, self.weights).astype(float)
         people = people[weights > 0]
-        lives = Lives(
+        lives = LifeTableHazards(
             self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit), self.ratio
         )
         return Expected(Mixture([lives], [weights[weights > 0]]))

@@ -9,26 +9,26 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.curves.adjusted import Capped, Spliced
-from outlive.curves.floored import Floored
-from outlive.curves.paths import Immortal, Paths
+from outlive.curves.floored import MaxHazard
+from outlive.curves.paths import Hazards, ZeroHazard
 
 _VISIBLE = 5e-4
 """A change in survival that is smaller than this would not show in a table."""
 
 
-class Hazards(NamedTuple):
+class WithDraws(NamedTuple):
     """A curve's estimate and its draws."""
 
-    estimate: Paths
-    draws: Paths
+    estimate: Hazards
+    draws: Hazards
 
-    def each(self, change: Callable[[Paths], Paths]) -> "Hazards":
+    def each(self, change: Callable[[Hazards], Hazards]) -> "WithDraws":
         """After one change to both."""
-        return Hazards(change(self.estimate), change(self.draws))
+        return WithDraws(change(self.estimate), change(self.draws))
 
-    def joined(self, other: "Hazards", join: Callable[[Paths, Paths], Paths]) -> "Hazards":
+    def joined(self, other: "WithDraws", join: Callable[[Hazards, Hazards], Hazards]) -> "WithDraws":
         """Joined to another's: estimate to estimate, and draw to draw."""
-        return Hazards(join(self.estimate, other.estimate), join(self.draws, other.draws))
+        return WithDraws(join(self.estimate, other.estimate), join(self.draws, other.draws))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +37,26 @@ class Constraints:
     `floors`, and the `landmark` has been reached. Where they conflict, the later in that list holds.
     """
 
-    cures: Mapping[float, Hazards] = field(default_factory=dict)
-    caps: tuple[Hazards, ...] = ()
-    floors: Mapping[object, Paths] = field(default_factory=dict)
+    cures: Mapping[float, WithDraws] = field(default_factory=dict)
+    caps: tuple[WithDraws, ...] = ()
+    floors: Mapping[object, Hazards] = field(default_factory=dict)
     landmark: float = 0.0
 
-    def imposed(self, curve: Hazards) -> Hazards:
+    def imposed(self, curve: WithDraws) -> WithDraws:
         """The curve, changed no more than they need."""
         for time in sorted(self.cures):
             curve = curve.joined(self.cures[time], partial(Spliced, time=time))
         for ceiling in self.caps:
             curve = curve.joined(ceiling, Capped)
         for floor in self.floors.values():
-            curve = curve.joined(Hazards(floor, floor), Floored)
+            curve = curve.joined(WithDraws(floor, floor), MaxHazard)
             # Steps have no hazard to floor. Once scaled, they are kept below the population's survival instead.
             if curve.estimate.has_scaled_steps:
-                expected = Spliced(Immortal(), floor, self.landmark)
-                curve = curve.joined(Hazards(expected, expected), Capped)
-        return curve.each(partial(Spliced, Immortal(), time=self.landmark)) if self.landmark else curve
+                expected = Spliced(ZeroHazard(), floor, self.landmark)
+                curve = curve.joined(WithDraws(expected, expected), Capped)
+        return curve.each(partial(Spliced, ZeroHazard(), time=self.landmark)) if self.landmark else curve
 
-    def each(self, change: Callable[[Hazards], Hazards]) -> "Constraints":
+    def each(self, change: Callable[[WithDraws], WithDraws]) -> "Constraints":
         """After one change to the hazards of every cure and cap."""
         cures = {time: change(hazards) for time, hazards in self.cures.items()}
         return replace(self, cures=cures, caps=tuple(map(change, self.caps)))
@@ -66,8 +66,8 @@ class Constraints:
 class Excess:
     """Where one curve's survival may lie above another's. `words` takes the time at which it first does."""
 
-    upper: Hazards
-    lower: Hazards
+    upper: WithDraws
+    lower: WithDraws
     words: str
 
     def note(self, with_draws: bool) -> str | None:
@@ -91,6 +91,6 @@ class Excess:
         )
 
     @staticmethod
-    def _gaps(upper: Paths, lower: Paths, times: Floats) -> Floats:
+    def _gaps(upper: Hazards, lower: Hazards, times: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return np.exp(-upper.cumhaz(times[:, None])) - np.exp(-lower.cumhaz(times[:, None]))

@@ -7,20 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, as_vector
-from outlive.curves.curve import Curve
-from outlive.curves.paths import Paths
+from outlive.curves.curve import CurveDraws
+from outlive.curves.paths import Hazards
 from outlive.curves.quantities import Quantity, band
 from outlive.estimation.step_estimate import Band
 
-Combine: TypeAlias = Callable[[Quantity, Paths, Paths, Floats], Floats]
+Combine: TypeAlias = Callable[[Quantity, Hazards, Hazards, Floats], Floats]
 
 
-def less(quantity: Quantity, first: Paths, second: Paths, points: Floats) -> Floats:
+def less(quantity: Quantity, first: Hazards, second: Hazards, points: Floats) -> Floats:
     """The difference. Infinity less infinity is NaN."""
     return quantity(first, points) - quantity(second, points)
 
 
-def over(quantity: Quantity, first: Paths, second: Paths, times: Floats) -> Floats:
+def over(quantity: Quantity, first: Hazards, second: Hazards, times: Floats) -> Floats:
     """The ratio. Where it is 0 / 0 or ∞ / ∞ at time 0 or infinity, it is the value at which it settles."""
     ratios = quantity(first, times) / quantity(second, times)
     for row in np.flatnonzero(np.isnan(ratios).any(axis=1) & ((times == 0) | np.isinf(times))):
@@ -32,8 +32,8 @@ def over(quantity: Quantity, first: Paths, second: Paths, times: Floats) -> Floa
 
 
 def contrast(
-    first: Curve,
-    second: Curve,
+    first: CurveDraws,
+    second: CurveDraws,
     quantity: Quantity,
     points: ArrayLike,
     level: float | None = 0.95,

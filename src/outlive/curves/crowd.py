@@ -12,10 +12,10 @@ from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, as_vector
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import Parametric, fitted_curve
-from outlive.curves.paths import spans
+from outlive.curves.paths import chunks
 from outlive.curves.quantities import Quantity, summarised
 from outlive.data.profiles import Profiles
 from outlive.estimation.step_estimate import Band
@@ -33,7 +33,7 @@ class TooRoughError(ArithmeticError):
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd(Curve):
+class InterpolatedProfiles(CurveDraws):
     """`draws` are at the nodes. `places` has each profile's place among them, from -1 to 1, for each draw."""
 
     places: Floats = field(kw_only=True)
@@ -44,10 +44,10 @@ class Crowd(Curve):
         band = np.empty((3, profiles, len(at)))
         with np.errstate(all="ignore"):
             estimate = quantity(self.estimate, at).T
-            for rows in spans(len(at), self.draws.width, 1 << 21):
+            for rows in chunks(len(at), self.draws.width, 1 << 21):
                 logs = np.log(quantity(self.draws, at[rows])).reshape(-1, len(_NODES), count)
                 series = _series(logs.transpose(2, 0, 1))
-                for run in spans(profiles, count * (series.shape[1] + series.shape[2]), 1 << 19):
+                for run in chunks(profiles, count * (series.shape[1] + series.shape[2]), 1 << 19):
                     terms = chebyshev.chebvander(self.places[:, run], series.shape[2] - 1)
                     values = np.exp((terms @ series.swapaxes(1, 2)).transpose(1, 2, 0), order="C")
                     band[:, run, rows] = summarised(estimate[run, rows], values, share, self.posterior)
@@ -65,9 +65,9 @@ def _series(logs: Floats) -> Floats:
     return np.asarray(series[..., :needed])
 
 
-def crowd_curve(
-    fits: Sequence[Draws], profiles: Sequence[Profiles], pooled: Callable[[Sequence[Curve]], Curve]
-) -> Curve:
+def interpolated_curve(
+    fits: Sequence[Draws], profiles: Sequence[Profiles], pooled: Callable[[Sequence[CurveDraws]], CurveDraws]
+) -> CurveDraws:
     """The pooled curves of some fits, for many profiles that all have the same ancillary covariates.
 
     If interpolation would not help, it raises TooRoughError.
@@ -77,13 +77,13 @@ def crowd_curve(
     at_nodes, places = zip(*map(_at_nodes, fits, profiles), strict=True)
     nodes, whole = pooled(at_nodes), pooled(list(map(fitted_curve, fits, profiles)))
     followed = np.empty(places[0].shape)
-    for draws, columns in nodes.leaders:
+    for draws, columns in nodes.parent_fits:
         followed[columns] = places[fits.index(draws)][columns]
     parts = {each.name: getattr(whole, each.name) for each in fields(whole)}
-    return Crowd(**{**parts, "draws": nodes.draws}, places=followed)
+    return InterpolatedProfiles(**{**parts, "draws": nodes.draws}, places=followed)
 
 
-def _at_nodes(draws: Draws, profiles: Profiles) -> tuple[Curve, Floats]:
+def _at_nodes(draws: Draws, profiles: Profiles) -> tuple[CurveDraws, Floats]:
     """A fit's draws at nodes that span the profiles, and each profile's place among them."""
     model = draws.estimate.model
     if draws.coefficients is None:

@@ -12,12 +12,12 @@ from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
 from outlive.curves.adjusted import Added, Rebased, Scaled, Spliced, Waned
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.constraints import Constraints, Excess, Hazards
+from outlive.curves.constraints import Constraints, Excess, WithDraws
 from outlive.curves.draws import Draws
 from outlive.curves.normals import even_normals
-from outlive.curves.paths import Immortal, Paths, taken
+from outlive.curves.paths import Hazards, ZeroHazard, taken
 from outlive.curves.quantities import Area, Quantity
-from outlive.curves.sources import Source, turn_between
+from outlive.curves.sources import DrawSource, shift_between
 from outlive.curves.steps import Steps
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
@@ -30,18 +30,18 @@ from outlive.seeds import derive_seed
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class CurveDraws:
     """An estimate and its draws, which cost nothing until an interval is asked for.
 
     Predictions are Bands of vectors, whose limits are NaN under `level=None` or without draws. `relative`
     says that survival leaves out background mortality. `steps` describe the adjustments so far, and
-    the `constraints` hold after each one. `leaders` are the fits whose curve this is, as opposed to a
+    the `constraints` hold after each one. `parent_fits` are the fits whose curve this is, as opposed to a
     comparator's, each with the draws that follow it. A `posterior` is estimated by the median of its draws.
     """
 
-    estimate: Paths
-    draws: Paths
-    sources: Mapping[object, Source]
+    estimate: Hazards
+    draws: Hazards
+    sources: Mapping[object, DrawSource]
     unit: str | None = None
     relative: bool = False
     steps: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ class Curve:
     constraints: Constraints = field(default_factory=Constraints, repr=False)
     excesses: tuple[Excess, ...] = field(default=(), repr=False)
     posterior: bool = False
-    leaders: tuple[tuple[Draws, Ints], ...] = field(default=(), repr=False)
+    parent_fits: tuple[tuple[Draws, Ints], ...] = field(default=(), repr=False)
 
     @property
     def count(self) -> int:
@@ -80,9 +80,9 @@ class Curve:
         return [*self.remarks, *filter(None, (each.note(with_draws) for each in self.excesses))]
 
     @property
-    def hazards(self) -> Hazards:
+    def hazards(self) -> WithDraws:
         """The estimate with its draws."""
-        return Hazards(self.estimate, self.draws)
+        return WithDraws(self.estimate, self.draws)
 
     @property
     def landmark(self) -> float:
@@ -90,7 +90,7 @@ class Curve:
         return self.constraints.landmark
 
     @property
-    def central(self) -> "Curve":
+    def central(self) -> "CurveDraws":
         """Estimated at the fit's coefficients, even if it has a posterior."""
         return replace(self, posterior=False)
 
@@ -153,11 +153,11 @@ class Curve:
 
     # Adjustments.
 
-    def in_unit(self, unit: str | None) -> "Curve":
+    def in_unit(self, unit: str | None) -> "CurveDraws":
         """With the unit of time stated. Nothing is converted."""
         return replace(self, unit=agreed_unit(self.unit, unit))
 
-    def floor(self, cohort: Cohort) -> "Curve":
+    def floor(self, cohort: Cohort) -> "CurveDraws":
         """With a hazard that is never below the cohort's, now or after any later step."""
         self._need_all_cause("A population floor")
         curve, expected = self._beside(cohort)
@@ -167,15 +167,15 @@ class Curve:
             f"Hazard no lower than that of {cohort}", floor.imposed(self.hazards), constraints
         )
 
-    def all_cause(self, cohort: Cohort) -> "Curve":
+    def all_cause(self, cohort: Cohort) -> "CurveDraws":
         """Relative survival times the cohort's expected survival."""
         self.need_relative()
         curve, expected = replace(self, relative=False)._beside(cohort)
 
-        def added(hazards: Hazards) -> Hazards:
+        def added(hazards: WithDraws) -> WithDraws:
             return hazards.each(
                 lambda paths: Added(
-                    paths, Spliced(Immortal(), expected, self.landmark) if self.landmark else expected
+                    paths, Spliced(ZeroHazard(), expected, self.landmark) if self.landmark else expected
                 )
             )
 
@@ -183,17 +183,17 @@ class Curve:
             f"Background mortality of {cohort} added", added(self.hazards), self.constraints.each(added)
         )
 
-    def cure(self, time: float, cohort: Cohort | None = None) -> "Curve":
+    def cure(self, time: float, cohort: Cohort | None = None) -> "CurveDraws":
         """From a time, the only hazard is the cohort's, or that of a floor, or else none."""
         curve, step = self, f"Cured from {time:g}"
-        expected: Paths = Immortal()
+        expected: Hazards = ZeroHazard()
         if cohort is not None:
             self._need_all_cause("A population's mortality")
             (curve, expected), step = self._beside(cohort), f"{step}, with the hazard of {cohort}"
-        cures = {**self.constraints.cures, time: Hazards(expected, expected)}
+        cures = {**self.constraints.cures, time: WithDraws(expected, expected)}
         return replace(curve, constraints=replace(self.constraints, cures=cures)).changed(step, self.hazards)
 
-    def given(self, time: float) -> "Curve":
+    def given(self, time: float) -> "CurveDraws":
         """S(t) / S(time) from a time, and 1 before it. A cap is divided by the same S(time)."""
         with np.errstate(all="ignore"):
             if np.isinf(self.estimate.cumhaz_at(time)).any():
@@ -207,7 +207,9 @@ class Curve:
             f"Given survival to {time:g}", Constraints(landmark=landmark).imposed(self.hazards), constraints
         )
 
-    def wane(self, towards: "Curve", start: float, end: float, name: str = "the comparator") -> "Curve":
+    def wane(
+        self, towards: "CurveDraws", start: float, end: float, name: str = "the comparator"
+    ) -> "CurveDraws":
         """With a hazard that moves in a straight line from its own at `start` to another's at `end`."""
         self._need_known_from(start, towards)
         join = partial(Waned, start=start, end=end) if end > start else partial(Spliced, time=start)
@@ -218,7 +220,7 @@ class Curve:
         words = f"The hazard of {name} is the lower one, so waning raises survival"
         return replace(waned, excesses=(*self.excesses, Excess(waned.hazards, self.hazards, words)))
 
-    def cap(self, ceiling: "Curve", name: str = "another curve") -> "Curve":
+    def cap(self, ceiling: "CurveDraws", name: str = "another curve") -> "CurveDraws":
         """With survival that is never above another's, in each draw, now or after any later step."""
         if self.landmark != ceiling.landmark:
             raise OutliveError(
@@ -234,7 +236,7 @@ class Curve:
 
     def hazard_ratio(
         self, ratio: float, limits: tuple[float, float] | None, level: float = 0.95, seed: int | None = None
-    ) -> "Curve":
+    ) -> "CurveDraws":
         """With the hazard times an outside ratio, which is lognormal with the spread of its limits."""
         ratios, step = np.array([ratio]), f"Hazard ratio of {ratio:g}"
         if limits is not None:
@@ -243,10 +245,10 @@ class Curve:
             ratios = ratio * np.exp(error * even_normals(self.draws.width, 1, random)[:, 0])
             step += f" ({limits[0]:g} to {limits[1]:g})"
         return self.changed(
-            step, Hazards(Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
+            step, WithDraws(Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
         )
 
-    def kaplan_meier(self, sample: Sample, until: float) -> "Curve":
+    def kaplan_meier(self, sample: Sample, until: float) -> "CurveDraws":
         """The sample's own survival up to a time, and this curve's hazard from then on.
 
         Under late entry the sample says little until enough have entered, so until then this curve stands.
@@ -264,7 +266,7 @@ class Curve:
                 f" cannot be used until {until:g}."
             )
         stream = derive_seed(sample.fingerprint + sample.twin, next(iter(self.sources.values())).draws.seed)
-        steps = Hazards(Steps(observed), Steps(observed, self.count, stream, sample, self.leaders))
+        steps = WithDraws(Steps(observed), Steps(observed, self.count, stream, sample, self.parent_fits))
         if start:
             steps = self.hazards.joined(steps, partial(Spliced, time=start))
         step = f"{observed.method} {f'from {start:g} ' if start else ''}up to {until:g}"
@@ -272,7 +274,7 @@ class Curve:
             step, steps.joined(self.hazards, partial(Spliced, time=until))
         )
 
-    def changed(self, step: str, hazards: Hazards) -> "Curve":
+    def changed(self, step: str, hazards: WithDraws) -> "CurveDraws":
         """After a step, with the constraints put back. A cap that the step would break binds."""
         words = "After a later step, the cap binds"
         free = replace(self.constraints, caps=()).imposed(hazards) if self.constraints.caps else hazards
@@ -281,17 +283,17 @@ class Curve:
             step, self.constraints.imposed(hazards), self.constraints
         )
 
-    def _after(self, step: str, hazards: Hazards, constraints: Constraints) -> "Curve":
+    def _after(self, step: str, hazards: WithDraws, constraints: Constraints) -> "CurveDraws":
         estimate, draws = hazards
         return replace(
             self, estimate=estimate, draws=draws, constraints=constraints, steps=(*self.steps, step)
         )
 
-    def _beside(self, cohort: Cohort) -> tuple["Curve", Paths]:
+    def _beside(self, cohort: Cohort) -> tuple["CurveDraws", Hazards]:
         unit = needed_unit("A life table", self.unit, cohort.unit)
-        return replace(self, unit=unit, remarks=(*self.remarks, cohort.note)), cohort.paths(unit)
+        return replace(self, unit=unit, remarks=(*self.remarks, cohort.note)), cohort.hazards(unit)
 
-    def _need_known_from(self, time: float, comparator: "Curve") -> None:
+    def _need_known_from(self, time: float, comparator: "CurveDraws") -> None:
         if comparator.landmark > max(time, self.landmark):
             raise OutliveError(
                 f"The comparator is given survival to {comparator.landmark:g}, so it has no hazard at {time:g}."
@@ -307,7 +309,7 @@ class Curve:
         if self.relative:
             raise OutliveError(f"{what} goes with all-cause survival, not relative. Call all_cause() first.")
 
-    def joined(self, other: "Curve") -> tuple["Curve", "Curve"]:
+    def joined(self, other: "CurveDraws") -> tuple["CurveDraws", "CurveDraws"]:
         """This curve with the sources and unit of both, and the other with its draws paired to this one's."""
         if self.relative != other.relative:
             raise OutliveError(
@@ -317,24 +319,24 @@ class Curve:
             raise OutliveError(
                 f"The curves have {self.count:,} and {other.count:,} draws. Give both the same draws=."
             )
-        other = other.turned(turn_between(self.sources.values(), other.sources.values()))
+        other = other.shifted(shift_between(self.sources.values(), other.sources.values()))
         sources, remarks = {**other.sources, **self.sources}, (*self.remarks, *other.remarks)
         posterior = self.posterior or other.posterior
         return replace(self.in_unit(other.unit), sources=sources, remarks=remarks, posterior=posterior), other
 
-    def turned(self, places: int) -> "Curve":
+    def shifted(self, places: int) -> "CurveDraws":
         """With the draws moved round."""
         if not places:
             return self
-        sources = {fit: source.turned(places) for fit, source in self.sources.items()}
+        sources = {fit: source.shifted(places) for fit, source in self.sources.items()}
 
-        def turn(hazards: Hazards) -> Hazards:
+        def shift(hazards: WithDraws) -> WithDraws:
             return hazards._replace(draws=taken(hazards.draws, np.roll(np.arange(self.count), places)))
 
         return replace(
             self,
-            draws=turn(self.hazards).draws,
-            constraints=self.constraints.each(turn),
+            draws=shift(self.hazards).draws,
+            constraints=self.constraints.each(shift),
             sources=sources,
-            leaders=(),
+            parent_fits=(),
         )

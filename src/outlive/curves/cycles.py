@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.curves.cohort import needed_unit
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.quantities import Transition
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
@@ -27,7 +27,7 @@ def cycle_length(text: str, unit: str | None) -> float:
 
 
 def cycle_columns(
-    curve: Curve, length: float, horizon: float, level: float | None, discount: float
+    curve: CurveDraws, length: float, horizon: float, level: float | None, discount: float
 ) -> dict[str, ArrayLike]:
     """For each cycle that starts before the horizon: survival at its start and end, the chance of the event
     for those who start it, and the (discounted) time lived in it by each person who was there at time 0."""

@@ -9,12 +9,12 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.normals import DRAWS, check_simulation, even_normals
-from outlive.curves.paths import spans
+from outlive.curves.paths import chunks
 from outlive.data.design import Design
 from outlive.data.sample import Sample
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood_draws import POOL, likelihood_draws
-from outlive.estimation.model import Covariates, Model
+from outlive.estimation.model import CovariateRows, SampleModel
 from outlive.seeds import derive_seed
 
 _MOST_TRIES = 30_000
@@ -70,7 +70,7 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
         found = more[usable][: len(gaps)]
         normals[gaps[: len(found)]], valid[gaps[: len(found)]] = found, True
         tried, passed = tried + len(more), passed + int(usable.sum())
-    drawn = model.drawn(estimate.coefficients, estimate.coefficients + normals @ cholesky.T)
+    drawn = model.transform_draws(estimate.coefficients, estimate.coefficients + normals @ cholesky.T)
     return NormalDraws(normals, cholesky, drawn, 1 - passed / tried)
 
 
@@ -95,7 +95,7 @@ def _factors(covariance: Floats, free: Ints, estimate: Estimate) -> tuple[Floats
     return errors[:, None] * upper.T * signs, rotation * signs
 
 
-def covariate_rows(rows: Covariates) -> Floats:
+def covariate_rows(rows: CovariateRows) -> Floats:
     """Every number that tells one row's curve from another's, with a row for each."""
     return design_rows([rows.design, *rows.ancillary.values()], len(rows))
 
@@ -106,7 +106,7 @@ def design_rows(designs: Sequence[Design], length: int) -> Floats:
     return np.vstack([np.empty((0, length)), *(design.columns for design in designs), *offsets]).T
 
 
-def _telling_rows(model: Model) -> Sample:
+def _telling_rows(model: SampleModel) -> Sample:
     """The sample's rows at which a draw must be valid: the extremes of the ancillary covariates."""
     sample = model.sample
     columns = np.vstack([np.zeros(len(sample)), *(design.columns for design in sample.ancillary.values())])
@@ -121,8 +121,8 @@ def _telling_rows(model: Model) -> Sample:
     return sample.take(extremes)
 
 
-def _valid(model: Model, coefficients: Floats, rows: Covariates) -> Bools:
-    parts = (coefficients[span] for span in spans(len(coefficients), len(rows)))
+def _valid(model: SampleModel, coefficients: Floats, rows: CovariateRows) -> Bools:
+    parts = (coefficients[span] for span in chunks(len(coefficients), len(rows)))
     return np.concatenate([model.distribution(part, rows).valid.all(axis=-1) for part in parts])
 
 

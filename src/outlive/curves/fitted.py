@@ -8,13 +8,13 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.curves.adjusted import Added
-from outlive.curves.cohort import Cohort, Lives, needed_unit
-from outlive.curves.curve import Curve
+from outlive.curves.cohort import Cohort, LifeTableHazards, needed_unit
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.limiting import limiting
 from outlive.curves.mixtures import Mixture
-from outlive.curves.paths import Paths, merged, spans
-from outlive.curves.sources import Source
+from outlive.curves.paths import Hazards, chunks, merged
+from outlive.curves.sources import DrawSource
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
@@ -29,7 +29,7 @@ RELATIVE = "This is relative survival, which leaves out background mortality."
 
 
 @dataclass(frozen=True, eq=False)
-class Parametric(Paths):
+class Parametric(Hazards):
     """A fit's curve for each profile or, given its `draws`, each profile's draws one after the other."""
 
     estimate: Estimate
@@ -52,8 +52,8 @@ class Parametric(Paths):
         return self.estimate.model.sample.outcome.follow_up
 
     @cached_property
-    def kinks(self) -> Floats:
-        return merged(self.estimate.model.family.kinks())
+    def breakpoints(self) -> Floats:
+        return merged(self.estimate.model.family.breakpoints())
 
     def _distribution(self) -> Distribution:
         """Parameters that broadcast to (profiles, draws). They are not kept, so that memory stays bounded."""
@@ -109,31 +109,31 @@ class Parametric(Paths):
     def tail_index(self) -> Floats:
         return self._at(lambda each, _: each.tail_index, np.zeros((1, 1))).ravel()
 
-    def take(self, columns: Ints) -> Paths:
+    def take(self, columns: Ints) -> Hazards:
         return replace(self, chosen=columns if self.chosen is None else self.chosen[columns])
 
 
-def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> Curve:
+def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> CurveDraws:
     """The curve of one profile, such as `sample.default_profiles().take(slice(0, 1))`.
 
     Give `Draws(estimate, count, seed)` for other than the default draws, or to make them once for many
-    curves. With several profiles, predictions hold each one's values in turn, and nothing can be adjusted.
+    curves. With several profiles, predictions hold each one's values in shift, and nothing can be adjusted.
     """
     draws = fit if isinstance(fit, Draws) else Draws(fit)
     estimate, sample = draws.estimate, draws.estimate.model.sample
     if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
         raise OutliveError(_OUTSIDE)
-    look = derive_seed(covariate_rows(profiles))
+    signature = derive_seed(covariate_rows(profiles))
     relative = sample.background is not None
-    return Curve(
+    return CurveDraws(
         Parametric(estimate, profiles),
         Parametric(estimate, profiles, draws),
-        {estimate.identity: Source(draws, look)},
+        {estimate.identity: DrawSource(draws, signature)},
         sample.time_unit,
         relative,
         remarks=() if estimate.posterior is None else (POSTERIOR,),
         posterior=estimate.posterior is not None,
-        leaders=((draws, np.arange(draws.count)),),
+        parent_fits=((draws, np.arange(draws.count)),),
     )
 
 
@@ -150,7 +150,7 @@ def standardised_curve(
     people: Profiles | Sample,
     weights: Floats | None = None,
     cohort: Cohort | None = None,
-) -> Curve:
+) -> CurveDraws:
     """The weighted mean of some people's survival curves.
 
     A `cohort` of the same people makes relative survival all-cause, person by person.
@@ -164,14 +164,16 @@ def standardised_curve(
     firsts, totals = firsts[totals > 0], totals[totals > 0]
     curve = fitted_curve(draws, people.take(firsts))
 
-    def pooled(drawn: Draws | None) -> Paths:
+    def pooled(drawn: Draws | None) -> Hazards:
         count = 1 if drawn is None else drawn.count
-        runs = list(spans(len(firsts), count))
-        parts: Sequence[Paths] = [Parametric(draws.estimate, people.take(firsts[run]), drawn) for run in runs]
+        runs = list(chunks(len(firsts), count))
+        parts: Sequence[Hazards] = [
+            Parametric(draws.estimate, people.take(firsts[run]), drawn) for run in runs
+        ]
         if cohort is not None:
             years = years_per(needed_unit("A life table", curve.unit))
             chosen = [(cohort.ages[firsts[run]], cohort.sexes[firsts[run]]) for run in runs]
-            lives = [Lives(cohort.table, *each, years, cohort.ratio, count) for each in chosen]
+            lives = [LifeTableHazards(cohort.table, *each, years, cohort.ratio, count) for each in chosen]
             parts = list(map(Added, parts, lives))
         return Mixture(parts, [totals[run] for run in runs])
 
@@ -181,7 +183,7 @@ def standardised_curve(
 
 def own_cohort(sample: Sample) -> Cohort | None:
     """A relative-survival sample's own patients, if it has a life table."""
-    known, weight = sample.mortality, sample.outcome.weight
+    known, weight = sample.mortality, sample.outcome.case_weight
     if known is None:
         return None
     return Cohort(known.table, known.age, known.sex, np.ones(len(sample)) if weight is None else weight)

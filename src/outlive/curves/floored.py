@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from outlive.arrays import Bools, Floats
-from outlive.curves.adjusted import Pair, settled
-from outlive.curves.paths import in_blocks, merged, spans
+from outlive.curves.adjusted import Pair, valid_cumhaz
+from outlive.curves.paths import chunks, in_blocks, merged
 
 _BESIDE = 1e-12
-_MOST_KINKS = 400
+_MOST_BREAKPOINTS = 400
 
 
 @dataclass(frozen=True, eq=False)
-class Floored(Pair):
+class MaxHazard(Pair):
     """h = max(h₁, h₂). Between crossings H is one of the two plus a constant, so it is exact.
 
     Where the first falls in steps it is observed survival, and is left alone.
@@ -29,12 +29,12 @@ class Floored(Pair):
         for switch in switches:
             passed += times > switch
         own = np.where(passed & 1, self.second.cumhaz(times), self.first.cumhaz(times))
-        return settled(own + np.take_along_axis(offsets, passed, axis=0))
+        return valid_cumhaz(own + np.take_along_axis(offsets, passed, axis=0))
 
     @cached_property
-    def kinks(self) -> Floats:
+    def breakpoints(self) -> Floats:
         crossings = self._switches[0].ravel() if self.width == 1 else ()
-        return merged(self.first.kinks, self.second.kinks, crossings)
+        return merged(self.first.breakpoints, self.second.breakpoints, crossings)
 
     def _lead(self, times: Floats) -> Floats:
         """Positive where the floor applies. The margin stops rounding from flipping equal hazards."""
@@ -43,20 +43,24 @@ class Floored(Pair):
 
     def _grid(self) -> Floats:
         """Times between which the hazards cross at most once: close together, and each side of every kink."""
-        kinks = merged(self.first.kinks, self.second.kinks)
-        early, late = 1e-3 * self.scale, max(50 * self.scale, 2 * kinks.max(initial=0.0))
-        if self.width > 1 and len(kinks) > _MOST_KINKS:
-            kinks = merged(self.first.kinks, self.second.kinks[:: len(kinks) // _MOST_KINKS + 1])
+        breakpoints = merged(self.first.breakpoints, self.second.breakpoints)
+        early, late = 1e-3 * self.scale, max(50 * self.scale, 2 * breakpoints.max(initial=0.0))
+        if self.width > 1 and len(breakpoints) > _MOST_BREAKPOINTS:
+            breakpoints = merged(
+                self.first.breakpoints, self.second.breakpoints[:: len(breakpoints) // _MOST_BREAKPOINTS + 1]
+            )
         close = np.exp(np.arange(np.log(early), np.log(late), 0.01 if self.width == 1 else 0.05))
         outer = 1.5 ** np.arange(50)
-        return merged(early / outer**1.5, close, late * outer, kinks * (1 - _BESIDE), kinks * (1 + _BESIDE))
+        return merged(
+            early / outer**1.5, close, late * outer, breakpoints * (1 - _BESIDE), breakpoints * (1 + _BESIDE)
+        )
 
     @cached_property
     def _switches(self) -> tuple[Floats, Floats]:
-        """The times at which the floor starts and stops in turn, padded with infinity, and H's constants."""
+        """The times at which the floor starts and stops in shift, padded with infinity, and H's constants."""
         grid = self._grid()
         applies = np.zeros((len(grid) + 1, self.width), bool)
-        for rows in spans(len(grid), self.width, 1 << 20):
+        for rows in chunks(len(grid), self.width, 1 << 20):
             applies[1:][rows] = in_blocks(self._lead, grid[rows], self.width) > 0
         changes = applies[1:] != applies[:-1]
         columns, cells = np.nonzero(changes.T)
@@ -92,7 +96,7 @@ class Floored(Pair):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesser(Floored):
+class MinHazard(MaxHazard):
     """h = min(h₁, h₂)."""
 
     def hazard(self, times: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.draws import Draws, covariate_rows
-from outlive.curves.paths import spans
+from outlive.curves.paths import chunks
 from outlive.data.sample import Sample
 from outlive.seeds import derive_seed
 
@@ -32,12 +32,14 @@ def linked_normals(draws: Draws, patients: Sample, ends: Floats, columns: Ints) 
     times = (sample.outcome.lower[rows] + sample.outcome.upper[rows]) / 2
     order = np.lexsort([covariate_rows(sample)[rows].sum(axis=1), times])[:: len(rows) // _MOST_EVENTS + 1]
     events, times = sample.take(rows[order]), times[order]
-    sizes = np.ones(len(events)) if events.outcome.weight is None else np.sqrt(events.outcome.weight)
+    sizes = (
+        np.ones(len(events)) if events.outcome.case_weight is None else np.sqrt(events.outcome.case_weight)
+    )
     loadings, standardised = _loadings(draws, draws.coefficients, events, times, sizes)
     runs = ends[:-1].searchsorted(times * (1 - 1e-12))
     sums = (runs == np.arange(len(ends))[:, None]) * (sizes * among[rows[order]])
     random, parts = np.random.default_rng(derive_seed(draws.stream, "events")), []
-    for span in spans(len(columns), len(events), 1 << 20):
+    for span in chunks(len(columns), len(events), 1 << 20):
         noise = random.standard_normal((len(columns[span]), len(events)))
         parts.append(sums @ (noise + (standardised[columns[span]] - noise @ loadings) @ loadings.T).T)
     return np.hstack(parts)

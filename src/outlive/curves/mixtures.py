@@ -7,21 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.curves.paths import Paths, spans
+from outlive.curves.paths import Hazards, chunks
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Paths):
+class Mixture(Hazards):
     """S(t) = Σ w S_j(t), whose hazard is the mean of the members' among those still alive.
 
     Each part holds as many members as it has positive `weights`, one after the other.
     """
 
-    parts: Sequence[Paths]
+    parts: Sequence[Hazards]
     weights: Sequence[Floats]
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return self.parts
 
     @cached_property
@@ -33,7 +33,7 @@ class Mixture(Paths):
         best = np.full((len(times), self.width), np.finfo(float).max)
         alive, dying = np.zeros(best.shape), np.zeros(best.shape)
         for part, weights in zip(self.parts, self.weights, strict=True):
-            for rows in spans(len(times), part.width):
+            for rows in chunks(len(times), part.width):
                 at = times[rows] if times.shape[1] == 1 else np.tile(times[rows], len(weights))
                 cumhaz = part.cumhaz(at).reshape(len(at), len(weights), -1)
                 least = np.minimum(best[rows], cumhaz.min(axis=1))
@@ -68,21 +68,21 @@ class Mixture(Paths):
 
 
 @dataclass(frozen=True, eq=False)
-class Interleaved(Paths):
+class Interleaved(Hazards):
     """The curves of each part, put in its `places`."""
 
-    parts: Sequence[Paths]
+    parts: Sequence[Hazards]
     places: Sequence[Ints]
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return self.parts
 
     @cached_property
     def width(self) -> int:
         return sum(map(len, self.places))
 
-    def _gathered(self, function: Callable[[Paths, Floats], Floats], times: Floats) -> Floats:
+    def _gathered(self, function: Callable[[Hazards, Floats], Floats], times: Floats) -> Floats:
         result = np.empty((len(times), self.width))
         for part, places in zip(self.parts, self.places, strict=True):
             result[:, places] = function(part, times if times.shape[1] == 1 else times[:, places])

@@ -14,15 +14,15 @@ BLOCK = 1 << 15
 """The number of values that are worked on at once, so that they stay in the processor's cache."""
 
 
-class Paths(ABC):
+class Hazards(ABC):
     """`width` curves. Times have shape (T, 1), or (T, width) for each curve's own; results are (T, width).
 
     Times may be 0 or infinite. Callers silence NumPy's warnings.
     """
 
     @property
-    def inner(self) -> Sequence["Paths"]:
-        """The paths from which these are made."""
+    def inner(self) -> Sequence["Hazards"]:
+        """The hazards from which these are made."""
         return ()
 
     @cached_property
@@ -36,9 +36,9 @@ class Paths(ABC):
         return max((each.scale for each in self.inner), default=0.0)
 
     @cached_property
-    def kinks(self) -> Floats:
+    def breakpoints(self) -> Floats:
         """The sorted times, common to all the curves, at which the hazard is not smooth."""
-        return merged(*(each.kinks for each in self.inner))
+        return merged(*(each.breakpoints for each in self.inner))
 
     @cached_property
     def jumps(self) -> Floats:
@@ -80,9 +80,9 @@ class Paths(ABC):
         )
         return found * unit
 
-    def take(self, columns: Ints) -> "Paths":
+    def take(self, columns: Ints) -> "Hazards":
         """Some of the draws, none of them twice."""
-        return Columns(self, columns)
+        return Selected(self, columns)
 
     def cumhaz_at(self, time: float) -> Floats:
         """H at one time, with shape (1, width)."""
@@ -95,7 +95,7 @@ def merged(*times: Floats | Sequence[float]) -> Floats:
     return every[(every > 0) & (every < np.inf)]
 
 
-def spans(length: int, width: int, most: int = BLOCK) -> Iterator[slice]:
+def chunks(length: int, width: int, most: int = BLOCK) -> Iterator[slice]:
     """Runs of rows of `width` values, each with about `most` values in all."""
     step = max(most // width, 1)
     return (slice(start, start + step) for start in range(0, length, step))
@@ -104,13 +104,13 @@ def spans(length: int, width: int, most: int = BLOCK) -> Iterator[slice]:
 def in_blocks(function: Callable[[Floats], Floats], times: Floats, width: int) -> Floats:
     """A function of a column of times, a few rows at a time."""
     result = np.empty((len(times), width))
-    for rows in spans(len(times), width):
+    for rows in chunks(len(times), width):
         result[rows] = function(times[rows, None])
     return result
 
 
 @dataclass(frozen=True, eq=False)
-class Immortal(Paths):
+class ZeroHazard(Hazards):
     """No hazard at all."""
 
     def cumhaz(self, times: Floats) -> Floats:
@@ -123,14 +123,14 @@ class Immortal(Paths):
 
 
 @dataclass(frozen=True, eq=False)
-class Columns(Paths):
+class Selected(Hazards):
     """Some of another's curves, in any order."""
 
-    base: Paths
+    base: Hazards
     columns: Ints
 
     @property
-    def inner(self) -> Sequence[Paths]:
+    def inner(self) -> Sequence[Hazards]:
         return (self.base,)
 
     @cached_property
@@ -152,6 +152,6 @@ class Columns(Paths):
         return self.base.tail_index()[self.columns]
 
 
-def taken(paths: Paths, columns: Ints) -> Paths:
+def taken(hazards: Hazards, columns: Ints) -> Hazards:
     """Some draws, or a single curve as it is, since that goes with every draw."""
-    return paths if paths.width == 1 else paths.take(columns)
+    return hazards if hazards.width == 1 else hazards.take(columns)

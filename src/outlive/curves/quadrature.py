@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from outlive.arrays import Floats
-from outlive.curves.paths import BLOCK, in_blocks, spans
+from outlive.curves.paths import BLOCK, chunks, in_blocks
 
 _DEGREE = 16
 # Just inside Chebyshev's extrema: a sharp fall next to an edge is seen, and a jump on the edge is not.
@@ -43,7 +43,7 @@ def resolve(
     left, right = edges[:-1], edges[1:]
     for depth in range(_DEEPEST + 1):
         rough = np.zeros(len(left), bool)
-        for span in spans(len(left), width * len(_NODES), 4 * BLOCK):
+        for span in chunks(len(left), width * len(_NODES), 4 * BLOCK):
             half = (right[span] - left[span])[:, None] / 2
             points = left[span, None] + half * (1 + _NODES)
             values = in_blocks(function, points.ravel(), width).reshape(*points.shape, width)
@@ -58,14 +58,14 @@ def resolve(
 
 
 @dataclass(frozen=True, eq=False)
-class Primitive:
+class Antiderivative:
     """The integrals of some functions from the first edge, as a Chebyshev series on each panel."""
 
     edges: Floats
     series: Floats
 
     @classmethod
-    def of(cls, pieces: Iterator[Panels]) -> "Primitive":
+    def of(cls, pieces: Iterator[Panels]) -> "Antiderivative":
         """Put the panels in order, and carry each one's total into the next."""
         left, right, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
         order = left.argsort()

@@ -1,4 +1,4 @@
-"""What can be predicted. Each takes paths and T points, and gives an array of shape (T, width)."""
+"""What can be predicted. Each takes hazards and T points, and gives an array of shape (T, width)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,61 +8,61 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.curves.area import area
-from outlive.curves.paths import Paths, in_blocks, spans
+from outlive.curves.paths import Hazards, chunks, in_blocks
 from outlive.curves.quadrature import interpolated
 from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import tail_share
 
-Quantity: TypeAlias = Callable[[Paths, Floats], Floats]
+Quantity: TypeAlias = Callable[[Hazards, Floats], Floats]
 
 _MANY_TIMES = 100
 _MOST_VALUES = 1 << 21
 
 
-def cumhaz(paths: Paths, times: Floats) -> Floats:
+def cumhaz(hazards: Hazards, times: Floats) -> Floats:
     """H(t). Many smooth draws at many times are interpolated, where that is good to ten digits."""
-    paths.check_time(times.max(initial=0.0))
-    if paths.width == 1 or len(times) < _MANY_TIMES or len(paths.kinks):
-        return in_blocks(paths.cumhaz, times, paths.width)
-    result, inside = np.empty((len(times), paths.width)), (times > 0) & (times < np.inf)
+    hazards.check_time(times.max(initial=0.0))
+    if hazards.width == 1 or len(times) < _MANY_TIMES or len(hazards.breakpoints):
+        return in_blocks(hazards.cumhaz, times, hazards.width)
+    result, inside = np.empty((len(times), hazards.width)), (times > 0) & (times < np.inf)
     logs = None
     if inside.any():
-        logs = interpolated(lambda x: np.log(paths.cumhaz(np.exp(x))), np.log(times[inside]), paths.width)
+        logs = interpolated(lambda x: np.log(hazards.cumhaz(np.exp(x))), np.log(times[inside]), hazards.width)
     if logs is None:
-        return in_blocks(paths.cumhaz, times, paths.width)
+        return in_blocks(hazards.cumhaz, times, hazards.width)
     if inside.all():
         return np.exp(logs, out=logs)
-    result[inside], result[~inside] = np.exp(logs, out=logs), cumhaz(paths, times[~inside])
+    result[inside], result[~inside] = np.exp(logs, out=logs), cumhaz(hazards, times[~inside])
     return result
 
 
-def survival(paths: Paths, times: Floats) -> Floats:
+def survival(hazards: Hazards, times: Floats) -> Floats:
     """S(t)."""
-    return np.exp(-cumhaz(paths, times))
+    return np.exp(-cumhaz(hazards, times))
 
 
-def hazard(paths: Paths, times: Floats) -> Floats:
+def hazard(hazards: Hazards, times: Floats) -> Floats:
     """h(t)."""
-    paths.check_time(times.max(initial=0.0))
-    return in_blocks(paths.hazard, times, paths.width)
+    hazards.check_time(times.max(initial=0.0))
+    return in_blocks(hazards.hazard, times, hazards.width)
 
 
-def quantile(paths: Paths, shares: Floats) -> Floats:
+def quantile(hazards: Hazards, shares: Floats) -> Floats:
     """The time by which each share has had the event."""
-    times = in_blocks(paths.time_of, -np.log1p(-shares), paths.width)
-    paths.check_time(times.max(initial=0.0))
+    times = in_blocks(hazards.time_of, -np.log1p(-shares), hazards.width)
+    hazards.check_time(times.max(initial=0.0))
     return times
 
 
 @dataclass(frozen=True)
 class Area:
-    """The restricted mean, with a force of discount per unit of time. Draws need fewer digits."""
+    """The restricted mean, with a discount_rate of discount per unit of time. Draws need fewer digits."""
 
-    force: float = 0.0
+    discount_rate: float = 0.0
 
-    def __call__(self, paths: Paths, times: Floats) -> Floats:
-        paths.check_time(times.max(initial=0.0))
-        return area(paths, times, self.force, 1e-10 if paths.width == 1 else 1e-7)
+    def __call__(self, hazards: Hazards, times: Floats) -> Floats:
+        hazards.check_time(times.max(initial=0.0))
+        return area(hazards, times, self.discount_rate, 1e-10 if hazards.width == 1 else 1e-7)
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ class Transition:
 
     cycle: float
 
-    def __call__(self, paths: Paths, times: Floats) -> Floats:
-        start, end = cumhaz(paths, times), cumhaz(paths, times + self.cycle)
+    def __call__(self, hazards: Hazards, times: Floats) -> Floats:
+        start, end = cumhaz(hazards, times), cumhaz(hazards, times + self.cycle)
         return np.where(np.isinf(start), 1.0, -np.expm1(np.minimum(start - end, 0.0))) + 0.0
 
 
@@ -91,7 +91,7 @@ def band(
     values = np.array([estimate, *np.full((2, *estimate.shape), np.nan)])
     share = None if level is None else tail_share(level)
     if draws is not None and (share is not None or posterior):
-        for rows in spans(len(estimate), width, _MOST_VALUES):
+        for rows in chunks(len(estimate), width, _MOST_VALUES):
             drawn = draws(rows).reshape(*estimate[rows].shape, -1)
             values[:, rows] = summarised(estimate[rows], drawn, share, posterior)
     return Band(*(each.T.ravel() for each in values))

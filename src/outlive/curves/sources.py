@@ -10,32 +10,32 @@ from outlive.curves.draws import Draws
 from outlive.errors import OutliveError
 
 
-class Source(NamedTuple):
-    """A fit whose draws have been moved round by `turn` places. `look` sums up its model and the profile."""
+class DrawSource(NamedTuple):
+    """A fit whose draws have been moved round by `shift` places. `signature` sums up its model and the profile."""
 
     draws: Draws
-    look: int
-    turn: int = 0
+    signature: int
+    shift: int = 0
 
-    def echoes(self, other: "Source") -> bool:
+    def shares_draws_with(self, other: "DrawSource") -> bool:
         """Whether two fits to identical records are for different patients, yet share their draws.
 
         Other profiles of the very same rows are taken for one fit made twice, and stay correlated.
         """
-        if self.turn != other.turn or self.draws.stream != other.draws.stream:
+        if self.shift != other.shift or self.draws.stream != other.draws.stream:
             return False
         mine, theirs = self.draws.estimate, other.draws.estimate
         same_rows = np.array_equal(mine.model.sample.positions, theirs.model.sample.positions)
-        return self.look == other.look or not (
+        return self.signature == other.signature or not (
             same_rows and isclose(mine.loglik, theirs.loglik, rel_tol=1e-9)
         )
 
-    def turned(self, places: int) -> "Source":
+    def shifted(self, places: int) -> "DrawSource":
         """Moved further round."""
-        return self._replace(turn=self.turn + places)
+        return self._replace(shift=self.shift + places)
 
 
-def turn_between(first: Collection[Source], second: Collection[Source]) -> int:
+def shift_between(first: Collection[DrawSource], second: Collection[DrawSource]) -> int:
     """How far to move the second curve's draws, so that one fit's stay paired and separate fits' do not.
 
     Draws are in random order, so a move of one place is enough to make them independent.
@@ -45,8 +45,8 @@ def turn_between(first: Collection[Source], second: Collection[Source]) -> int:
         if one.draws.origin == other.draws.origin:
             if one.draws.stream != other.draws.stream:
                 raise OutliveError("Curves from one fit must share their draws. Give both the same seed=.")
-            return one.turn - other.turn
-    turn = 0
-    while any(one.echoes(other.turned(turn)) for one, other in pairs):
-        turn += 1
-    return turn
+            return one.shift - other.shift
+    shift = 0
+    while any(one.shares_draws_with(other.shifted(shift)) for one, other in pairs):
+        shift += 1
+    return shift

@@ -9,7 +9,7 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.curves.draws import Draws
 from outlive.curves.linked import linked_normals
-from outlive.curves.paths import Paths, merged
+from outlive.curves.paths import Hazards, merged
 from outlive.data.sample import Sample
 from outlive.estimation.step_estimate import StepEstimate
 
@@ -17,10 +17,10 @@ _MOST_STEPS = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Steps(Paths):
+class Steps(Hazards):
     """The estimate itself or, given a `stream`, `count` draws in which each step's hazard is beta.
 
-    Past 500 steps, neighbours share a draw. The draws are ordered to go with those of the `leaders`, if
+    Past 500 steps, neighbours share a draw. The draws are ordered to go with those of the `parent_fits`, if
     those were fitted to the estimate's `patients`.
     """
 
@@ -28,7 +28,7 @@ class Steps(Paths):
     count: int = 1
     stream: int | None = None
     patients: Sample | None = None
-    leaders: Sequence[tuple[Draws, Ints]] = ()
+    parent_fits: Sequence[tuple[Draws, Ints]] = ()
 
     @cached_property
     def width(self) -> int:
@@ -39,7 +39,7 @@ class Steps(Paths):
         return merged(self.source.times[:: 1 if self.stream is None else self._stride])
 
     @cached_property
-    def kinks(self) -> Floats:
+    def breakpoints(self) -> Floats:
         return self.jumps
 
     @property
@@ -69,7 +69,7 @@ class Steps(Paths):
         """Give each step's draws the ranks of its linked normals, which leaves its own law as it is."""
         if self.patients is None or not len(ends):
             return
-        for draws, columns in self.leaders:
+        for draws, columns in self.parent_fits:
             if (normals := linked_normals(draws, self.patients, ends, columns)) is not None:
                 rows = np.flatnonzero(normals.any(axis=1))[:, None]
                 order = columns[np.argsort(-normals[rows[:, 0]], axis=1)]

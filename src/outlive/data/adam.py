@@ -12,9 +12,9 @@ from outlive.data.evaluate import evaluate
 from outlive.data.expression import Node
 from outlive.data.formula import Response
 from outlive.data.labels import combine
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.units import unit_name
-from outlive.data.values import Factor, Values, as_factor, fold, label
+from outlive.data.values import Column, Factor, as_factor, label, normalise_label
 from outlive.errors import OutliveError, listing
 
 # The columns that tell one analysis of a subject from another.
@@ -23,7 +23,9 @@ _QUALIFIER = re.compile(
 )
 
 
-def check_endpoints(table: Table, groups: Ints | None, response: Response, variables: Sequence[Node]) -> Ints:
+def check_endpoints(
+    table: DataTable, groups: Ints | None, response: Response, variables: Sequence[Node]
+) -> Ints:
     """Refuse a group of several endpoints or units. Gives the groups, split by any qualifier in the formula."""
     qualifiers = [node for node in variables if node.columns and all(map(_QUALIFIER.fullmatch, node.columns))]
     groups = np.zeros(len(table), np.intp) if groups is None else groups
@@ -39,7 +41,7 @@ def check_endpoints(table: Table, groups: Ints | None, response: Response, varia
     return groups
 
 
-def check_subjects(table: Table, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:
+def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:
     """Refuse a subject who has several rows in one group, unless each starts after the one before has ended."""
     subjects = as_factor(table.identifiers("USUBJID"))
     known = np.flatnonzero(subjects.codes >= 0)
@@ -61,9 +63,9 @@ def check_subjects(table: Table, groups: Ints, entry: Floats | None, exit_times:
     )
 
 
-def recorded_unit(times: Sequence[Node], table: Table, stated: str | None) -> str | None:
+def recorded_unit(times: Sequence[Node], table: DataTable, stated: str | None) -> str | None:
     """The unit that AVALU gives to a time of AVAL, or else the `stated` one. They must agree."""
-    if not (any(fold(node.column) == "aval" for node in times) and table.has("AVALU")):
+    if not (any(normalise_label(node.column) == "aval" for node in times) and table.has("AVALU")):
         return stated
     units = list(map(label, _units(table).observed().levels))
     if stated is not None and set(units) - {stated}:
@@ -76,23 +78,23 @@ def recorded_unit(times: Sequence[Node], table: Table, stated: str | None) -> st
     return None
 
 
-def _units(table: Table) -> Factor:
+def _units(table: DataTable) -> Factor:
     factor = as_factor(table.column("AVALU"))
-    names = list(map(fold, factor.levels))
+    names = list(map(normalise_label, factor.levels))
     for position, name in enumerate(names):
         with suppress(OutliveError):
             names[position] = unit_name(name)
     return factor.relabel(names)
 
 
-def _differs(table: Table, name: str, first: Ints, second: Ints) -> bool:
+def _differs(table: DataTable, name: str, first: Ints, second: Ints) -> bool:
     with suppress(OutliveError):  # A column of lists, or one of two that share a name.
         codes = as_factor(table.column(name)).codes
         return bool((codes[first] != codes[second]).any())
     return False
 
 
-def _with_blanks(values: Values) -> Factor:
+def _with_blanks(values: Column) -> Factor:
     """A column in which blank is a value, as it is in ADaM's flags."""
     factor = as_factor(values)
     return Factor(factor.codes.astype(np.intp) % (len(factor.levels) + 1), (*factor.levels, "blank"))

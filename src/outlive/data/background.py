@@ -9,7 +9,7 @@ from outlive.data.mortality import Mortality
 from outlive.data.options import DataOptions
 from outlive.data.rows import amounts
 from outlive.data.sample import Background, Outcome
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.units import years_per
 from outlive.data.values import as_array
 from outlive.errors import OutliveError
@@ -18,7 +18,7 @@ _OLDEST = 130
 
 
 def read_background(
-    outcome: Outcome, table: Table, options: DataOptions, unit: str | None, scale: float
+    outcome: Outcome, table: DataTable, options: DataOptions, unit: str | None, scale: float
 ) -> Background | None:
     """The background in the outcome's `unit`, which the data's times reached when multiplied by `scale`."""
     source = options.get("background")

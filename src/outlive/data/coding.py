@@ -12,7 +12,7 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data import limits
 from outlive.data.terms import RightSide
-from outlive.data.values import Factor, Values, label
+from outlive.data.values import Column, Factor, label
 from outlive.errors import OutliveError
 
 Levels: TypeAlias = tuple[object, ...] | None
@@ -54,7 +54,7 @@ class Coding:
         edges = accumulate(self._widths, initial=0)
         return [(name, slice(*span)) for name, span in zip(names, pairwise(edges), strict=True)]
 
-    def matrix(self, variables: Sequence[Values], length: int) -> Floats:
+    def matrix(self, variables: Sequence[Column], length: int) -> Floats:
         """The columns, as the rows of a new array. Factors must have this coding's levels."""
         if len(self._recipes) * length > limits.DESIGN_CELLS:
             raise OutliveError(
@@ -113,7 +113,7 @@ class Coding:
         )
 
 
-def coding_of(side: RightSide, variables: Sequence[Values], groups_only: bool) -> Coding:
+def coding_of(side: RightSide, variables: Sequence[Column], groups_only: bool) -> Coding:
     """The coding of these variables. One with no factor depends on the formula alone, and is reused."""
     levels = tuple([values.levels if isinstance(values, Factor) else None for values in variables])
     return Coding(side, levels, groups_only) if any(levels) else _numeric_coding(side, groups_only)

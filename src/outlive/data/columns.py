@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from outlive.data import limits
-from outlive.data.values import Array, Factor, Values, collation, fold, label, logical
+from outlive.data.values import Array, Column, Factor, collation, label, logical, normalise_label
 from outlive.errors import OutliveError
 
 # AA, Aa and aa differ only in case, and mean different things.
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1)+")
 
 
-def to_values(column: Any, name: str) -> Values:
+def to_values(column: Any, name: str) -> Column:
     """A column's values. An array of numbers may share the column's memory."""
     if isinstance(column, np.ma.MaskedArray):
         column = column.tolist()
@@ -45,10 +45,10 @@ def to_values(column: Any, name: str) -> Values:
 def merge_spellings(text: Factor) -> tuple[Factor, list[str]]:
     """Merge labels that differ only in case under the commonest spelling, and list those spellings."""
     labels = list(map(str, text.levels[: limits.GROUPS + 1]))
-    if len(labels) > limits.GROUPS or len(set(map(fold, labels))) == len(labels):
+    if len(labels) > limits.GROUPS or len(set(map(normalise_label, labels))) == len(labels):
         return text, []
     # Capitals sort last, and win a tie.
-    merged = commonest_spellings(labels[::-1], text.tally()[::-1].tolist(), fold)[::-1]
+    merged = commonest_spellings(labels[::-1], text.tally()[::-1].tolist(), normalise_label)[::-1]
     changed = dict.fromkeys(new for old, new in zip(labels, merged, strict=True) if old != new)
     return text.relabel(merged), list(map(repr, changed))
 
@@ -61,7 +61,7 @@ def commonest_spellings(
     >>> commonest_spellings(["drug", "Drug", "Aa", "AA"], [1, 2, 1, 2], str.lower)
     ['Drug', 'Drug', 'Aa', 'AA']
     """
-    keys = [text if _GENOTYPE.fullmatch(fold(text)) else key(text) for text in labels]
+    keys = [text if _GENOTYPE.fullmatch(normalise_label(text)) else key(text) for text in labels]
     tallies: dict[Hashable, Counter[str]] = defaultdict(Counter)
     for each, text, count in zip(keys, labels, counts, strict=True):
         tallies[each][text] += count
@@ -75,7 +75,7 @@ def _series(column: Any, name: str) -> "pd.Series[Any]":
         raise _not_a_column(name) from None
 
 
-def _from_array(column: Any, name: str) -> Values:
+def _from_array(column: Any, name: str) -> Column:
     array: Array = np.asarray(column)
     if array.ndim != 1:
         raise _not_a_column(name)
@@ -99,7 +99,7 @@ def _tidy(factor: Factor) -> Factor:
     return factor.relabel([level.strip() if isinstance(level, str) else level for level in factor.levels])
 
 
-def _from_objects(factor: Factor) -> Values:
+def _from_objects(factor: Factor) -> Column:
     """Give objects the type that they share, or else make them text."""
     kinds = set(map(type, factor.levels))
     if kinds and kinds <= {bool, np.bool_}:

@@ -13,9 +13,9 @@ from outlive.data.evaluate import evaluate, numbers
 from outlive.data.expression import Node, column
 from outlive.data.labels import Labels, label_rows
 from outlive.data.slips import find_level
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.terms import RightSide
-from outlive.data.values import Factor, Values, as_factor, label, number
+from outlive.data.values import Column, Factor, as_factor, label, number
 from outlive.errors import OutliveError, listing
 
 _FEW_LEVELS = 10
@@ -28,10 +28,10 @@ class Covariates:
     """A right-hand side, evaluated in every row. Its arrays may share the user's memory."""
 
     side: RightSide
-    variables: list[Values]
+    variables: list[Column]
     strata: dict[str, Factor]
     offset: Floats | None
-    table: Table
+    table: DataTable
 
     def design(self, rows: Ints | None, groups_only: bool) -> Design:
         """The design of some rows (None for all), coding only the levels that they have."""
@@ -71,7 +71,7 @@ class Covariates:
 
 
 def read_covariates(
-    side: RightSide, table: Table, reference: Mapping[str, object], size: float
+    side: RightSide, table: DataTable, reference: Mapping[str, object], size: float
 ) -> Covariates:
     """Evaluate and check a right-hand side. `size` is the number of subjects."""
     variables = [_variable(node, table, reference, size) for node in side.variables]
@@ -79,14 +79,14 @@ def read_covariates(
     return Covariates(side, variables, strata, read_offset(side, table), table)
 
 
-def read_offset(side: RightSide, table: Table) -> Floats | None:
+def read_offset(side: RightSide, table: DataTable) -> Floats | None:
     """The sum of the offsets."""
     if not side.offsets:
         return None
     return sum((finite_numbers(node, table) for node in side.offsets), np.zeros(len(table)))
 
 
-def finite_numbers(node: Node, table: Table) -> Floats:
+def finite_numbers(node: Node, table: DataTable) -> Floats:
     """An expression's values, which must be finite numbers."""
     values = numbers(node, table)
     if np.count_nonzero(finite := np.isfinite(values)) < len(finite):
@@ -134,13 +134,13 @@ def _without_spread(design: Design) -> OutliveError:
     )
 
 
-def _own(values: Values, rows: Ints | None) -> Values:
+def _own(values: Column, rows: Ints | None) -> Column:
     if rows is not None:
         return values[rows]
     return values if isinstance(values, Factor) else values.copy()
 
 
-def _variable(node: Node, table: Table, reference: Mapping[str, object], size: float) -> Values:
+def _variable(node: Node, table: DataTable, reference: Mapping[str, object], size: float) -> Column:
     values = evaluate(node, table)
     if not isinstance(values, Factor):
         return values if values.dtype.kind in "iu" else finite_numbers(node, table)
@@ -158,7 +158,7 @@ def _variable(node: Node, table: Table, reference: Mapping[str, object], size: f
     return factor
 
 
-def _refuse_disguised(node: Node, text: Factor, table: Table) -> None:
+def _refuse_disguised(node: Node, text: Factor, table: DataTable) -> None:
     """Refuse text that is really numbers or dates."""
     numeric = ~np.isnan([number(level) for level in text.levels])
     fix = f"If they are categories, write factor({node})."

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from dateutil import parser
 
-from outlive.data.table import Table, examples
-from outlive.data.values import Array, Factor, Values, as_factor, is_kind, label, number
+from outlive.data.table import DataTable, examples
+from outlive.data.values import Array, Column, Factor, as_factor, is_kind, label, number
 from outlive.errors import OutliveError, listing
 
 _DAY_AND_MONTH = re.compile(r"(?:[a-z]+[., ]+)?(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d\d|\d{4})(?!\d)", re.IGNORECASE)
@@ -29,26 +29,26 @@ class _Calendar(parser.parserinfo):
 _PARSER = parser.parser(_Calendar())
 
 
-def looks_like_dates(values: Values) -> bool:
+def looks_like_dates(values: Column) -> bool:
     """Whether these are dates, as such or as text."""
     if isinstance(values, Factor):
         return any(any(_readings(text)) for text in map(label, values.levels[:200]) if not _is_serial(text))
     return is_kind(values, "M")
 
 
-def are_compact_dates(values: Values) -> bool:
+def are_compact_dates(values: Column) -> bool:
     """Whether every number spells a date, as 20210325 and 25032021 do."""
     if not _all_between(values, 1_011_900, 31_122_099):
         return False
     return all(any(_readings(text)) for text in map(label, as_factor(values).levels))
 
 
-def are_excel_serials(values: Values) -> bool:
+def are_excel_serials(values: Column) -> bool:
     """Whether every number could be a recent date that has lost its format in Excel."""
     return _all_between(values, *_EXCEL_SERIALS)
 
 
-def refuse_six_digit_dates(values: Values, name: str) -> None:
+def refuse_six_digit_dates(values: Column, name: str) -> None:
     """Numbers such as 210325 would be subtracted as they stand. Five that spell dates are no coincidence."""
     if _all_between(values, 10_100, 991_231) and len(levels := as_factor(values).levels) >= 5:
         texts = [label(level).zfill(6) for level in levels]
@@ -56,20 +56,20 @@ def refuse_six_digit_dates(values: Values, name: str) -> None:
             raise OutliveError(f"{name} seems to hold dates of six digits, such as {texts[0]}. {_ISO_FIX}")
 
 
-def refuse_far_dates(dates: Array, name: str, table: Table) -> None:
+def refuse_far_dates(dates: Array, name: str, table: DataTable) -> None:
     """A date such as 9999-12-31 stands for none, and would give thousands of years of follow-up."""
     far = (dates < np.datetime64(f"{_FIRST_YEAR}")) | (dates >= np.datetime64(f"{_LAST_YEAR + 1}"))
     problem = f"{name} has a date outside the years {_FIRST_YEAR} to {_LAST_YEAR}"
     table.refuse(far, problem, f"Give the day last seen, or a cut-off as in pmin({name}, '2021-03-25').")
 
 
-def _all_between(values: Values, least: int, most: int) -> bool:
+def _all_between(values: Column, least: int, most: int) -> bool:
     if isinstance(values, Factor) or values.dtype.kind not in "iuf":
         return False
     return not ((values < least) | (values > most)).any()
 
 
-def read_dates(columns: Mapping[str, Values], table: Table) -> list[Array]:
+def read_dates(columns: Mapping[str, Column], table: DataTable) -> list[Array]:
     """The columns as dates. They share one order of day and month, which their values must settle."""
     texts = {name: as_factor(values) for name, values in columns.items() if not is_kind(values, "M")}
     found = {text: _readings(text) for factor in texts.values() for text in map(label, factor.levels)}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints, Rows
 from outlive.data.coding import Coding
-from outlive.data.values import Values
+from outlive.data.values import Column
 
 _BLOCK = 8192
 _MOST_LEVELS = 10
@@ -26,7 +26,7 @@ class Design:
     columns: Floats
     offset: Floats | None = None
     coding: Coding | None = None
-    raw: Mapping[str, Values] = field(default_factory=dict)
+    raw: Mapping[str, Column] = field(default_factory=dict)
 
     def take(self, rows: Rows) -> "Design":
         """The design of some rows."""
@@ -35,7 +35,7 @@ class Design:
         return replace(self, columns=self.columns[:, rows], offset=offset, raw=raw)
 
     @property
-    def variables(self) -> dict[str, Values]:
+    def variables(self) -> dict[str, Column]:
         """The data's columns behind the design, its strata and its offset."""
         if self.coding is None:
             return {}

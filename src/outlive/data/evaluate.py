@@ -17,12 +17,12 @@ from outlive.data.dates import (
     refuse_six_digit_dates,
 )
 from outlive.data.expression import COMPARISONS, Node
-from outlive.data.table import Table, examples
+from outlive.data.table import DataTable, examples
 from outlive.data.values import (
     DAY,
     Array,
+    Column,
     Factor,
-    Values,
     as_array,
     as_factor,
     find_levels,
@@ -61,7 +61,7 @@ _OPERATORS: dict[str | None, np.ufunc] = {
 }
 
 
-def evaluate(node: Node, table: Table) -> Values:
+def evaluate(node: Node, table: DataTable) -> Column:
     """An expression's values, which may share the user's memory. A missing value gives a missing result."""
     values = table.evaluated.get(node.text)
     if values is None:
@@ -69,12 +69,12 @@ def evaluate(node: Node, table: Table) -> Values:
     return values
 
 
-def numbers(node: Node, table: Table) -> Floats:
+def numbers(node: Node, table: DataTable) -> Floats:
     """An expression's values as numbers, which may share the user's memory."""
     return table.numbers(evaluate(node, table), node)
 
 
-def truth(node: Node, table: Table) -> Floats:
+def truth(node: Node, table: DataTable) -> Floats:
     """A condition as 1, 0 or NaN."""
     values = evaluate(node, table)
     fix = f"Compare it with a value, as in {node} == ..."
@@ -109,7 +109,7 @@ def check_functions(node: Node) -> None:
             raise unknown("function", part.function, (name for name in _FUNCTIONS if name[0].isalpha()))
 
 
-def _compute(node: Node, table: Table) -> Values:
+def _compute(node: Node, table: DataTable) -> Column:
     if node.column is not None:
         return table.column(node.column)
     if isinstance(node.value, str):
@@ -124,7 +124,7 @@ def _compute(node: Node, table: Table) -> Values:
         return _FUNCTIONS[node.function](node, table)
 
 
-def _operands(node: Node, table: Table) -> list[Array]:
+def _operands(node: Node, table: DataTable) -> list[Array]:
     """The arguments as dates if they are dates, or else as numbers."""
     if not node.arguments or any(node.keywords):
         raise OutliveError(f"Cannot read {node}. Write it as {node.function}(x, y).")
@@ -150,7 +150,7 @@ def _operands(node: Node, table: Table) -> list[Array]:
     return [numbers(part, table) for part in node.arguments]
 
 
-def _arithmetic(node: Node, table: Table) -> Values:
+def _arithmetic(node: Node, table: DataTable) -> Column:
     operands = _operands(node, table)
     if len(operands) == 1:
         return -operands[0] if node.function == "-" else operands[0]
@@ -160,7 +160,7 @@ def _arithmetic(node: Node, table: Table) -> Values:
     return result * DAY if in_days and node.function in ("+", "-", "pmin", "pmax") else result
 
 
-def _compare(node: Node, table: Table) -> Values:
+def _compare(node: Node, table: DataTable) -> Column:
     left, right = (evaluate(part, table) for part in node.arguments)
     if isinstance(left, Factor) and isinstance(right, Factor) and node.function in ("==", "!="):
         if node.arguments[0].value is not None:
@@ -172,7 +172,7 @@ def _compare(node: Node, table: Table) -> Values:
     return logical(_OPERATORS[node.function](first, second), is_missing(first) | is_missing(second))
 
 
-def _among(node: Node, table: Table) -> Values:
+def _among(node: Node, table: DataTable) -> Column:
     subject, choices = node.arguments[0], constants(node.arguments[1])
     values = evaluate(subject, table)
     if isinstance(values, Factor) and any(isinstance(choice, str) for choice in choices):
@@ -183,7 +183,7 @@ def _among(node: Node, table: Table) -> Values:
     return logical(np.isin(numbers(subject, table), wanted), is_missing(values))
 
 
-def _logic(node: Node, table: Table) -> Values:
+def _logic(node: Node, table: DataTable) -> Column:
     flags = np.array([truth(part, table) for part in node.arguments])
     missing = np.isnan(flags).any(axis=0)
     if node.function == "!":
@@ -192,18 +192,18 @@ def _logic(node: Node, table: Table) -> Values:
     return logical(decided if node.function == "|" else ~decided, missing & ~decided)
 
 
-def _log(node: Node, table: Table) -> Values:
+def _log(node: Node, table: DataTable) -> Column:
     bound = node.bind("x", "base")
     result = np.log(numbers(bound["x"], table))
     return result / np.log(numbers(bound["base"], table)) if "base" in bound else result
 
 
-def _as_numeric(node: Node, table: Table) -> Values:
+def _as_numeric(node: Node, table: DataTable) -> Column:
     values = evaluate(_only(node), table)
     return values if is_kind(values, "m") else numbers(_only(node), table)
 
 
-def _ifelse(node: Node, table: Table) -> Values:
+def _ifelse(node: Node, table: DataTable) -> Column:
     bound = node.bind("test", "yes", "no", required=3)
     test, yes, no = truth(bound["test"], table), evaluate(bound["yes"], table), evaluate(bound["no"], table)
     if is_kind(yes, "iuf") and is_kind(no, "iuf"):
@@ -213,7 +213,7 @@ def _ifelse(node: Node, table: Table) -> Values:
     return to_values(chosen, node.text)
 
 
-def _factor(node: Node, table: Table) -> Values:
+def _factor(node: Node, table: DataTable) -> Column:
     bound = node.bind("x", "levels", "labels")
     factor = replace(as_factor(evaluate(bound["x"], table)), declared=True)
     if "levels" not in bound and "labels" not in bound:
@@ -230,7 +230,7 @@ def _factor(node: Node, table: Table) -> Values:
     return result
 
 
-def _relevel(node: Node, table: Table) -> Values:
+def _relevel(node: Node, table: DataTable) -> Column:
     bound = node.bind("x", "ref", required=2)
     factor = replace(as_factor(evaluate(bound["x"], table)), declared=True)
     return factor.starting_at(max(find_levels(constants(bound["ref"]), factor.levels), default=-1))
@@ -240,7 +240,7 @@ def _only(node: Node) -> Node:
     return node.bind("x")["x"]
 
 
-_FUNCTIONS: dict[str, Callable[[Node, Table], Values]] = {
+_FUNCTIONS: dict[str, Callable[[Node, DataTable], Column]] = {
     **dict.fromkeys(("(", "I", "as.Date"), lambda node, table: evaluate(_only(node), table)),
     "as.numeric": _as_numeric,
     **dict.fromkeys(("factor", "as.factor"), _factor),

@@ -8,8 +8,8 @@ from outlive.arrays import Bools
 from outlive.data.evaluate import evaluate
 from outlive.data.expression import Node, literal
 from outlive.data.slips import check_labels
-from outlive.data.table import Table, examples
-from outlive.data.values import Factor, Values, as_factor, fold, number
+from outlive.data.table import DataTable, examples
+from outlive.data.values import Column, Factor, as_factor, normalise_label, number
 from outlive.errors import OutliveError, listing
 
 # An answer means whatever the column asks. A state means the same in any column.
@@ -27,7 +27,7 @@ _EVENT_NAME = re.compile(
 )
 
 
-def read_events(node: Node, table: Table, reversed_flag: bool) -> Bools:
+def read_events(node: Node, table: DataTable, reversed_flag: bool) -> Bools:
     """Whether each row is an event. With `reversed_flag`, yes and any positive whole number mean censored."""
     values = evaluate(node, table)
     words = _words(values) if isinstance(values, Factor) else []
@@ -51,7 +51,7 @@ def read_events(node: Node, table: Table, reversed_flag: bool) -> Bools:
 def _words(values: Factor) -> list[str]:
     """The levels, with F spelt out: a failure beside suspensions, false beside an answer, and else unknown."""
     words = [
-        re.sub(r"^\d ?[:=] ?", "", fold(level)) for level in values.levels
+        re.sub(r"^\d ?[:=] ?", "", normalise_label(level)) for level in values.levels
     ]  # As in cBioPortal's 1:DECEASED.
     others = [word for word in words if word != "f"]
     # S is a suspension only beside failures. Elsewhere it could be a success or a stroke.
@@ -76,7 +76,7 @@ def _refuse_censoring_flag(node: Node, words: list[str]) -> None:
         )
 
 
-def _refuse_codes(node: Node, values: Values, other: Bools, table: Table, reversed_flag: bool) -> None:
+def _refuse_codes(node: Node, values: Column, other: Bools, table: DataTable, reversed_flag: bool) -> None:
     levels = as_factor(values).observed().levels
     if reversed_flag:
         problem = f"The censoring flag {node} has {examples(values, other)}"

@@ -31,8 +31,8 @@ def difference(first: "Sample", second: "Sample") -> str | None:
         return f"they use another time unit ({first.time_unit} and {second.time_unit})"
     if one is not other and first.records_digest != second.records_digest:
         return _other_times(first, second)
-    if (one.weights is None) != (other.weights is None) or not _same(
-        first, one.weights, second, other.weights
+    if (one.sampling_weights is None) != (other.sampling_weights is None) or not _same(
+        first, one.sampling_weights, second, other.sampling_weights
     ):
         return "they use other weights"
     hazards = [_partial_background(sample) for sample in (first, second)]

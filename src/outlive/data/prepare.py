@@ -22,8 +22,8 @@ from outlive.data.roles import endpoint_columns, subject_column
 from outlive.data.rows import parse_where
 from outlive.data.sample import Sample
 from outlive.data.slips import find_level
-from outlive.data.table import Table
-from outlive.data.values import Factor, as_array, as_factor, collation, fold, is_kind, label
+from outlive.data.table import DataTable
+from outlive.data.values import Factor, as_array, as_factor, collation, is_kind, label, normalise_label
 from outlive.errors import OutliveError, listing
 
 _FEW_CODES = 10
@@ -101,17 +101,17 @@ def prepare_groups(
     if not isinstance(names, Sequence) or not names or not all(isinstance(name, str) for name in names):
         raise OutliveError("by must be the name of a column, or a list of names.")
     check_options(options)
-    reference = {fold(name): level for name, level in (options.get("reference") or {}).items()}
-    grouping = set(map(fold, names))
+    reference = {normalise_label(name): level for name, level in (options.get("reference") or {}).items()}
+    grouping = set(map(normalise_label, names))
     options["reference"] = {
-        n: v for n, v in (options.get("reference") or {}).items() if fold(n) not in grouping
+        n: v for n, v in (options.get("reference") or {}).items() if normalise_label(n) not in grouping
     }
     records = Records(formula, data, tuple(names), options, Rules(needs_events, events_at_zero, groups_only))
     # Groups are listed before rows are dropped, so that one which loses every row is still reported.
     listed = records.grouped
     factors = {listed.resolve(name): _in_order(as_factor(listed.column(name))) for name in names}
-    for name in (name for name in factors if fold(name) in reference):
-        find_level(reference[fold(name)], factors[name].observed(), name)
+    for name in (name for name in factors if normalise_label(name) in reference):
+        find_level(reference[normalise_label(name)], factors[name].observed(), name)
     codes, members = combine(list(factors.values()), len(listed))
     if len(members) > limits.GROUPS:
         raise OutliveError(
@@ -130,7 +130,7 @@ def prepare_groups(
     in_use = {name: factor[kept] for name, factor in factors.items()}
     subjects, certain = _subjects(records)
     endpoints = tuple(
-        name for name in endpoint_columns(in_use, subjects, certain) if fold(name) not in reference
+        name for name in endpoint_columns(in_use, subjects, certain) if normalise_label(name) not in reference
     )
     total = _total(
         groups, [name not in endpoints for name in factors], codes, subjects if endpoints else None
@@ -146,7 +146,9 @@ def _subjects(records: Records) -> tuple[Ints | None, bool]:
     if name is None or records.outcome.counts is not None:
         return None, False
     with suppress(OutliveError):
-        return as_factor(records.table.identifiers(name)).codes.astype(np.intp) + 1, fold(name) == "usubjid"
+        return as_factor(records.table.identifiers(name)).codes.astype(np.intp) + 1, normalise_label(
+            name
+        ) == "usubjid"
     return None, False
 
 
@@ -174,21 +176,25 @@ def public_filter(
     if not where or not isinstance(formula, str):  # `prepare` refuses such a formula.
         return None
     check_options({"where": where})
-    table = Table(data)
+    table = DataTable(data)
     side = expand(parse_formula(formula)[1], tuple(table.names))
     groups = by if isinstance(by, list | tuple) else filter(None, [by])
     shown = [*groups, *labelled_columns(side.variables + side.strata)]
     linked = [options.get("id"), options.get("cluster"), *(name for c in side.clusters for name in c.columns)]
 
     def is_public(name: str) -> bool:
-        if is_design_column(name) or fold(name) in map(fold, shown):
+        if is_design_column(name) or normalise_label(name) in map(normalise_label, shown):
             return True
         values = table.column(name)
         return is_kind(values, "iuf") and len(pd.unique(as_array(values))) <= min(_FEW_CODES, len(table) / 5)
 
     def published(text: str) -> str:
         condition = parse_where(text, table)
-        identifiers = [name for name in condition.columns if fold(name) in map(fold, filter(None, linked))]
+        identifiers = [
+            name
+            for name in condition.columns
+            if normalise_label(name) in map(normalise_label, filter(None, linked))
+        ]
         safe = without_values(condition, is_public, identifiers)
         return safe.text if WITHHELD in safe.text else text
 

@@ -13,8 +13,8 @@ from outlive.data.design import Design
 from outlive.data.evaluate import evaluate
 from outlive.data.expression import Node, column
 from outlive.data.labels import Labels, combine, label_rows, name_rows
-from outlive.data.table import Table, examples
-from outlive.data.values import Factor, Values, as_array, as_factor, find_levels, is_kind, is_missing, label
+from outlive.data.table import DataTable, examples
+from outlive.data.values import Column, Factor, as_array, as_factor, find_levels, is_kind, is_missing, label
 from outlive.errors import OutliveError, listing, unknown
 
 
@@ -50,7 +50,7 @@ class Predictors:
         self.codings = [each.coding for each in designs if each.coding]
         self.raw = {name: values for each in designs for name, values in each.variables.items()}
         self.length = design.columns.shape[1]
-        self.table = Table(self.raw, merge_case=False)
+        self.table = DataTable(self.raw, merge_case=False)
         self.stratifiers = design.coding.side.strata if design.coding and strata else ()
 
     def own(self) -> Profiles:
@@ -59,7 +59,7 @@ class Predictors:
 
     def encode(self, newdata: object) -> Profiles:
         """A profile for each row of `newdata`."""
-        table = Table(_as_columns(newdata), "column of newdata", merge_case=False)
+        table = DataTable(_as_columns(newdata), "column of newdata", merge_case=False)
         length = len(table) if table.names else len(newdata) if isinstance(newdata, pd.DataFrame) else 1
         if not length:
             raise OutliveError("newdata has no rows.")
@@ -86,7 +86,7 @@ class Predictors:
         bound = {name for node in categories for name in node.columns}
         bound |= {name for name, values in self.raw.items() if not is_kind(values, "iuf")}
         typical = self._typical_rows(categories, sorted(bound - exact))[members] if bound - exact else members
-        columns: dict[str, Values] = {}
+        columns: dict[str, Column] = {}
         for name, values in self.raw.items():
             if name in bound:
                 columns[name] = values[members if name in exact else typical]
@@ -140,7 +140,7 @@ class Predictors:
         medians: Ints = order[sizes.cumsum() - sizes // 2 - 1]
         return medians[codes]
 
-    def _as_fitted(self, name: str, table: Table) -> Values:
+    def _as_fitted(self, name: str, table: DataTable) -> Column:
         """A column of newdata, with its labels spelt as in the sample."""
         values, fitted = table.column(name), self.raw[name]
         if not isinstance(values, Factor) or not isinstance(fitted, Factor):
@@ -148,7 +148,7 @@ class Predictors:
         found = zip(find_levels(values.levels, fitted.levels), values.levels, strict=True)
         return values.relabel([own if i < 0 else fitted.levels[i] for i, own in found])
 
-    def _encode_strata(self, table: Table) -> Labels | None:
+    def _encode_strata(self, table: DataTable) -> Labels | None:
         if self.strata is None or not self.stratifiers:
             return None
         factors = {node: _match(node, table, self._factor(node).levels) for node in self.stratifiers}
@@ -160,20 +160,20 @@ class Predictors:
         return Labels(np.array([known[name] for name in names], np.intp), self.strata.names)
 
 
-def _encode(design: Design, table: Table, length: int) -> Design:
+def _encode(design: Design, table: DataTable, length: int) -> Design:
     coding = design.coding
     if coding is None:
         if design.names:
             raise OutliveError("This design was not made from a formula, so it cannot encode newdata.")
         return Design((), np.empty((0, length)))
-    variables: list[Values] = [
+    variables: list[Column] = [
         finite_numbers(node, table) if levels is None else _match(node, table, levels)
         for node, levels in zip(coding.side.variables, coding.levels, strict=True)
     ]
     return Design(design.names, coding.matrix(variables, length), read_offset(coding.side, table))
 
 
-def _match(node: Node, table: Table, levels: tuple[object, ...]) -> Factor:
+def _match(node: Node, table: DataTable, levels: tuple[object, ...]) -> Factor:
     given = as_factor(evaluate(node, table))
     matched = given.recode(find_levels(given.levels, levels), levels)
     unseen = is_missing(matched)
@@ -195,7 +195,7 @@ def _as_columns(newdata: object) -> object:
     return {name: lists[name] if name in lists else [value] * length for name, value in given.items()}
 
 
-def _frame(columns: Mapping[str, Values], length: int) -> pd.DataFrame:
+def _frame(columns: Mapping[str, Column], length: int) -> pd.DataFrame:
     arrays = {name: as_array(values) for name, values in columns.items()}
     frame = pd.DataFrame(arrays, index=pd.RangeIndex(length)).infer_objects()
     whole = [name for name in frame if frame[name].dtype.kind == "f" and _is_whole(frame[name].to_numpy())]
@@ -206,7 +206,7 @@ def _is_whole(values: Floats) -> bool:
     return bool(((values == np.rint(values)) & (np.abs(values) < 1e15)).all())
 
 
-def _is_discrete(values: Values) -> bool:
+def _is_discrete(values: Column) -> bool:
     """Whether a column has no meaningful mean: a few labels, or a number with at most two values."""
     if isinstance(values, Factor):
         return values.declared or len(values.levels) <= 2

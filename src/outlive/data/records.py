@@ -20,9 +20,9 @@ from outlive.data.response import read_outcome, read_units
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
 from outlive.data.sample import Sample
 from outlive.data.slips import check_labels
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.terms import RightSide
-from outlive.data.values import as_factor, fold
+from outlive.data.values import as_factor, normalise_label
 from outlive.errors import OutliveError, listing
 
 
@@ -43,7 +43,7 @@ class Records:
         check_options(options)
         self.formula, self.options, self.rules = formula, options, rules
         self.response, right = parse_formula(formula)
-        self.table = Table(data)
+        self.table = DataTable(data)
         if not len(self.table):
             raise OutliveError("The data have no rows.")
         self.by = [column(name) for name in by]
@@ -100,7 +100,9 @@ class Records:
                 self.table, groups, self.response, self.side.variables + self.side.strata
             )
             clusters = [self.options.get("cluster"), *(node.column for node in self.side.clusters)]
-            allowed = any(name and (self.options.get("id") or "subjid" in fold(name)) for name in clusters)
+            allowed = any(
+                name and (self.options.get("id") or "subjid" in normalise_label(name)) for name in clusters
+            )
             if self.table.has("USUBJID") and not allowed:
                 outcome = self.outcome
                 exits = np.where(outcome.failed, outcome.upper, outcome.lower)
@@ -146,7 +148,7 @@ class Records:
                 table = table.keep(values > 0)
         self.table = table
 
-    def _amounts(self, role: str, table: Table) -> Floats | None:
+    def _amounts(self, role: str, table: DataTable) -> Floats | None:
         name = self.options.get(role)
         return amounts(name, role, table, whole=role == "counts") if isinstance(name, str) else None
 
@@ -159,7 +161,7 @@ class Records:
                 if times is not None:
                     times *= scale
         counts, weights = self._amounts("counts", table), self._amounts("weights", table)
-        self.outcome = replace(outcome, counts=counts, weights=weights)
+        self.outcome = replace(outcome, counts=counts, sampling_weights=weights)
         self.background = read_background(self.outcome, table, options, self.unit, scale)
 
     def _read_covariates(self) -> None:

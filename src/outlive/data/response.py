@@ -10,7 +10,7 @@ from outlive.data.expression import Node, column
 from outlive.data.formula import Response
 from outlive.data.options import DataOptions
 from outlive.data.sample import Outcome
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.units import unit_name, years_per
 from outlive.data.values import is_kind
 from outlive.errors import OutliveError
@@ -21,7 +21,7 @@ _ZERO_FIX = (
 )
 
 
-def read_units(response: Response, table: Table, options: DataOptions) -> tuple[str | None, float]:
+def read_units(response: Response, table: DataTable, options: DataOptions) -> tuple[str | None, float]:
     """The unit of the results, and what to multiply the data's times by to reach it."""
     stated, wanted = options.get("time_unit"), options.get("output_unit")
     unit = None if stated is None else unit_name(stated)
@@ -43,7 +43,7 @@ def read_units(response: Response, table: Table, options: DataOptions) -> tuple[
 
 
 def read_outcome(
-    response: Response, table: Table, options: DataOptions, events_at_zero: bool
+    response: Response, table: DataTable, options: DataOptions, events_at_zero: bool
 ) -> tuple[Outcome, Bools]:
     """Each row's bounds, in new arrays and the data's own unit, and the rows whose event was observed."""
     lower, upper = _bounds(response, table)
@@ -65,18 +65,18 @@ def read_outcome(
     ), observed
 
 
-def _times(node: Node, table: Table) -> Floats:
+def _times(node: Node, table: DataTable) -> Floats:
     return _checked(np.array(numbers(node, table)), node, table)
 
 
-def _checked(times: Floats, node: Node, table: Table) -> Floats:
+def _checked(times: Floats, node: Node, table: DataTable) -> Floats:
     if not (times.min() >= 0 and times.max() < np.inf):
         table.refuse(times < 0, f"The time {node} is negative", "Times run from zero: correct those rows.")
         table.refuse(times == np.inf, f"The time {node} is infinite", "Give the last time each row was seen.")
     return times
 
 
-def _bounds(response: Response, table: Table) -> tuple[Floats, Floats]:
+def _bounds(response: Response, table: DataTable) -> tuple[Floats, Floats]:
     if response.upper is not None:
         return _interval(response, response.upper, table)
     times = _times(response.time, table)
@@ -88,7 +88,7 @@ def _bounds(response: Response, table: Table) -> tuple[Floats, Floats]:
     return times, np.where(event, times, np.inf)
 
 
-def _interval(response: Response, upper_node: Node, table: Table) -> tuple[Floats, Floats]:
+def _interval(response: Response, upper_node: Node, table: DataTable) -> tuple[Floats, Floats]:
     first, second = numbers(response.time, table), numbers(upper_node, table)
     if response.event is not None:
         code = numbers(response.event, table)
@@ -108,7 +108,7 @@ def _interval(response: Response, upper_node: Node, table: Table) -> tuple[Float
     return lower, upper
 
 
-def _widen_zeros(upper: Floats, response: Response, table: Table, zero_time: float | None) -> None:
+def _widen_zeros(upper: Floats, response: Response, table: DataTable, zero_time: float | None) -> None:
     if upper.min() > 0:
         return
     zero = upper == 0
@@ -120,7 +120,7 @@ def _widen_zeros(upper: Floats, response: Response, table: Table, zero_time: flo
     )
 
 
-def _after_entry(entry: Floats, lower: Floats, upper: Floats, response: Response, table: Table) -> Floats:
+def _after_entry(entry: Floats, lower: Floats, upper: Floats, response: Response, table: DataTable) -> Floats:
     """The lower bounds, which may not precede entry. A left-censored row's starts there."""
     late = (entry >= upper) | ((entry >= lower) & (entry > 0))
     if response.upper is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from outlive.arrays import Ints
 from outlive.data.labels import combine
-from outlive.data.values import Factor, as_factor, fold
+from outlive.data.values import Factor, as_factor, normalise_label
 
 _ARM = re.compile(r"(.*[\W_])?(arm|trt\w*|treat\w*|tx|rx|drug|therapy|regimen|molecule)([\W_].*)?")
 _CONTROL = re.compile(
@@ -23,12 +23,12 @@ def is_arm_name(column: str) -> bool:
     >>> is_arm_name("TRT01P"), is_arm_name("study arm"), is_arm_name("pharmacy")
     (True, True, False)
     """
-    return _ARM.fullmatch(fold(column)) is not None
+    return _ARM.fullmatch(normalise_label(column)) is not None
 
 
 def is_control(level: object) -> bool:
     """Whether a level is named like a control arm."""
-    return _CONTROL.fullmatch(fold(level)) is not None
+    return _CONTROL.fullmatch(normalise_label(level)) is not None
 
 
 def endpoint_columns(factors: Mapping[str, Factor], subjects: Ints | None, certain: bool) -> tuple[str, ...]:
@@ -48,12 +48,12 @@ def endpoint_columns(factors: Mapping[str, Factor], subjects: Ints | None, certa
     return tuple(
         name
         for name, factor in factors.items()
-        if _ENDPOINT.fullmatch(fold(name))
-        or sum(_ENDPOINTS.fullmatch(fold(level)) is not None for level in factor.levels) > 1
+        if _ENDPOINT.fullmatch(normalise_label(name))
+        or sum(_ENDPOINTS.fullmatch(normalise_label(level)) is not None for level in factor.levels) > 1
         or repeats(name, factor)
     )
 
 
 def subject_column(names: Iterable[str]) -> str | None:
     """The first column that is named like a patient's identifier."""
-    return next((name for name in names if _SUBJECT.fullmatch(fold(name))), None)
+    return next((name for name in names if _SUBJECT.fullmatch(normalise_label(name))), None)

@@ -12,7 +12,7 @@ from outlive.data.evaluate import check_functions, evaluate, numbers, truth
 from outlive.data.expression import Node, column, literal, operation, parse
 from outlive.data.privacy import WITHHELD
 from outlive.data.slips import check_labels
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.values import Factor, is_missing, logical
 from outlive.errors import OutliveError, listing
 
@@ -21,7 +21,7 @@ _LISTED_TEST = re.compile(r"""([^=!<>]+?)\s*[=!<>]=?\s*("[^"]*"|[^"'`|()=<>]+)""
 _MISSING_FIX = 'Fill them in, or leave those rows out with missing="drop".'
 
 
-def parse_where(where: str | Sequence[str], table: Table) -> Node:
+def parse_where(where: str | Sequence[str], table: DataTable) -> Node:
     """The one condition that the rows must meet."""
     texts = [part for text in ([where] if isinstance(where, str) else where) for part in _parts(text, table)]
     if any(WITHHELD in text for text in texts):
@@ -32,7 +32,7 @@ def parse_where(where: str | Sequence[str], table: Table) -> Node:
     return reduce(lambda a, b: operation("&", a, b), conditions)
 
 
-def filter_rows(condition: Node, table: Table, drop: bool) -> Table:
+def filter_rows(condition: Node, table: DataTable, drop: bool) -> DataTable:
     """The rows that meet a condition. A blank label just differs from every other, as in ADaM's flags."""
     check_functions(condition)
     _compare_blanks(condition, table)
@@ -47,8 +47,8 @@ def filter_rows(condition: Node, table: Table, drop: bool) -> Table:
 
 
 def complete_rows(
-    required: Iterable[Node], bounds: tuple[Node, Node] | None, table: Table, drop: bool
-) -> Table:
+    required: Iterable[Node], bounds: tuple[Node, Node] | None, table: DataTable, drop: bool
+) -> DataTable:
     """The rows that have every required value, and at least one of an interval's `bounds`."""
     gaps: dict[str, Bools] = {}
     for node in required:
@@ -67,7 +67,7 @@ def complete_rows(
     return table.keep(~incomplete)
 
 
-def amounts(name: str, role: str, table: Table, whole: bool = False) -> Floats:
+def amounts(name: str, role: str, table: DataTable, whole: bool = False) -> Floats:
     """A copy of a column of finite numbers that are not negative."""
     values = np.array(numbers(column(name), table))
     table.refuse(values < 0, f"The {role} column {name} is negative", "It must be zero or more.")
@@ -78,7 +78,7 @@ def amounts(name: str, role: str, table: Table, whole: bool = False) -> Floats:
     return values
 
 
-def _parts(text: str, table: Table) -> list[str]:
+def _parts(text: str, table: DataTable) -> list[str]:
     """The tests in a list such as PARAMCD=OS and ITTFL=Y, or else the text whole."""
     parts = re.split(r"&|,|\s(?i:and)\s", text)
     tests = [_LISTED_TEST.fullmatch(part.strip()) for part in parts]
@@ -87,7 +87,7 @@ def _parts(text: str, table: Table) -> list[str]:
     return parts if listed else [text]
 
 
-def _condition(text: str, table: Table) -> Node:
+def _condition(text: str, table: DataTable) -> Node:
     """Read COLUMN=VALUE, with neither quoted, or else an expression."""
     plain = _PLAIN_CONDITION.fullmatch(text)
     if plain and table.has(plain[1].strip()):
@@ -100,7 +100,7 @@ def _condition(text: str, table: Table) -> Node:
     return parse(re.sub(r"""^([^=!<>"'(]+)=(?!=)""", r"\1==", text))
 
 
-def _compare_blanks(condition: Node, table: Table) -> None:
+def _compare_blanks(condition: Node, table: DataTable) -> None:
     """Decide each test of a text column in its blank rows, as if they held ""."""
     for test in condition.walk():
         if test.function in ("==", "!=", "%in%") and len(test.columns) == 1:
@@ -111,7 +111,7 @@ def _compare_blanks(condition: Node, table: Table) -> None:
                 table.evaluated[test.text] = logical(np.where(is_missing(result), answer, result.codes == 1))
 
 
-def _explain(node: Node, missing: Bools, table: Table) -> dict[str, Bools]:
+def _explain(node: Node, missing: Bools, table: DataTable) -> dict[str, Bools]:
     """Trace an expression's missing values to its columns. Any other is arithmetic that has no result."""
     gaps = {name: is_missing(evaluate(column(name), table)) for name in node.columns}
     unexplained = missing & ~np.any(list(gaps.values()), axis=0)
@@ -123,7 +123,7 @@ def _explain(node: Node, missing: Bools, table: Table) -> dict[str, Bools]:
     }
 
 
-def _leave_out(gaps: dict[str, Bools], table: Table, drop: bool) -> Bools:
+def _leave_out(gaps: dict[str, Bools], table: DataTable, drop: bool) -> Bools:
     if not drop:
         places = "; ".join(f"{name}, {table.locate(rows)}" for name, rows in list(gaps.items())[:8])
         raise OutliveError(f"There are missing values in {places}. {_MISSING_FIX}")

@@ -29,18 +29,18 @@ class Outcome:
     entry: Floats | None = None
     truncation: Floats | None = None
     counts: Floats | None = None
-    weights: Floats | None = None
+    sampling_weights: Floats | None = None
     censored: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.lower)
 
     @cached_property
-    def weight(self) -> Floats | None:
+    def case_weight(self) -> Floats | None:
         """What multiplies each row's log-likelihood: counts times weights."""
-        if self.counts is None or self.weights is None:
-            return self.weights if self.counts is None else self.counts
-        return self.counts * self.weights
+        if self.counts is None or self.sampling_weights is None:
+            return self.sampling_weights if self.counts is None else self.counts
+        return self.counts * self.sampling_weights
 
     @cached_property
     def failed(self) -> Bools:
@@ -71,7 +71,7 @@ class Outcome:
 
     def take(self, rows: Rows) -> "Outcome":
         """The outcome of some rows."""
-        arrays = (self.entry, self.truncation, self.counts, self.weights)
+        arrays = (self.entry, self.truncation, self.counts, self.sampling_weights)
         entry, truncation, counts, weights = (_take(array, rows) for array in arrays)
         censored = None if self.censored is None else self.censored[rows]
         return Outcome(self.lower[rows], self.upper[rows], entry, truncation, counts, weights, censored)
@@ -138,7 +138,7 @@ class Sample:
     @cached_property
     def weight_scale(self) -> float:
         """Σw / Σw² over subjects, which makes the weights sum to the effective sample size. 1 without any."""
-        if self.outcome.weights is None:
+        if self.outcome.sampling_weights is None:
             return 1.0
         total, squares = self._weight_sums
         return total / squares
@@ -146,21 +146,21 @@ class Sample:
     @property
     def effective_n(self) -> float:
         """Kish's effective sample size, (Σw)² / Σw², which is n without weights."""
-        return self.n if self.outcome.weights is None else self._weight_sums[0] * self.weight_scale
+        return self.n if self.outcome.sampling_weights is None else self._weight_sums[0] * self.weight_scale
 
     @property
     def effective_events(self) -> float:
         """The same among the events."""
         outcome = self.outcome
-        if outcome.weights is None or outcome.weight is None or not outcome.events:
+        if outcome.sampling_weights is None or outcome.case_weight is None or not outcome.events:
             return outcome.events
-        weight = outcome.weight[outcome.observed]
-        return float(weight.sum() ** 2 / (weight @ outcome.weights[outcome.observed]))
+        weight = outcome.case_weight[outcome.observed]
+        return float(weight.sum() ** 2 / (weight @ outcome.sampling_weights[outcome.observed]))
 
     @cached_property
     def _weight_sums(self) -> tuple[float, float]:
         """Σw and Σw². A subject with several rows counts once, at the mean of their weights."""
-        weights, counts = np.asarray(self.outcome.weights), self.outcome.counts
+        weights, counts = np.asarray(self.outcome.sampling_weights), self.outcome.counts
         if self.subject is not None:
             subject = np.unique(self.subject, return_inverse=True)[1]
             weights, counts = np.bincount(subject, weights) / np.bincount(subject), None
@@ -205,7 +205,7 @@ class Sample:
     @cached_property
     def fingerprint(self) -> int:
         """A 64-bit hash of the times, counts and weights, whatever their order, to seed random streams."""
-        weights = self.outcome.weights
+        weights = self.outcome.sampling_weights
         return self.records_digest if weights is None else digest(self.outcome, weights)
 
     def difference_from(self, other: "Sample") -> str | None:
@@ -218,7 +218,7 @@ class Sample:
 
     def default_profiles(self) -> Profiles:
         """The categories that occur, in the order of `groups`, with other numbers at their weighted mean."""
-        return self._predictors().defaults(self.outcome.weight)
+        return self._predictors().defaults(self.outcome.case_weight)
 
     def own_profiles(self) -> Profiles:
         """A profile for each row."""

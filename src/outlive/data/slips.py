@@ -5,12 +5,12 @@ from difflib import get_close_matches
 from outlive.data.dates import looks_like_dates
 from outlive.data.evaluate import constants, evaluate
 from outlive.data.expression import Node
-from outlive.data.table import Table
-from outlive.data.values import Factor, as_factor, find_levels, fold, label
+from outlive.data.table import DataTable
+from outlive.data.values import Factor, as_factor, find_levels, label, normalise_label
 from outlive.errors import unknown
 
 
-def check_labels(node: Node, table: Table, strict: bool = False) -> None:
+def check_labels(node: Node, table: DataTable, strict: bool = False) -> None:
     """Refuse a label that never occurs in its column, if one that is spelt much like it does.
 
     With `strict`, it is enough that the column has several other labels.
@@ -34,14 +34,16 @@ def find_level(wanted: object, factor: Factor, name: object) -> int:
     return position
 
 
-def _check_choices(subject: Node, choices: list[str | float], table: Table, strict: bool) -> None:
+def _check_choices(subject: Node, choices: list[str | float], table: DataTable, strict: bool) -> None:
     values = evaluate(subject, table)
     if not isinstance(values, Factor) or looks_like_dates(values):
         return
     found = find_levels(choices, values.levels)
-    unclaimed = [fold(level) for position, level in enumerate(values.levels) if position not in found]
+    unclaimed = [
+        normalise_label(level) for position, level in enumerate(values.levels) if position not in found
+    ]
     hopeless = strict and max(found, default=0) < 0 and len(values.levels) > 1
     for choice, position in zip(choices, found, strict=True):
         absent = position < 0 and isinstance(choice, str) and choice != ""
-        if absent and (hopeless or get_close_matches(fold(choice), unclaimed, n=1, cutoff=0.7)):
+        if absent and (hopeless or get_close_matches(normalise_label(choice), unclaimed, n=1, cutoff=0.7)):
             find_level(choice, values, subject)

@@ -13,13 +13,22 @@ from outlive.arrays import Bools, Floats, Ints
 from outlive.data.columns import merge_spellings, to_values
 from outlive.data.file_rows import file_rows
 from outlive.data.privacy import ColumnNote, recorded_notes
-from outlive.data.values import Factor, Values, as_array, as_floats, fold, is_kind, is_missing, label
+from outlive.data.values import (
+    Column,
+    Factor,
+    as_array,
+    as_floats,
+    is_kind,
+    is_missing,
+    label,
+    normalise_label,
+)
 from outlive.errors import OutliveError, listing, unknown
 
 _ROWS_SHOWN = 8
 
 
-class Table:
+class DataTable:
     """Some rows of a pandas, Polars or Arrow frame, or of a dict of columns. Columns are read on demand.
 
     `rows` are their positions in the data, or None for all. `evaluated` keeps each expression's values.
@@ -29,10 +38,10 @@ class Table:
     def __init__(self, data: object, kind: str = "column", merge_case: bool = True) -> None:
         self._source, self._keys, self._length = _open(data)
         self._exact, self._loose = _lookups(self._keys)
-        self._whole: dict[int, Values] = {}
+        self._whole: dict[int, Column] = {}
         self._kind = kind
         self.rows: Ints | None = None
-        self.evaluated: dict[str, Values] = {}
+        self.evaluated: dict[str, Column] = {}
         # `read` has already settled the case of a file's labels.
         self._merge_case = merge_case and not (isinstance(data, pd.DataFrame) and "file_rows" in data.attrs)
         self.notes, self._column_notes = recorded_notes(data)
@@ -48,7 +57,7 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Whether a column goes by this name, in any case."""
-        return name in self._exact or fold(name) in self._loose
+        return name in self._exact or normalise_label(name) in self._loose
 
     @property
     def names(self) -> list[str]:
@@ -59,7 +68,7 @@ class Table:
         """The data's own spelling of a column's name."""
         return str(self._keys[self._find(name)])
 
-    def column(self, name: str) -> Values:
+    def column(self, name: str) -> Column:
         """A column, with labels that differ only in case merged. It may share the user's memory."""
         position = self._find(name)
         values = self._whole.get(position)
@@ -74,7 +83,7 @@ class Table:
             self._whole[position] = values
         return values if self.rows is None else values[self.rows]
 
-    def identifiers(self, name: str) -> Values:
+    def identifiers(self, name: str) -> Column:
         """A column in which letter case matters."""
         values = self._read(self._find(name), name)
         return values if self.rows is None else values[self.rows]
@@ -85,7 +94,7 @@ class Table:
         used = (note for note in self._column_notes if note.column in self._used)
         return (*self.notes, *(note.quoting if note.column in quoted else note.plain for note in used))
 
-    def keep(self, wanted: Bools) -> "Table":
+    def keep(self, wanted: Bools) -> "DataTable":
         """The table of the wanted rows. It shares this one's notes."""
         table = copy(self)
         table.rows = np.flatnonzero(wanted) if self.rows is None else self.rows[wanted]
@@ -108,7 +117,7 @@ class Table:
         if np.count_nonzero(marked):
             raise OutliveError(f"{problem} in {self.locate(marked)}. {fix}")
 
-    def numbers(self, values: Values, name: object, fix: str = "Correct or empty those cells.") -> Floats:
+    def numbers(self, values: Column, name: object, fix: str = "Correct or empty those cells.") -> Floats:
         """Values as numbers, which may share their memory. Dates and other text are refused."""
         if is_kind(values, "M"):
             raise OutliveError(
@@ -124,7 +133,7 @@ class Table:
         return floats
 
     def _find(self, name: str) -> int:
-        found = self._exact.get(name) or self._loose.get(fold(name))
+        found = self._exact.get(name) or self._loose.get(normalise_label(name))
         if not found:
             raise unknown(self._kind, name, self.names)
         if len(found) > 1:
@@ -132,7 +141,7 @@ class Table:
             raise OutliveError(f"More than one column is named {name!r}: {rivals}. Rename all but one.")
         return found[0]
 
-    def _read(self, position: int, name: str) -> Values:
+    def _read(self, position: int, name: str) -> Column:
         self._used.add(str(self._keys[position]))
         column = self._source[self._keys[position]]
         if isinstance(column, Factor):
@@ -142,7 +151,7 @@ class Table:
         return to_values(column, name)
 
 
-def examples(values: Values, marked: Bools) -> str:
+def examples(values: Column, marked: Bools) -> str:
     """A few of the distinct values in the marked rows."""
     distinct = pd.unique(as_array(values[np.flatnonzero(marked)])).tolist()
     return listing(
@@ -157,7 +166,7 @@ def _lookups(keys: tuple[object, ...]) -> tuple[dict[str, list[int]], dict[str, 
     loose: dict[str, list[int]] = {}
     for position, key in enumerate(keys):
         exact.setdefault(str(key), []).append(position)
-        loose.setdefault(fold(key), []).append(position)
+        loose.setdefault(normalise_label(key), []).append(position)
     return exact, loose
 
 

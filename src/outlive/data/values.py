@@ -67,7 +67,7 @@ class Factor:
         return self.reorder(sorted(range(len(self.levels)), key=lambda i: i != first))
 
 
-Values: TypeAlias = Array | Factor
+Column: TypeAlias = Array | Factor
 
 
 def logical(truth: Bools, missing: Bools | None = None) -> Factor:
@@ -78,18 +78,18 @@ def logical(truth: Bools, missing: Bools | None = None) -> Factor:
     return Factor(codes, _TRUTH)
 
 
-def is_missing(values: Values) -> Bools:
+def is_missing(values: Column) -> Bools:
     """The rows that have no value."""
     missing: Bools = values.codes < 0 if isinstance(values, Factor) else values != values
     return missing
 
 
-def is_kind(values: Values, kinds: str) -> bool:
+def is_kind(values: Column, kinds: str) -> bool:
     """Whether this is an array of one of NumPy's kinds: "M" for dates, "m" for durations."""
     return not isinstance(values, Factor) and values.dtype.kind in kinds
 
 
-def as_factor(values: Values) -> Factor:
+def as_factor(values: Column) -> Factor:
     """The distinct values as levels, in order."""
     if isinstance(values, Factor):
         return values
@@ -97,12 +97,12 @@ def as_factor(values: Values) -> Factor:
     return Factor(codes, tuple(levels.tolist() if values.dtype.kind in "iuf" else pd.Index(levels)))
 
 
-def as_array(values: Values) -> Array:
+def as_array(values: Column) -> Array:
     """The value of each row."""
     return values.spread(values.levels, None, object) if isinstance(values, Factor) else values
 
 
-def as_floats(values: Values) -> Floats:
+def as_floats(values: Column) -> Floats:
     """Numbers, with durations in days, and NaN for a level that is no number. It may be the array itself."""
     if isinstance(values, Factor):
         return values.spread(map(number, values.levels), np.nan)
@@ -130,7 +130,7 @@ def label(level: object) -> str:
     return f"{level + 0.0:.15g}" if isinstance(level, float) else str(level)
 
 
-def fold(text: object) -> str:
+def normalise_label(text: object) -> str:
     """Text without its letter case and stray spaces."""
     return unicodedata.normalize("NFC", " ".join(label(text).split())).casefold()
 
@@ -150,6 +150,6 @@ def find_levels(wanted: Iterable[object], levels: Sequence[object]) -> list[int]
     exact = {level: position for position, level in enumerate(levels)}
     loose: dict[str, int] = {}
     for position, level in enumerate(levels):
-        loose[fold(level)] = -1 if fold(level) in loose else position
+        loose[normalise_label(level)] = -1 if normalise_label(level) in loose else position
     loose |= {str(int(level)): position for position, level in enumerate(levels) if isinstance(level, bool)}
-    return [exact[value] if value in exact else loose.get(fold(value), -1) for value in wanted]
+    return [exact[value] if value in exact else loose.get(normalise_label(value), -1) for value in wanted]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.wald import critical_value, tail_share
 from outlive.families.parameter import Effect, Link
 
@@ -42,7 +42,7 @@ def covariance_table(estimate: Estimate) -> pd.DataFrame:
     return pd.DataFrame(estimate.finite_covariance[np.ix_(free, free)], names, names)
 
 
-def _natural(model: Model, rows: Floats) -> Floats:
+def _natural(model: SampleModel, rows: Floats) -> Floats:
     return np.array([link.invert(row) for link, row in zip(model.links, rows, strict=True)])
 
 
@@ -71,7 +71,7 @@ def _summarise(estimate: Estimate, level: float) -> Floats:
     return rows
 
 
-def _effects(model: Model) -> dict[int, Effect]:
+def _effects(model: SampleModel) -> dict[int, Effect]:
     """What each covariate's coefficient means. With sign 0 it is no ratio."""
     designs = [() if design is None else design.names for design in model.designs]
     sources = [] if not model.has_ancillary else [name for d in model.designs if d for name in d.variables]

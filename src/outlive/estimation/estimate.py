@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.posterior import Posterior
 from outlive.families.weibull import WeibullPH
 from outlive.seeds import derive_seed
@@ -28,7 +28,7 @@ class Estimate:
     `posterior`, coefficients and covariance are its mean and covariance, but `loglik` is still the maximum.
     """
 
-    model: Model
+    model: SampleModel
     coefficients: Floats
     covariance: Floats | None
     loglik: float

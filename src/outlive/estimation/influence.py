@@ -11,14 +11,14 @@ from outlive.estimation.risk_sets import RiskSets, running_total
 
 def independent_units(sample: Sample) -> Ints | None:
     """The codes within which rows may be dependent: clusters, or else the subjects of weighted data."""
-    if sample.cluster is None and sample.outcome.weights is not None:
+    if sample.cluster is None and sample.outcome.sampling_weights is not None:
         return sample.subject
     return sample.cluster
 
 
 def needs_robust(outcome: Outcome, cluster: Ints | None) -> bool:
     """Whether model-based variances would be wrong."""
-    return outcome.weights is not None or cluster is not None
+    return outcome.sampling_weights is not None or cluster is not None
 
 
 def loadings(outcome: Outcome, cluster: Ints | None) -> Floats:
@@ -26,7 +26,7 @@ def loadings(outcome: Outcome, cluster: Ints | None) -> Floats:
 
     Outside clusters, a row with a count of m stands for m independent rows, and so loads by √m.
     """
-    loading = np.ones(len(outcome)) if outcome.weights is None else outcome.weights
+    loading = np.ones(len(outcome)) if outcome.sampling_weights is None else outcome.sampling_weights
     if outcome.counts is None:
         return loading
     return loading * (np.sqrt(outcome.counts) if cluster is None else outcome.counts)

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.families.family import Nested
 
 
-class Inner(NamedTuple):
-    """`is_floor` says that the smaller `model` is truly a special case. Otherwise it is only a start."""
+class Submodel(NamedTuple):
+    """`is_nested` says that the smaller `model` is truly a special case. Otherwise it is only a start."""
 
     nested: Nested
-    model: Model
-    is_floor: bool
+    model: SampleModel
+    is_nested: bool
 
 
-def inner_models(model: Model) -> Iterator[Inner]:
+def submodels(model: SampleModel) -> Iterator[Submodel]:
     """The nested families, and this one without its ancillary effects or without its fixed values."""
     family, names = model.family, model.family.parameter_names
 
@@ -25,22 +25,22 @@ def inner_models(model: Model) -> Iterator[Inner]:
 
     plainer = [itself([names[family.location]])] if model.has_ancillary else []
     for nested in [*family.nested(), *plainer]:
-        inner = _inner(model, nested)
-        if inner.is_floor or not model.fixed:
+        inner = _submodel(model, nested)
+        if inner.is_nested or not model.fixed:
             yield inner
     if model.fixed:
-        yield Inner(itself(names), replace(model, fixed={}), is_floor=False)
+        yield Submodel(itself(names), replace(model, fixed={}), is_nested=False)
 
 
-def _inner(model: Model, nested: Nested) -> Inner:
+def _submodel(model: SampleModel, nested: Nested) -> Submodel:
     """An offset or a fixed value carries over only to a parameter on which it means the same."""
     names, own = model.family.parameter_names, nested.family.parameters
     places = {j: names.index(nested.carries[p.name]) for j, p in enumerate(own) if p.name in nested.carries}
     designs = tuple(model.designs[places[j]] if j in places else None for j in range(len(own)))
-    smaller = Model(nested.family, model.sample, designs)
+    smaller = SampleModel(nested.family, model.sample, designs)
     if not (model.fixed or model.has_offset):
-        return Inner(nested, smaller, is_floor=True)
-    unchanged = nested.edge is not None or nested.family == model.family
+        return Submodel(nested, smaller, is_nested=True)
+    unchanged = nested.boundary is not None or nested.family == model.family
     fixed: dict[int, float] = {}
     alike = set()
     for j, place in places.items():
@@ -52,4 +52,6 @@ def _inner(model: Model, nested: Nested) -> Inner:
     offsets = {
         j for j, design in enumerate(model.designs) if design is not None and design.offset is not None
     }
-    return Inner(nested, replace(smaller, fixed=fixed), len(fixed) == len(model.fixed) and offsets <= alike)
+    return Submodel(
+        nested, replace(smaller, fixed=fixed), len(fixed) == len(model.fixed) and offsets <= alike
+    )

@@ -23,8 +23,8 @@ def kaplan_meier(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     """
     require_right_censored(outcome, "The Kaplan–Meier estimate")
     numbers, robust = NumbersAtRisk(outcome), needs_robust(outcome, cluster)
-    sets = risk_sets(outcome) if robust or outcome.weight is not None else None
-    times, events, survivors = _counted(numbers) if sets is None else _weighed(sets, outcome.weight)
+    sets = risk_sets(outcome) if robust or outcome.case_weight is not None else None
+    times, events, survivors = _counted(numbers) if sets is None else _weighed(sets, outcome.case_weight)
     # In place, so that memory stays close to the size of the result.
     hazard = np.divide(events, events + survivors, out=events)
     values = np.cumprod(1 - hazard)

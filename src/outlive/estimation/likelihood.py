@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.terms import Term, terms
-from outlive.families.family import Channel, Family, Times
+from outlive.families.family import Family, LinearPredictor, Times
 from outlive.families.functions import logaddexp
 from outlive.families.jet import Jet, Values
 
@@ -25,11 +25,11 @@ class Likelihood:
 
     Those are `model.centring @ coefficients`: each baseline is taken at the covariates' means, so that a
     calendar year is as easy as an age. Call it with floating-point warnings off: out of range it is NaN.
-    `family` may stand in for the model's own, to work in a chart. Sampling weights are scaled to sum to the
+    `family` may stand in for the model's own, to work in other coordinates. Sampling weights are scaled to sum to the
     effective sample size, so that their own scale changes nothing.
     """
 
-    def __init__(self, model: Model, rows: Ints | None = None, family: Family | None = None) -> None:
+    def __init__(self, model: SampleModel, rows: Ints | None = None, family: Family | None = None) -> None:
         self.model, self._rows, self._family = model, rows, family or model.family
         self._length = len(model.sample) if rows is None else len(rows)
         self._kept = list(self._build()) if self._length * model.size <= _MOST_KEPT else None
@@ -84,7 +84,7 @@ class Likelihood:
 
 
 class _Predictor(NamedTuple):
-    """A channel for some rows: coefficients[span] @ matrix + offset. Without a matrix it is one coefficient."""
+    """A predictor for some rows: coefficients[span] @ matrix + offset. Without a matrix it is one coefficient."""
 
     span: slice
     matrix: Floats | None
@@ -101,8 +101,8 @@ class _Predictor(NamedTuple):
         return Jet.variable(value, number) if coefficients.ndim == 1 else Jet(value)
 
 
-def _predictor(model: Model, channel: Channel, rows: Ints) -> _Predictor:
-    first, factors = channel
+def _predictor(model: SampleModel, predictor: LinearPredictor, rows: Ints) -> _Predictor:
+    first, factors = predictor
     span = slice(model.baselines[first], model.spans[first + len(factors) - 1].stop)
     if len(factors) == 1 and factors[0] is None and model.designs[first] is None:
         return _Predictor(span, None, None)
@@ -130,28 +130,30 @@ class _Moment:
     """Some rows at a time each, with the population's mortality added if there is any."""
 
     def __init__(
-        self, model: Model, family: Family, rows: Ints, key: str, time: Floats, first_number: int
+        self, model: SampleModel, family: Family, rows: Ints, key: str, time: Floats, first_number: int
     ) -> None:
         self.family, self.times, self.first_number = family, Times(time, np.log(time)), first_number
-        self.predictors = [_predictor(model, channel, rows) for channel in self.family.channels(self.times)]
+        self.predictors = [
+            _predictor(model, predictor, rows) for predictor in self.family.predictors(self.times)
+        ]
         background = model.sample.background
         self.expected_hazard = None if background is None else background.hazard[rows]
         self.expected_cumhaz = background.cumhaz[key][rows] if background and background.cumhaz else None
 
-    def _channels(self, coefficients: Floats) -> list[Jet]:
+    def _jets(self, coefficients: Floats) -> list[Jet]:
         return [p.jet(coefficients, number) for number, p in enumerate(self.predictors, self.first_number)]
 
     def log_survival(self, coefficients: Floats) -> Jet:
         """log S + log S*."""
-        survival = self.family.log_survival(self.times, *self._channels(coefficients))
+        survival = self.family.log_survival(self.times, *self._jets(coefficients))
         return survival if self.expected_cumhaz is None else survival - self.expected_cumhaz
 
     def log_density(self, coefficients: Floats) -> Jet:
         """log(f + h* S) + log S*."""
-        channels = self._channels(coefficients)
-        density = self.family.log_density(self.times, *channels)
+        predictors = self._jets(coefficients)
+        density = self.family.log_density(self.times, *predictors)
         if self.expected_hazard is not None:
-            survival = self.family.log_survival(self.times, *channels)
+            survival = self.family.log_survival(self.times, *predictors)
             density = logaddexp(density, survival + np.log(self.expected_hazard))
         return density if self.expected_cumhaz is None else density - self.expected_cumhaz
 
@@ -159,14 +161,14 @@ class _Moment:
 class _Part:
     """One term over at most a block of rows, ready to evaluate."""
 
-    def __init__(self, model: Model, family: Family, term: Term, rows: Ints) -> None:
+    def __init__(self, model: SampleModel, family: Family, term: Term, rows: Ints) -> None:
         self.rows, self.formula, self.conditions = rows, term.formula, term.conditions
         self.moments: list[_Moment] = []
         self.predictors: list[_Predictor] = []
         for key, time in term.times:
             self.moments.append(_Moment(model, family, rows, key, time, len(self.predictors)))
             self.predictors += self.moments[-1].predictors
-        weight = model.sample.outcome.weight
+        weight = model.sample.outcome.case_weight
         self.counts = None if weight is None else weight[rows] * model.sample.weight_scale
         self.weight = np.ones(len(rows)) if self.counts is None else self.counts
         self.total_weight = len(rows) if self.counts is None else self.counts.sum()

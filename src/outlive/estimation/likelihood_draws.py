@@ -8,13 +8,18 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.data.design import Design
 from outlive.data.sample import Outcome, Sample
-from outlive.estimation.bayes.importance import Drawn, Importance, resampled, sampler_stream
+from outlive.estimation.bayes.importance import (
+    ImportanceSampler,
+    SamplerResult,
+    sampler_stream,
+    systematic_resample,
+)
 from outlive.estimation.bayes.metropolis import metropolis
-from outlive.estimation.bayes.mixture import Mixture
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.mixture import Proposal
+from outlive.estimation.bayes.target import LogPosterior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.sandwich import needs_sandwich, score_variance
 
 POOL = 2000
@@ -44,22 +49,22 @@ def likelihood_draws(estimate: Estimate, count: int = POOL) -> Floats:
         estimate, order = _in_standard_order(estimate)
         model, evidence = estimate.model, _half_events(estimate) + _stopping(estimate.model)
         random, leans = sampler_stream(model, 0), model.family.leans
-        targets = (Target(estimate, evidence=evidence, lean=lean) for lean in leans)
+        targets = (LogPosterior(estimate, evidence=evidence, lean=lean) for lean in leans)
         parts = [_sample(target, ceil(count / len(leans)), random) for target in targets]
     draws: Floats = random.permutation(np.vstack(parts))[:, np.argsort(order)]
     return draws
 
 
-def _sample(target: Target, count: int, random: np.random.Generator) -> Floats:
+def _sample(target: LogPosterior, count: int, random: np.random.Generator) -> Floats:
     """By importance sampling or, where that fails its checks or would, by Metropolis steps from near it."""
-    importance, starts = Importance(target, random), None
+    importance, starts = ImportanceSampler(target, random), None
     if target.model.k > _MOST_FOR_IMPORTANCE:
-        starts = Mixture(importance.modes).draw(ceil(count / 2), random)
-    elif isinstance(drawn := importance.sample(count, attempts=1), Drawn):
+        starts = Proposal(importance.modes).draw(ceil(count / 2), random)
+    elif isinstance(drawn := importance.sample(count, attempts=1), SamplerResult):
         points = drawn.points
     else:
         points, weights = importance.pooled()
-        starts = points[resampled(weights, ceil(count / 2), random)]
+        starts = points[systematic_resample(weights, ceil(count / 2), random)]
     if starts is not None:
         starts[~np.isfinite(target.values(starts)[0])] = importance.modes[0].centre
         points = metropolis(target, starts, random)
@@ -93,7 +98,7 @@ def normal_error(estimate: Estimate) -> float:
     axes = (baselines @ axes / np.sqrt(variances))[:, variances > 1e-14]
     between = np.hstack([axes[:, 1:] + axes[:, :-1], axes[:, 1:] - axes[:, :-1]]) / np.sqrt(2)
     steps = _PROBE * (model.uncentring @ covariance @ np.hstack([contrasts, axes, between])).T
-    probes = model.drawn(estimate.coefficients, estimate.coefficients + np.vstack([steps, -steps]))
+    probes = model.transform_draws(estimate.coefficients, estimate.coefficients + np.vstack([steps, -steps]))
     errors = np.abs(np.sqrt(2 * (highest - likelihood.values(probes @ model.centring.T))) - _PROBE)
     return float(errors.max()) if len(errors) and not np.isnan(errors).any() else np.inf
 
@@ -130,7 +135,7 @@ def _half_events(estimate: Estimate) -> list[Sample]:
     return [Sample(rows.formula, outcome, rows.design, rows.ancillary)]
 
 
-def _stopping(model: Model) -> list[Sample]:
+def _stopping(model: SampleModel) -> list[Sample]:
     """Where a test was stopped at a failure, records that count that failure as having come by then.
 
     It lies at the very end by design, and so is no sign of a rising hazard. A prior that is flat in the log of
@@ -151,7 +156,7 @@ def _stopping(model: Model) -> list[Sample]:
     return [Sample(rows.formula, swapped, rows.design, rows.ancillary)]
 
 
-def _robust(target: Target, points: Floats) -> Floats:
+def _robust(target: LogPosterior, points: Floats) -> Floats:
     """Stretch draws about their median by (H⁻¹J)^½, so that they have the sandwich's covariance H⁻¹JH⁻¹.
 
     H is their precision, and J adds to it what the scores' variance exceeds the information by. They are never

@@ -12,9 +12,9 @@ import numpy as np
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.design import level_codes
 from outlive.errors import listing
-from outlive.estimation.model import Model
-from outlive.estimation.newton import Summit, maximise, split_at_limit
-from outlive.estimation.terrain import End, Terrain
+from outlive.estimation.model import SampleModel
+from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
+from outlive.estimation.terrain import Ascent, Objective
 from outlive.families.distribution import Distribution
 from outlive.families.parameter import Link
 
@@ -32,54 +32,56 @@ class OrdinaryLimit(NamedTuple):
     followed longest in each level whose hazard vanishes.
     """
 
-    summit: Summit
+    result: NewtonResult
     unbounded: Bools
     without_hazard: Ints
 
 
-def ordinary_limit(terrain: Terrain, end: End) -> OrdinaryLimit | None:
+def ordinary_limit(objective: Objective, end: Ascent) -> OrdinaryLimit | None:
     """The ordinary limit towards which a climb was heading, or None if the limit is degenerate."""
-    model = terrain.model
+    model = objective.model
     if end.limit is not None and not end.limit.ordinary:
         return None
     if end.limit is not None and end.limit.ridge:
-        held = replace(end.summit, basis=np.zeros((model.size, 0)))
+        held = replace(end.result, basis=np.zeros((model.size, 0)))
         return OrdinaryLimit(held, np.ones(model.size, bool), np.zeros(0, np.intp))
-    point, drift, flat, firm = split_at_limit(terrain.likelihood, end.summit)
+    point, drift, flat, firm = split_at_limit(objective.likelihood, end.result)
     if not flat.size:
         return None
-    cut = None if terrain.validity is None else terrain.validity.cut
-    summit = maximise(terrain.likelihood, point, firm, radius=1.0, cut=cut)
-    if not (summit.regular and summit.value > end.value - 1e-6):
+    cut = None if objective.constraint is None else objective.constraint.cut
+    result = maximise(objective.likelihood, point, firm, radius=1.0, cut=cut)
+    if not (result.regular and result.value > end.value - 1e-6):
         return None
-    to_coefficients = model.uncentring @ terrain.jacobian(summit.point)
+    to_coefficients = model.uncentring @ objective.jacobian(result.point)
     along, across = (np.linalg.norm(to_coefficients @ each, axis=1) for each in (flat, firm))
     unbounded = along > 1e-5 * across + 1e-12
-    rows = _levels_without_hazard(terrain, summit.point, flat, unbounded)
+    rows = _levels_without_hazard(objective, result.point, flat, unbounded)
     if rows is None:
         return None
     # Those who were censored early can lose their hazard at their own times, and keep some for later.
-    point, end_of_data = summit.point, model.sample.outcome.follow_up
+    point, end_of_data = result.point, model.sample.outcome.follow_up
     for doubling in range(8 if len(rows) else 0):
-        if (_distribution(terrain, point, model.take(rows)).cumhaz(end_of_data) < NO_HAZARD**2).all():
+        if (_distribution(objective, point, model.take(rows)).cumhaz(end_of_data) < NO_HAZARD**2).all():
             break
         point = point + drift * 2**doubling
-    return OrdinaryLimit(replace(summit, point=point), unbounded, rows)
+    return OrdinaryLimit(replace(result, point=point), unbounded, rows)
 
 
-def _distribution(terrain: Terrain, point: Floats, some: Model) -> Distribution:
-    return some.distribution(terrain.model.uncentring @ terrain.centred(point))
+def _distribution(objective: Objective, point: Floats, some: SampleModel) -> Distribution:
+    return some.distribution(objective.model.uncentring @ objective.centred(point))
 
 
-def _levels_without_hazard(terrain: Terrain, point: Floats, flat: Floats, unbounded: Bools) -> Ints | None:
+def _levels_without_hazard(
+    objective: Objective, point: Floats, flat: Floats, unbounded: Bools
+) -> Ints | None:
     """A row of each level whose hazard vanishes, or None if the flat directions move any other curve."""
-    model = terrain.model if terrain.rows is None else terrain.model.take(terrain.rows)
+    model = objective.model if objective.rows is None else objective.model.take(objective.rows)
     outcome = model.sample.outcome
     seen = np.where(outcome.failed, outcome.upper, outcome.lower)
     times = np.array([seen, seen / 2, 2 * seen, np.full(len(seen), outcome.follow_up)])
 
     def log_cumhaz(at: Floats) -> Floats:
-        cumhaz: Floats = _distribution(terrain, at, model).cumhaz(times)
+        cumhaz: Floats = _distribution(objective, at, model).cumhaz(times)
         cumhaz[1:3] = np.maximum(cumhaz[1:3], NO_HAZARD)
         cumhaz[2:] = np.minimum(cumhaz[2:], _NOBODY_LEFT)
         return np.log(cumhaz)
@@ -100,18 +102,18 @@ def _levels_without_hazard(terrain: Terrain, point: Floats, flat: Floats, unboun
         return None
     longest_first = np.flatnonzero(gone)[np.argsort(-seen[gone], kind="stable")]
     rows = longest_first[np.unique(levels[longest_first], return_index=True)[1]]
-    return rows if terrain.rows is None else terrain.rows[rows]
+    return rows if objective.rows is None else objective.rows[rows]
 
 
-def name_limit(terrain: Terrain, summit: Summit) -> str:
+def name_limit(objective: Objective, result: NewtonResult) -> str:
     """The coefficients that run off along the flattest directions, in words."""
-    model = terrain.model
-    curvatures, axes = np.linalg.eigh(summit.information)
+    model = objective.model
+    curvatures, axes = np.linalg.eigh(result.information)
     order = np.argsort(np.abs(curvatures))
     flat = order[: max(1, np.count_nonzero(np.abs(curvatures) < 1e-7 * np.abs(curvatures).max()))]
-    travelled = np.linalg.lstsq(summit.basis, summit.point - terrain.first_start())[0]
-    drift = terrain.jacobian(summit.point) @ summit.basis @ axes[:, flat] @ (travelled @ axes[:, flat])
-    pace = np.abs(drift) / np.linalg.norm(terrain.basis, axis=1)
+    travelled = np.linalg.lstsq(result.basis, result.point - objective.first_start())[0]
+    drift = objective.jacobian(result.point) @ result.basis @ axes[:, flat] @ (travelled @ axes[:, flat])
+    pace = np.abs(drift) / np.linalg.norm(objective.basis, axis=1)
     moving = [index for index in model.shown if pace[index] > 0.1 * pace.max()]
     if effects := [model.names[index] for index in moving if index not in model.baselines]:
         on_cure = model.family.parameters[model.family.location].link is Link.LOGIT

@@ -37,7 +37,7 @@ def logrank(
     """
     require_right_censored(outcome, "The log-rank test")
     sets = risk_sets(outcome, strata)
-    weight = np.ones(len(outcome)) if outcome.weight is None else outcome.weight
+    weight = np.ones(len(outcome)) if outcome.case_weight is None else outcome.case_weight
     members = groups == np.arange(groups.max() + 1)[:, None]
     shares = np.array([sets.at_risk(weight * member) for member in members])
     at_risk, events = shares.sum(axis=0), sets.events(weight)
@@ -53,7 +53,7 @@ def logrank(
         spread = events * (at_risk - events) / np.maximum(at_risk - 1, 1)
         variance = np.diag(shares @ spread) - (shares * spread) @ shares.T
     sizes, directions = np.linalg.eigh(variance)
-    unit = 1.0 if outcome.weights is None else outcome.weights.mean()
+    unit = 1.0 if outcome.sampling_weights is None else outcome.sampling_weights.mean()
     kept = sizes > 1e-12 * max(events.sum() * unit, sizes[-1])
     if not kept.any():
         raise OutliveError(

@@ -7,9 +7,9 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.expedition import Peak
+from outlive.estimation.expedition import Maximum
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.outliers import without_outliers
 from outlive.estimation.sandwich import needs_sandwich, sandwich
 from outlive.estimation.search import Search
@@ -19,19 +19,19 @@ CONSTRAINED = (
 )
 
 
-def maximum_likelihood(model: Model, search: Search | None = None) -> Estimate:
+def maximum_likelihood(model: SampleModel, search: Search | None = None) -> Estimate:
     """Fit a model. Give the models of one sample the same `search`, and they share their work."""
     began, sample = perf_counter(), model.sample
     if not sample.outcome.events:
         raise OutliveError("There are no events, so no model can be fitted.")
-    solved, peak = _solve(model, search or Search(sample))
-    if not np.isfinite(peak.value):
-        raise OutliveError(f"{model.family.name} cannot be fitted: {peak.limit}. Check any fixed values.")
-    coefficients, covariance = solved.uncentring @ peak.centred, peak.covariance
+    solved, maximum = _solve(model, search or Search(sample))
+    if not np.isfinite(maximum.value):
+        raise OutliveError(f"{model.family.name} cannot be fitted: {maximum.limit}. Check any fixed values.")
+    coefficients, covariance = solved.uncentring @ maximum.centred, maximum.covariance
     if covariance is not None:
         if needs_sandwich(sample):
             with np.errstate(all="ignore"):
-                scores = Likelihood(solved).scores(peak.centred)
+                scores = Likelihood(solved).scores(maximum.centred)
                 covariance = sandwich(covariance * sample.weight_scale, scores, sample)
         covariance = solved.uncentring @ covariance @ solved.uncentring.T
         covariance = (covariance + covariance.T) / 2
@@ -39,36 +39,36 @@ def maximum_likelihood(model: Model, search: Search | None = None) -> Estimate:
         coefficients[index] = value
         if covariance is not None:
             covariance[index] = covariance[:, index] = 0.0
-    if not model.family.trusted:
+    if not model.family.is_builtin:
         _check_valid(model, coefficients)
     return Estimate(
         model,
         coefficients,
         covariance,
-        peak.value / sample.weight_scale,
-        "converged" if peak.limit is None else "boundary",
-        (*model.family.notes, *_notes(peak, sample.weight_scale)),
+        maximum.value / sample.weight_scale,
+        "converged" if maximum.limit is None else "boundary",
+        (*model.family.notes, *_notes(maximum, sample.weight_scale)),
         perf_counter() - began,
         unbounded=()
-        if peak.unbounded is None
-        else tuple(i for i in np.flatnonzero(peak.unbounded).tolist() if i not in model.held),
+        if maximum.unbounded is None
+        else tuple(i for i in np.flatnonzero(maximum.unbounded).tolist() if i not in model.held),
         degenerate=covariance is None,
-        without_hazard=tuple(peak.without_hazard.tolist()),
+        without_hazard=tuple(maximum.without_hazard.tolist()),
     )
 
 
-def _solve(model: Model, search: Search) -> tuple[Model, Peak]:
-    """The peak, and the model whose centring it uses. A far outlier can make a maximum look like a flat ridge."""
-    peak = search.peak(model)
-    if peak.limit is not None and (trimmed := without_outliers(model)):
-        again = Search(model.sample, landmarks=search.landmarks)
-        again.scout_with(trimmed[1])
-        if (better := again.peak(trimmed[0])).value > peak.value - 1e-6:
+def _solve(model: SampleModel, search: Search) -> tuple[SampleModel, Maximum]:
+    """The maximum, and the model whose centring it uses. A far outlier can make a maximum look like a flat ridge."""
+    maximum = search.maximum(model)
+    if maximum.limit is not None and (trimmed := without_outliers(model)):
+        again = Search(model.sample, time_summary=search.time_summary)
+        again.pilot_with(trimmed[1])
+        if (better := again.maximum(trimmed[0])).value > maximum.value - 1e-6:
             return trimmed[0], better
-    return model, peak
+    return model, maximum
 
 
-def _check_valid(model: Model, coefficients: Floats) -> None:
+def _check_valid(model: SampleModel, coefficients: Floats) -> None:
     """At the rows where each parameter is least and greatest."""
     values = model.distribution(coefficients, model.sample).values
     rows = np.unique([extreme for value in values for extreme in (value.argmin(), value.argmax())])
@@ -79,19 +79,19 @@ def _check_valid(model: Model, coefficients: Floats) -> None:
         )
 
 
-def _notes(peak: Peak, weight_scale: float) -> list[str]:
-    notes = [CONSTRAINED] if peak.constrained else []
-    if peak.limit is not None and peak.covariance is None:
+def _notes(maximum: Maximum, weight_scale: float) -> list[str]:
+    notes = [CONSTRAINED] if maximum.constrained else []
+    if maximum.limit is not None and maximum.covariance is None:
         notes.append(
-            f"No regular maximum: the likelihood is highest in a degenerate limit, where {peak.limit}."
+            f"No regular maximum: the likelihood is highest in a degenerate limit, where {maximum.limit}."
         )
-    elif peak.limit is not None:
+    elif maximum.limit is not None:
         notes.append(
-            f"The likelihood is highest in the limit where {peak.limit}. That is an ordinary model, so it is"
+            f"The likelihood is highest in the limit where {maximum.limit}. That is an ordinary model, so it is"
             " ranked, with every parameter counted."
         )
-    if peak.higher is not None:
-        limit, value = peak.higher
+    if maximum.higher is not None:
+        limit, value = maximum.higher
         notes.append(
             f"The log-likelihood is higher still ({value / weight_scale:.2f} or more) in a degenerate limit,"
             f" where {limit}."

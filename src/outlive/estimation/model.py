@@ -19,7 +19,7 @@ from outlive.families.jet import Values
 from outlive.families.parameter import Link, Parameter
 
 
-class Covariates(Protocol):
+class CovariateRows(Protocol):
     """Rows of covariates, such as a sample's own or the profiles to predict for."""
 
     @property
@@ -32,7 +32,7 @@ class Covariates(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class SampleModel:
     """Coefficients are on the estimation scale, a block per parameter: its baseline, then its covariates.
 
     `designs` has an entry per parameter, and `fixed` maps a coefficient's position to its value.
@@ -44,7 +44,7 @@ class Model:
     fixed: Mapping[int, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, family: Family, sample: Sample, ancillary: Collection[str] = ()) -> "Model":
+    def of(cls, family: Family, sample: Sample, ancillary: Collection[str] = ()) -> "SampleModel":
         """The formula's design goes on the location, and the sample's other designs on the named parameters."""
         designs = [sample.ancillary[name] if name in ancillary else None for name in family.parameter_names]
         designs[family.location] = sample.design
@@ -52,7 +52,7 @@ class Model:
             family, sample, tuple(d if d and (d.names or d.offset is not None) else None for d in designs)
         )
 
-    def fixing(self, values: Mapping[str, float]) -> "Model":
+    def fixing(self, values: Mapping[str, float]) -> "SampleModel":
         """With some coefficients fixed, by name and on the scale that a fit's table shows."""
         fixed = dict(self.fixed)
         for name, value in values.items():
@@ -163,24 +163,26 @@ class Model:
             coefficients[start : start + np.size(block)] = block
         return coefficients
 
-    def drawn(self, centre: Floats, normal: Floats) -> Floats:
+    def transform_draws(self, centre: Floats, normal: Floats) -> Floats:
         """Draws of the coefficients, a row each, from draws that are normal on the estimation scale."""
         if self.fixed or self.has_offset:
             return normal
-        return np.concatenate(self.family.drawn(self.split(centre[:, None]), self.split(normal.T))).T
+        return np.concatenate(
+            self.family.transform_draws(self.split(centre[:, None]), self.split(normal.T))
+        ).T
 
     @property
     def bends_draws(self) -> bool:
         """Whether `drawn` changes anything."""
         probe = np.ones((1, self.size))
-        return not np.array_equal(self.drawn(np.zeros(self.size), probe), probe)
+        return not np.array_equal(self.transform_draws(np.zeros(self.size), probe), probe)
 
-    def take(self, rows: Rows) -> "Model":
+    def take(self, rows: Rows) -> "SampleModel":
         """The same model for some of its rows."""
         designs = tuple(design and design.take(rows) for design in self.designs)
         return replace(self, sample=self.sample.take(rows), designs=designs)
 
-    def distribution(self, coefficients: Floats, rows: Covariates | None = None) -> Distribution:
+    def distribution(self, coefficients: Floats, rows: CovariateRows | None = None) -> Distribution:
         """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared.
 
         The rows are the model's own unless others are given.

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dposv, dsyev
 
 from outlive.arrays import Floats
 
-Objective = Callable[[Floats], tuple[float, Floats, Floats]]
+Derivatives = Callable[[Floats], tuple[float, Floats, Floats]]
 """A point's value, gradient and Hessian."""
 
 Cut = Callable[[Floats], tuple[Floats, float] | None]
@@ -27,7 +27,7 @@ _LENGTHS = (3.0, 1.0, 0.5, *(0.25 * 0.2**k for k in range(12)))
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
+class NewtonResult:
     """Where a climb ended.
 
     `regular` means that the Newton step vanished and the information is positive definite. Otherwise
@@ -48,7 +48,7 @@ class Summit:
 
     @property
     def covariance(self) -> Floats:
-        """The inverse information at a regular summit. It is zero across the basis."""
+        """The inverse information at a regular result. It is zero across the basis."""
         if not self.basis.size:
             return np.zeros_like(self.hessian)
         covariance: Floats = self.basis @ dposv(self.information, self.basis.T)[1]
@@ -56,7 +56,7 @@ class Summit:
 
 
 def maximise(
-    objective: Objective,
+    objective: Derivatives,
     start: Floats,
     basis: Floats,
     *,
@@ -64,7 +64,7 @@ def maximise(
     precision: float = 1e-6,
     cut: Cut | None = None,
     stop: Stop | None = None,
-) -> Summit:
+) -> NewtonResult:
     """Climb from `start` along the columns of `basis`, on which a step of 1 should be a large one.
 
     Near a regular maximum the steps shrink quadratically. Where the supremum is at infinity the gain
@@ -81,9 +81,9 @@ def maximise(
             point = start + basis @ region.project(start, np.zeros(basis.shape[1]), np.eye(basis.shape[1]))
         value, gradient, hessian = objective(point)
         if not isfinite(value + hessian.sum()):
-            return Summit(point, -np.inf, gradient, hessian, basis, regular=False)
+            return NewtonResult(point, -np.inf, gradient, hessian, basis, regular=False)
         if basis.shape[1] == 0:
-            return Summit(point, value, gradient, hessian, basis, regular=True)
+            return NewtonResult(point, value, gradient, hessian, basis, regular=True)
         magnitude, stalled, regular = min(abs(value), 1.0), 0, False
         previous, pace = np.zeros(basis.shape[1]), np.inf
         for _ in range(_MOST_STEPS):
@@ -119,28 +119,28 @@ def maximise(
             point, (value, gradient, hessian), regular = point + length * move, trial, False
             previous, pace = step, size if length >= 1 else np.inf
             radius = max(radius, 2.5 * length * size) if length >= 1 else max(length * size, radius / 8)
-        return Summit(point, value, gradient, hessian, basis, regular and _is_curved(information))
+        return NewtonResult(point, value, gradient, hessian, basis, regular and _is_curved(information))
 
 
-def split_at_limit(objective: Objective, summit: Summit) -> tuple[Floats, Floats, Floats, Floats]:
+def split_at_limit(objective: Derivatives, result: NewtonResult) -> tuple[Floats, Floats, Floats, Floats]:
     """Follow a climb that levelled off to its limit.
 
     Gives the point there, the move that led to it, and the directions that are flat there and those that are
     not, as columns. Each Newton step divides what is left to gain by about e, so 20 leave only rounding.
     """
-    basis, point = summit.basis, summit.point
+    basis, point = result.basis, result.point
     if not basis.size:
         return point, 0 * point, basis, basis
-    slope = summit.gradient @ basis
-    root = _inverse_root(slope, summit.information, np.inf)
+    slope = result.gradient @ basis
+    root = _inverse_root(slope, result.information, np.inf)
     drift = 20 * basis @ root @ (slope @ root)
     # A step that promises a real gain is not near a limit, as when the likelihood has no bound.
     if not np.square(slope @ root).sum() < 1e-3:
         return point, 0 * point, basis[:, :0], basis
     with np.errstate(all="ignore"):
         value, _, hessian = objective(point + drift)
-    if not (value > summit.value - 1e-6 and isfinite(hessian.sum())):
-        drift, hessian = 0 * drift, summit.hessian
+    if not (value > result.value - 1e-6 and isfinite(hessian.sum())):
+        drift, hessian = 0 * drift, result.hessian
     curvatures, axes = np.linalg.eigh(-(basis.T @ hessian @ basis))
     flat = np.abs(curvatures) <= 1e-10 * max(curvatures[-1], 1.0)
     along = basis @ axes[:, flat]

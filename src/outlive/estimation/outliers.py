@@ -6,7 +6,7 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.data.design import Design
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 _FAR = 100.0
 """In widths of the middle 80% of a column."""
@@ -27,7 +27,7 @@ class _Trimmed(Design):
         return self.core.covariance
 
 
-def without_outliers(model: Model) -> tuple[Model, Ints] | None:
+def without_outliers(model: SampleModel) -> tuple[SampleModel, Ints] | None:
     """The same model, centred and scaled by the rows that are not far out, and those rows. None if all are."""
     near = np.ones(len(model.sample), bool)
     for column in (column for design in model.designs if design is not None for column in design.columns):

@@ -8,7 +8,7 @@ from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.bayes.settings import Sampling
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.maximum_likelihood import maximum_likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.search import Search
 from outlive.families.family import Family
 
@@ -46,7 +46,7 @@ class Plan:
         _check_background(sample)
         if not (self.sampling or sample.ancillary or self.fixed):
             return
-        models = [Model.of(family, sample, _ancillary(family, sample)) for family in self.families]
+        models = [SampleModel.of(family, sample, _ancillary(family, sample)) for family in self.families]
         if self.sampling is not None:
             self.sampling.check(models)
         names = dict.fromkeys(name for family in self.families for name in family.parameter_names)
@@ -64,7 +64,7 @@ class Plan:
         """Fit one family."""
         _check_background(sample)
         ancillary = _ancillary(family, sample)
-        model = Model.of(family.settled(sample.outcome), sample, ancillary)
+        model = SampleModel.of(family.with_defaults(sample.outcome), sample, ancillary)
         unused = [name for name in sample.ancillary if name not in ancillary]
         if self.fixed:
             shown = {model.names[index] for index in model.shown}

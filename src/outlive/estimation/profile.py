@@ -9,7 +9,7 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.search import Search
-from outlive.estimation.terrain import Terrain
+from outlive.estimation.terrain import Objective
 from outlive.estimation.wald import critical_value
 
 _DOUBLINGS = 9
@@ -46,11 +46,11 @@ def _limit(estimate: Estimate, search: Search, index: int, z: float) -> float:
     model, centre = estimate.model, estimate.coefficients[index]
 
     def excess(value: float) -> float:
-        peak = search.peak(replace(model, fixed={**model.fixed, index: value}))
-        return float(np.sqrt(2 * np.clip(estimate.loglik - peak.value, 0.0, 1e6))) - abs(z)
+        maximum = search.maximum(replace(model, fixed={**model.fixed, index: value}))
+        return float(np.sqrt(2 * np.clip(estimate.loglik - maximum.value, 0.0, 1e6))) - abs(z)
 
     if estimate.covariance is None or index in estimate.unbounded:
-        basis = Terrain(replace(model, fixed={index: centre}), search.landmarks).basis
+        basis = Objective(replace(model, fixed={index: centre}), search.time_summary).basis
         step = z * float(np.linalg.norm(model.uncentring[index] @ basis)) / 2
     else:
         step = z * np.sqrt(estimate.covariance[index, index])

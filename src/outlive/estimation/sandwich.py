@@ -9,7 +9,7 @@ from outlive.errors import OutliveError
 
 def needs_sandwich(sample: Sample) -> bool:
     """Whether the inverse information would misstate the uncertainty."""
-    return sample.outcome.weights is not None or sample.cluster is not None
+    return sample.outcome.sampling_weights is not None or sample.cluster is not None
 
 
 def score_variance(scores: Floats, sample: Sample) -> Floats:
@@ -18,7 +18,7 @@ def score_variance(scores: Floats, sample: Sample) -> Floats:
     A unit is a cluster, or else a subject, or else each of the identical records that a count stands for.
     """
     outcome = sample.outcome
-    weighted = scores if outcome.weight is None else scores * outcome.weight
+    weighted = scores if outcome.case_weight is None else scores * outcome.case_weight
     units = sample.subject if sample.cluster is None else sample.cluster
     if units is not None:
         weighted = np.array([np.bincount(units, row) for row in weighted], float).reshape(len(scores), -1)

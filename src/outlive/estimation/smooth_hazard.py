@@ -83,12 +83,12 @@ class _Bins:
     def of(cls, outcome: Outcome) -> "_Bins":
         edges = _edges(outcome)
         entry, lower, upper, truncation = bounds = bounds_of(outcome)
-        weight = np.ones(len(outcome)) if outcome.weight is None else outcome.weight
+        weight = np.ones(len(outcome)) if outcome.case_weight is None else outcome.case_weight
         events, exposure = _tabulate(edges, bounds, weight)
         overall = 1.0
-        if outcome.weights is not None:
+        if outcome.sampling_weights is not None:
             # Scale to the effective number of events, so that the band is as wide as a sandwich's.
-            squares = weight * outcome.weights
+            squares = weight * outcome.sampling_weights
             squared = _tabulate(edges, bounds, squares)[1]
             overall = float((weight @ outcome.failed) / (squares @ outcome.failed))
             scale = np.divide(exposure, squared, out=np.zeros(len(squared)), where=squared > 0)
@@ -180,14 +180,14 @@ def _fits(bins: _Bins, times: Floats, origin: float) -> list[tuple[float, Floats
     point = np.full(len(identity), np.log((bins.events.sum() + np.maximum(bins.weight, 0).sum()) / exposure))
     fits = []
     for penalty in PENALTIES:
-        summit = maximise(partial(_penalised, bins, design, penalty * bends.T @ bends), point, identity)
-        if not summit.regular:
+        result = maximise(partial(_penalised, bins, design, penalty * bends.T @ bends), point, identity)
+        if not result.regular:
             break
-        point = summit.point
+        point = result.point
         evidence = (
-            summit.value + (len(bends) * np.log(penalty) - np.linalg.slogdet(summit.information)[1]) / 2
+            result.value + (len(bends) * np.log(penalty) - np.linalg.slogdet(result.information)[1]) / 2
         )
-        fits.append((evidence, shown @ point, np.vecdot(shown @ summit.covariance, shown)))
+        fits.append((evidence, shown @ point, np.vecdot(shown @ result.covariance, shown)))
     return fits
 
 

@@ -22,7 +22,7 @@ class Band(NamedTuple):
     upper: Floats
 
 
-class Area(NamedTuple):
+class RestrictedMean(NamedTuple):
     """Restricted means with their standard errors and limits."""
 
     estimate: Floats
@@ -73,15 +73,19 @@ class NumbersAtRisk:
     @cached_property
     def people(self) -> "NumbersAtRisk":
         """The numbers without weights, whose scale says nothing of how well a time is observed."""
-        return self if self.outcome.weights is None else NumbersAtRisk(replace(self.outcome, weights=None))
+        return (
+            self
+            if self.outcome.sampling_weights is None
+            else NumbersAtRisk(replace(self.outcome, sampling_weights=None))
+        )
 
     @cached_property
     def _exits(self) -> Tally:
-        return Tally.of(self.outcome.lower, self.outcome.weight)
+        return Tally.of(self.outcome.lower, self.outcome.case_weight)
 
     @cached_property
     def _entries(self) -> Tally | None:
-        return None if self.outcome.entry is None else Tally.of(self.outcome.entry, self.outcome.weight)
+        return None if self.outcome.entry is None else Tally.of(self.outcome.entry, self.outcome.case_weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,13 +157,15 @@ class StepEstimate:
         """The quantile at one half."""
         return self.quantile(0.5, level)
 
-    def rmst(self, times: ArrayLike, level: float = 0.95) -> Area:
+    def rmst(self, times: ArrayLike, level: float = 0.95) -> RestrictedMean:
         """The area under the curve from 0 to each time, with normal limits. It is NaN where survival is."""
         times = as_vector(times)
         areas = np.array([self._area(min(time, self.end)) for time in times]).reshape(-1, 2)
         estimate, se = np.where(self._known(times), areas.T, np.nan)
         margin = critical_value(level) * se
-        return Area(estimate, se, np.maximum(estimate - margin, 0), np.minimum(estimate + margin, times))
+        return RestrictedMean(
+            estimate, se, np.maximum(estimate - margin, 0), np.minimum(estimate + margin, times)
+        )
 
     def _known(self, times: Floats) -> Bools:
         return times * (1 - TIE) <= (np.inf if 0 in self.values[-1:] else self.end)

@@ -10,40 +10,44 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from outlive.arrays import Floats, Ints
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import Model
-from outlive.estimation.newton import Stop, Summit, maximise
-from outlive.estimation.validity import Validity
+from outlive.estimation.model import SampleModel
+from outlive.estimation.newton import NewtonResult, Stop, maximise
+from outlive.estimation.validity import MonotonicityConstraint
 from outlive.families.family import Blocks, Limit, Start
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 
 
 @dataclass(frozen=True, eq=False)
-class End:
+class Ascent:
     """Where a climb ended, with the family's `limit` that stopped it, if one did."""
 
-    summit: Summit
+    result: NewtonResult
     limit: Limit | None = None
 
     @property
     def regular(self) -> bool:
         """Whether this is a regular maximum."""
-        return self.summit.regular and self.limit is None
+        return self.result.regular and self.limit is None
 
     @property
     def value(self) -> float:
         """The log-likelihood."""
-        return self.summit.value
+        return self.result.value
 
 
-class Terrain:
-    """A point holds centred coefficients, in the family's chart where it has one."""
+class Objective:
+    """A point holds centred coefficients, in the family's reparameterisation where it has one."""
 
-    def __init__(self, model: Model, landmarks: Landmarks, rows: Ints | None = None) -> None:
-        self.model, self.landmarks, self.rows = model, landmarks, rows
-        self.chart = None if model.fixed or model.has_offset else model.family.chart(landmarks, model.varying)
-        self.family = model.family if self.chart is None else self.chart.family
+    def __init__(self, model: SampleModel, time_summary: TimeSummary, rows: Ints | None = None) -> None:
+        self.model, self.time_summary, self.rows = model, time_summary, rows
+        self.reparameterisation = (
+            None
+            if model.fixed or model.has_offset
+            else model.family.reparameterisation(time_summary, model.varying)
+        )
+        self.family = model.family if self.reparameterisation is None else self.reparameterisation.family
         self.likelihood = Likelihood(model, rows, self.family)
-        self.validity = Validity.of(model)
+        self.constraint = MonotonicityConstraint.of(model)
         sample, outcome = model.sample, model.sample.outcome
         self.conditioned = not (
             outcome.entry is None and outcome.truncation is None and not sample.background
@@ -53,7 +57,7 @@ class Terrain:
 
     def _whitened(self) -> Floats:
         model = self.model
-        directions = self.family.directions(self.landmarks)
+        directions = self.family.directions(self.time_summary)
         if model.size == len(directions):
             return directions
         basis = np.zeros((model.size, model.size))
@@ -69,7 +73,11 @@ class Terrain:
     def point(self, blocks: Blocks) -> Floats:
         """The point of centred blocks of the family's own parameters."""
         point = self.model.join(blocks)
-        return point if self.chart is None else np.concatenate(self.chart.inward(*self.model.split(point)))
+        return (
+            point
+            if self.reparameterisation is None
+            else np.concatenate(self.reparameterisation.inward(*self.model.split(point)))
+        )
 
     def start(self, start: Start) -> Floats:
         """The point at which covariates have no effect, and offsets none on average."""
@@ -78,15 +86,19 @@ class Terrain:
 
     def first_start(self) -> Floats:
         """The family's best guess."""
-        return self.start(next(iter(self.model.family.starts(self.landmarks))))
+        return self.start(next(iter(self.model.family.starts(self.time_summary))))
 
     def centred(self, point: Floats) -> Floats:
         """Centred coefficients of the family's own parameters. Points may be columns, and complex."""
-        return point if self.chart is None else np.concatenate(self.chart.outward(*self.model.split(point)))
+        return (
+            point
+            if self.reparameterisation is None
+            else np.concatenate(self.reparameterisation.outward(*self.model.split(point)))
+        )
 
     def jacobian(self, point: Floats) -> Floats:
         """The derivative of `centred`, exactly, by a complex step."""
-        if self.chart is None:
+        if self.reparameterisation is None:
             return np.eye(len(point))
         return self.centred(point[:, None] + 1e-100j * np.eye(len(point))).imag * 1e100
 
@@ -112,7 +124,7 @@ class Terrain:
         """The limit that a point has all but reached."""
         return self.family.limit(*point[self.model.baselines].tolist())
 
-    def climb(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> End:
+    def maximise(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> Ascent:
         """Go uphill from a point, among the coefficients that give valid curves. With `hold`, only roughly."""
         start, basis = self._restricted(start, hold)
         # A fixed value is the user's choice, however extreme, and no limit.
@@ -122,16 +134,16 @@ class Terrain:
             reached = watch and (limit := self.limit(point)) is not None and limit.reached
             return reached or (give_up is not None and give_up(point, reach))
 
-        cut = None if self.validity is None else self.validity.cut
+        cut = None if self.constraint is None else self.constraint.cut
         if self.concave:
-            summit = maximise(self.likelihood, start, basis, stop=stop)
-            if cut is not None and cut(summit.point) is not None:
-                summit = maximise(self.likelihood, start, basis, stop=stop, cut=cut)
+            result = maximise(self.likelihood, start, basis, stop=stop)
+            if cut is not None and cut(result.point) is not None:
+                result = maximise(self.likelihood, start, basis, stop=stop, cut=cut)
         elif hold:
-            summit = maximise(self.likelihood, start, basis, precision=0.02, stop=stop, cut=cut)
+            result = maximise(self.likelihood, start, basis, precision=0.02, stop=stop, cut=cut)
         else:
-            summit = maximise(self.likelihood, start, basis, radius=1.0, stop=stop, cut=cut)
-        return End(summit, self.limit(summit.point) if watch else None)
+            result = maximise(self.likelihood, start, basis, radius=1.0, stop=stop, cut=cut)
+        return Ascent(result, self.limit(result.point) if watch else None)
 
 
 def whitening(covariance: Floats) -> Floats:

@@ -42,7 +42,7 @@ def turnbull(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     >>> curve.times, curve.values.round(6)
     (array([1.5, 3.5]), array([0.5 , 0.25]))
     """
-    weight = np.ones(len(outcome)) if outcome.weight is None else outcome.weight
+    weight = np.ones(len(outcome)) if outcome.case_weight is None else outcome.case_weight
     edges, places = _innermost(outcome)
     middles = edges.mean(axis=0)
     start, stop = _identified(middles, places)

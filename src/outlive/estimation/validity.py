@@ -3,16 +3,16 @@
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 _MARGIN = 1e-7
 """How far inside the constraint a fit is kept, so that rounding never makes a hazard negative."""
 
 
-class Validity:
+class MonotonicityConstraint:
     """Works on centred coefficients. `patterns` has a column for each distinct row of ancillary covariates."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SampleModel) -> None:
         self.model = model
         pairs = enumerate(zip(model.spans, model.designs, strict=True))
         ancillary = [(span, d) for j, (span, d) in pairs if d is not None and j != model.family.location]
@@ -28,7 +28,7 @@ class Validity:
         self.patterns[model.baselines] = 1.0
 
     @classmethod
-    def of(cls, model: Model) -> "Validity | None":
+    def of(cls, model: SampleModel) -> "MonotonicityConstraint | None":
         """None for a family whose every curve is valid."""
         return cls(model) if model.family.constrained else None
 

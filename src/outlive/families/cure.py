@@ -12,18 +12,18 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.families.family import (
     Blocks,
-    Channel,
-    Chart,
-    Edge,
+    Boundary,
     Family,
     Limit,
+    LinearPredictor,
     Nested,
+    Reparameterisation,
     Start,
     Times,
 )
 from outlive.families.functions import expm1, log, logaddexp, softplus
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.parameter import Effect, Link, Parameter
 
 NO_CURE = "the cure fraction tends to 0"
@@ -54,7 +54,7 @@ class Cure(Family):
             )
         self.name = f"{'cure' if mixture else 'nmcure'}_{self.base.name}"
         self.label = f"{self.base.label}, {'mixture' if mixture else 'non-mixture'} cure"
-        self.trusted, self.flat_shape = self.base.trusted, self.base.flat_shape
+        self.is_builtin, self.flat_shape = self.base.is_builtin, self.base.flat_shape
         self.notes, self.constrained = self.base.notes, self.base.constrained
         rest = (Parameter(p.name, p.link, structural=p.structural) for p in self.base.parameters)
         self.parameters = (Parameter("theta", Link.LOGIT, Effect("odds ratio of cure")), *rest)
@@ -69,14 +69,16 @@ class Cure(Family):
     def _over(self, base: Family) -> "Cure":
         return Cure(base, mixture=self.mixture)
 
-    def settled(self, outcome: Outcome) -> "Cure":
-        return self._over(self.base.settled(outcome))
+    def with_defaults(self, outcome: Outcome) -> "Cure":
+        return self._over(self.base.with_defaults(outcome))
 
-    def channels(self, time: Times) -> Sequence[Channel]:
-        return Channel(0), *(Channel(first + 1, factors) for first, factors in self.base.channels(time))
+    def predictors(self, time: Times) -> Sequence[LinearPredictor]:
+        return LinearPredictor(0), *(
+            LinearPredictor(first + 1, factors) for first, factors in self.base.predictors(time)
+        )
 
-    def log_survival(self, time: Times, *channels: Jet) -> Jet:
-        return self._log_survival(channels[0], self.base.log_survival(time, *channels[1:]))
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
+        return self._log_survival(predictors[0], self.base.log_survival(time, *predictors[1:]))
 
     def _log_survival(self, log_odds: Jet, uncured: Jet) -> Jet:
         if not self.mixture:
@@ -87,11 +89,11 @@ class Cure(Family):
         failed = np.exp(log_rest.value) * np.expm1(uncured.value)
         return Jet(np.where(failed > -0.5, np.log1p(failed), total.value), total.first, total.second)
 
-    def log_density(self, time: Times, *channels: Jet) -> Jet:
-        density = self.base.log_density(time, *channels[1:])
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
+        density = self.base.log_density(time, *predictors[1:])
         if self.mixture:
-            return density + softplus(channels[0], -1.0)
-        return density + log(softplus(-channels[0])) + self.log_survival(time, *channels)
+            return density + softplus(predictors[0], -1.0)
+        return density + log(softplus(-predictors[0])) + self.log_survival(time, *predictors)
 
     def log_plateau(self, *parameters: Values) -> Values:
         return self._log_survival(Jet(parameters[0]), Jet(self.base.log_plateau(*parameters[1:]))).value
@@ -99,11 +101,11 @@ class Cure(Family):
     def tail_index(self, *parameters: Values) -> Values:
         return 0.0
 
-    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
-        return normal[0], *self.base.drawn(centre[1:], normal[1:])
+    def transform_draws(self, centre: Blocks, normal: Blocks) -> Blocks:
+        return normal[0], *self.base.transform_draws(centre[1:], normal[1:])
 
-    def kinks(self) -> Sequence[float]:
-        return self.base.kinks()
+    def breakpoints(self) -> Sequence[float]:
+        return self.base.breakpoints()
 
     def weakest(self, *parameters: Values) -> Sequence[Values]:
         return 0.0, *self.base.weakest(*parameters[1:])
@@ -111,29 +113,33 @@ class Cure(Family):
     def valid(self, *parameters: Values) -> Values:
         return self.base.valid(*parameters[1:])
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
         starts = []
         for uncured in (0.05, 0.5, 0.9):
-            theta = max(landmarks.censored_share * (1 - uncured), 0.1 * (1 - uncured))
-            first, *others = self.base.starts(landmarks.uncured(uncured))
+            theta = max(time_summary.censored_share * (1 - uncured), 0.1 * (1 - uncured))
+            first, *others = self.base.starts(time_summary.uncured(uncured))
             starts += [_with_theta(start, theta) for start in [first, *(others if uncured < 0.1 else ())]]
         return starts
 
-    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
-        theta = max(landmarks.censored_share * 0.8, 0.02)
-        paths = self.base.probes(landmarks.uncured(0.1), near[1:], errors[1:])
+    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+        theta = max(time_summary.censored_share * 0.8, 0.02)
+        paths = self.base.probes(time_summary.uncured(0.1), near[1:], errors[1:])
         return [[_with_theta(start, theta) for start in path] for path in paths]
 
-    def directions(self, landmarks: Landmarks) -> Floats:
-        directions: Floats = block_diag(np.eye(1), self.base.directions(landmarks))
+    def directions(self, time_summary: TimeSummary) -> Floats:
+        directions: Floats = block_diag(np.eye(1), self.base.directions(time_summary))
         return directions
 
-    def chart(self, landmarks: Landmarks, varying: Collection[str]) -> Chart | None:
-        chart = self.base.chart(landmarks, set(varying) - {"theta"})
-        if chart is None:
+    def reparameterisation(
+        self, time_summary: TimeSummary, varying: Collection[str]
+    ) -> Reparameterisation | None:
+        reparameterisation = self.base.reparameterisation(time_summary, set(varying) - {"theta"})
+        if reparameterisation is None:
             return None
-        return Chart(
-            self._over(chart.family), partial(_on_base, chart.inward), partial(_on_base, chart.outward)
+        return Reparameterisation(
+            self._over(reparameterisation.family),
+            partial(_on_base, reparameterisation.inward),
+            partial(_on_base, reparameterisation.outward),
         )
 
     def nested(self) -> Sequence[Nested]:
@@ -144,13 +150,15 @@ class Cure(Family):
 
     def _around(self, inside_base: Sequence[Nested]) -> Sequence[Nested]:
         nested = [
-            Nested(self._over(n.family), partial(_on_base, n.embed), {"theta": "theta", **n.carries}, n.edge)
+            Nested(
+                self._over(n.family), partial(_on_base, n.embed), {"theta": "theta", **n.carries}, n.boundary
+            )
             for n in inside_base
         ]
         if self.mixture:
             same = {name: name for name in self.base.parameter_names}
             nested.append(
-                Nested(self.base, lambda *blocks: ([-50.0], *blocks), same, Edge(NO_CURE, "theta", -3.0))
+                Nested(self.base, lambda *blocks: ([-50.0], *blocks), same, Boundary(NO_CURE, "theta", -3.0))
             )
         return nested
 

@@ -12,7 +12,7 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family, Start, Times
 from outlive.families.jet import Jet, Values, by_differences
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.parameter import Link, Parameter
 
 _STEP, _TIME_STEP = 5e-4, 2e-3
@@ -38,7 +38,7 @@ class Custom(Family):
     -747.2
     """
 
-    multimodal, trusted = True, False
+    multimodal, is_builtin = True, False
 
     def __init__(
         self,
@@ -118,26 +118,26 @@ class Custom(Family):
         near, far = self._rises(time, estimated, step)
         return np.log((8 * near - far) / (12 * step * time))
 
-    def _jet(self, function: Callable[..., Values], time: Times, channels: Sequence[Jet]) -> Jet:
+    def _jet(self, function: Callable[..., Values], time: Times, predictors: Sequence[Jet]) -> Jet:
         """Each row's step in a parameter is shortened until it changes that row's H by 0.3% at most."""
-        point = [channel.value for channel in channels]
-        if not any(channel.first for channel in channels):
+        point = [predictor.value for predictor in predictors]
+        if not any(predictor.first for predictor in predictors):
             return Jet(function(time.value, point))
         steps, here = [], self._at(time.value, point)
         for j, step in enumerate(_STEP * self._units):
             change = np.abs(self._at(time.value, [*point[:j], point[j] + step, *point[j + 1 :]]) / here - 1)
             steps.append(step / np.clip(np.nan_to_num(change) / 3e-3, 1.0, 1e3))
-        return by_differences(lambda *at: function(time.value, at), point, steps, 1).at(channels)
+        return by_differences(lambda *at: function(time.value, at), point, steps, 1).at(predictors)
 
-    def log_survival(self, time: Times, *channels: Jet) -> Jet:
-        return -self._jet(self._at, time, channels)
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
+        return -self._jet(self._at, time, predictors)
 
-    def log_density(self, time: Times, *channels: Jet) -> Jet:
-        step = self._time_step(time.value, [channel.value for channel in channels])
-        return self._jet(lambda t, at: self._log_hazard(t, at, step) - self._at(t, at), time, channels)
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
+        step = self._time_step(time.value, [predictor.value for predictor in predictors])
+        return self._jet(lambda t, at: self._log_hazard(t, at, step) - self._at(t, at), time, predictors)
 
-    def log_hazard(self, time: Times, *channels: Jet) -> Values:
-        point = [channel.value for channel in channels]
+    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
+        point = [predictor.value for predictor in predictors]
         value = self._log_hazard(time.value, point, self._time_step(time.value, point))
         # Where H has levelled off, rounding leaves a difference that is zero or just below. Where it has
         # overflowed, nothing can be known of the hazard.
@@ -159,16 +159,16 @@ class Custom(Family):
         ).any(axis=-1)
         return ~(starts_above_zero | falls)
 
-    def settled(self, outcome: Outcome) -> "Custom":
+    def with_defaults(self, outcome: Outcome) -> "Custom":
         """Finds starts on a grid that suits the time unit, and the size of a unit step in each parameter."""
-        landmarks, family = Landmarks.of(outcome), copy(self)
-        rows = slice(None, None, len(landmarks.log_time) // 200 + 1)
+        time_summary, family = TimeSummary.of(outcome), copy(self)
+        rows = slice(None, None, len(time_summary.log_time) // 200 + 1)
         time, events, weight = (
-            np.exp(landmarks.log_time[rows]),
-            landmarks.event_weight[rows],
-            landmarks.weight[rows],
+            np.exp(time_summary.log_time[rows]),
+            time_summary.event_weight[rows],
+            time_summary.weight[rows],
         )
-        options = [self._options(parameter, landmarks.location(1.0)) for parameter in self.parameters]
+        options = [self._options(parameter, time_summary.location(1.0)) for parameter in self.parameters]
         guesses = np.array(list(islice(product(*options), _MOST_GUESSES)))
         with np.errstate(all="ignore"):
             columns = list(guesses.T[..., None])
@@ -181,7 +181,7 @@ class Custom(Family):
                 )
             family._guesses = guesses[usable[np.argsort(-scores[usable])[:6]]]
             family._units = self._unit_steps(time, family._guesses[0])
-        family._grid = np.exp(np.linspace(landmarks.first - 3, landmarks.last + 7, 80))
+        family._grid = np.exp(np.linspace(time_summary.first - 3, time_summary.last + 7, 80))
         return family
 
     def _options(self, parameter: Parameter, centre: float) -> Sequence[float]:
@@ -210,8 +210,8 @@ class Custom(Family):
                     break
         return units
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
         return [Start(list(guess)) for guess in self._guesses]
 
-    def directions(self, landmarks: Landmarks) -> Floats:
+    def directions(self, time_summary: TimeSummary) -> Floats:
         return np.diag(self._units)

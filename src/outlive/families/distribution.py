@@ -30,11 +30,11 @@ class Distribution:
 
     def _inside(self, formula: Callable[..., Values], time: Values) -> Values:
         times = Times(time, np.log(time))
-        channels = []
-        for first, factors in self.family.channels(times):
+        predictors = []
+        for first, factors in self.family.predictors(times):
             terms = [x if f is None else f * x for f, x in zip(factors, self.values[first:], strict=False)]
-            channels.append(Jet(sum(terms[1:], terms[0])))
-        result = formula(times, *channels)
+            predictors.append(Jet(sum(terms[1:], terms[0])))
+        result = formula(times, *predictors)
         shape = np.broadcast(time, *self.values).shape
         return result if np.shape(result) == shape else result + np.zeros(shape)
 

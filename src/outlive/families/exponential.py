@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from outlive.data.sample import Outcome
 from outlive.families.family import Start, Times
 from outlive.families.jet import Jet
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.laws.simple import EXTREME
 from outlive.families.parameter import HAZARD_RATIO, Parameter
 from outlive.families.transformed import Transformed
@@ -14,17 +14,17 @@ from outlive.families.transformed import Transformed
 class Exponential(Transformed):
     """S(t) = exp(-rate t): a constant hazard."""
 
-    name, label, law = "exponential", "Exponential", EXTREME
+    name, label, error = "exponential", "Exponential", EXTREME
     parameters = (Parameter("rate", effect=HAZARD_RATIO),)
 
-    def position(self, time: Times, *channels: Jet) -> Jet:
-        return channels[0] + time.log
+    def position(self, time: Times, *predictors: Jet) -> Jet:
+        return predictors[0] + time.log
 
-    def log_slope(self, *channels: Jet) -> Jet:
+    def log_slope(self, *predictors: Jet) -> Jet:
         return Jet(0.0)
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
-        return [Start([-landmarks.location(1.0)])]
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        return [Start([-time_summary.location(1.0)])]
 
     def concave(self, outcome: Outcome) -> bool:
         return True

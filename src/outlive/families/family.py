@@ -10,7 +10,7 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.parameter import Parameter
 
 Blocks: TypeAlias = Sequence[Values]
@@ -24,7 +24,7 @@ class Times(NamedTuple):
     log: Floats
 
 
-class Channel(NamedTuple):
+class LinearPredictor(NamedTuple):
     """A quantity that is linear in the parameters: Σ factors[j] × parameter[first + j], None being 1."""
 
     first: int
@@ -51,7 +51,7 @@ class Limit(NamedTuple):
     reached: bool = True
 
 
-class Edge(NamedTuple):
+class Boundary(NamedTuple):
     """A limit of one parameter at which a smaller family lies, and a value just inside it to start from."""
 
     limit: str
@@ -70,11 +70,11 @@ class Nested:
     family: "Family"
     embed: Callable[..., Blocks]
     carries: Mapping[str, str]
-    edge: Edge | None = None
+    boundary: Boundary | None = None
 
 
 @dataclass(frozen=True)
-class Chart:
+class Reparameterisation:
     """The same model in coordinates that are easier to solve in, with the maps there and back."""
 
     family: "Family"
@@ -85,8 +85,8 @@ class Chart:
 class Family(ABC):
     """A parametric survival distribution.
 
-    The formulas take times and channels, which are the parameters on the estimation scale unless
-    `channels` says otherwise. `location` is the parameter that takes the formula's covariates.
+    The formulas take times and predictors, which are the parameters on the estimation scale unless
+    `predictors` says otherwise. `location` is the parameter that takes the formula's covariates.
     """
 
     name: str
@@ -96,7 +96,7 @@ class Family(ABC):
     notes: tuple[str, ...] = ()
     constrained: bool = False
     """Whether some values of the parameters would make survival rise, so that a fit must avoid them."""
-    trusted: bool = True
+    is_builtin: bool = True
     """False for a user's formula, whose fit must be checked to be a survival curve."""
     leans: tuple[int, ...] = (0,)
     """The priors under which a maximum-likelihood fit is drawn, in equal shares. 0 is the default one."""
@@ -124,27 +124,27 @@ class Family(ABC):
         """The parameters' names, in order."""
         return [parameter.name for parameter in self.parameters]
 
-    def settled(self, outcome: Outcome) -> "Family":
+    def with_defaults(self, outcome: Outcome) -> "Family":
         """The family with whatever depends on the data, such as default knots, filled in."""
         return self
 
     # The distribution.
 
-    def channels(self, time: Times) -> Sequence[Channel]:
+    def predictors(self, time: Times) -> Sequence[LinearPredictor]:
         """The arguments of the formulas, after the time."""
-        return [Channel(index) for index in range(len(self.parameters))]
+        return [LinearPredictor(index) for index in range(len(self.parameters))]
 
     @abstractmethod
-    def log_density(self, time: Times, *channels: Jet) -> Jet:
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
         """log f(t)."""
 
     @abstractmethod
-    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
         """log S(t)."""
 
-    def log_hazard(self, time: Times, *channels: Jet) -> Values:
+    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
         """The value of log h(t)."""
-        return self.log_density(time, *channels).value - self.log_survival(time, *channels).value
+        return self.log_density(time, *predictors).value - self.log_survival(time, *predictors).value
 
     def log_plateau(self, *parameters: Values) -> Values:
         """log S(∞)."""
@@ -163,25 +163,25 @@ class Family(ABC):
         pairs = zip(self.weakest(*parameters), parameters, strict=True)
         return not self.constrained or sum(factor * x for factor, x in pairs) >= 0
 
-    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
+    def transform_draws(self, centre: Blocks, normal: Blocks) -> Blocks:
         """Draws about an estimate, from normal ones. Override it where normality would depend on the time unit."""
         return normal
 
-    def kinks(self) -> Sequence[float]:
+    def breakpoints(self) -> Sequence[float]:
         """The times at which the hazard or one of its derivatives jumps."""
         return ()
 
     # Fitting.
 
     @abstractmethod
-    def starts(self, landmarks: Landmarks) -> Iterable[Start]:
+    def starts(self, time_summary: TimeSummary) -> Iterable[Start]:
         """Starting values, the best guess first."""
 
-    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
         """Paths outwards along which other maxima may lie, given the best baselines so far."""
         return ()
 
-    def directions(self, landmarks: Landmarks) -> Floats:
+    def directions(self, time_summary: TimeSummary) -> Floats:
         """Columns that each move the parameters by a large but sensible step."""
         return np.eye(len(self.parameters))
 
@@ -189,7 +189,9 @@ class Family(ABC):
         """Whether the plain censored log-likelihood is concave in the parameters."""
         return False
 
-    def chart(self, landmarks: Landmarks, varying: Collection[str]) -> Chart | None:
+    def reparameterisation(
+        self, time_summary: TimeSummary, varying: Collection[str]
+    ) -> Reparameterisation | None:
         """Better coordinates for solving, if there are any when these parameters have covariates."""
         return None
 

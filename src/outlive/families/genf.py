@@ -6,11 +6,11 @@ from math import log
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.families.family import Blocks, Edge, Nested, Start, shifted
+from outlive.families.family import Blocks, Boundary, Nested, Start, shifted
 from outlive.families.functions import exp
 from outlive.families.gengamma import GENGAMMA
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.laws.log_f import AT_ZERO, LOG_F
 from outlive.families.location_scale import LocationScale
 from outlive.families.loglogistic import LOGLOGISTIC
@@ -26,11 +26,11 @@ class GenF(LocationScale):
     It is the generalised gamma at P = 0, and the log-logistic at Q = 0 and P = 1.
     """
 
-    name, label, law = "genf", "Generalised F", LOG_F
+    name, label, error = "genf", "Generalised F", LOG_F
     parameters = (*GENGAMMA.parameters, Parameter("P", may_vanish=True))
 
-    def shapes(self, *channels: Jet) -> Sequence[Jet]:
-        return channels[2], exp(channels[3] * 0.5)
+    def shapes(self, *predictors: Jet) -> Sequence[Jet]:
+        return predictors[2], exp(predictors[3] * 0.5)
 
     def to_line(self, *blocks: Values) -> Blocks:
         return super().to_line(*blocks[:3], np.exp(blocks[3] / 2))
@@ -38,20 +38,20 @@ class GenF(LocationScale):
     def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
         return super().from_line(level, slope, shapes[0], np.log(shapes[1] ** 2))
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
-        return [self._start_at(landmarks, 0.0, 1.0)]
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        return [self._start_at(time_summary, 0.0, 1.0)]
 
-    def _start_at(self, landmarks: Landmarks, q: float, p: float) -> Start:
-        mu, log_sigma, _ = GENGAMMA.start_at(landmarks, q).values
+    def _start_at(self, time_summary: TimeSummary, q: float, p: float) -> Start:
+        mu, log_sigma, _ = GENGAMMA.start_at(time_summary, q).values
         return Start([mu, log_sigma - log(1 + p / (2 + q * q)) / 2, q, log(p)], hold=("Q", "P"))
 
-    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
-        return [[self._start_at(landmarks, q, p) for q, p in path] for path in _PATHS]
+    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+        return [[self._start_at(time_summary, q, p) for q, p in path] for path in _PATHS]
 
     def nested(self) -> Sequence[Nested]:
         same = {name: name for name in GENGAMMA.parameter_names}
         return [
-            Nested(GENGAMMA, lambda *blocks: (*blocks, [-40.0]), same, Edge(AT_ZERO, "P", -1.5)),
+            Nested(GENGAMMA, lambda *blocks: (*blocks, [-40.0]), same, Boundary(AT_ZERO, "P", -1.5)),
             Nested(
                 LOGLOGISTIC,
                 lambda shape, scale: (scale, shifted(-shape, log(2) / 2), [0.0], [0.0]),

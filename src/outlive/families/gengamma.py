@@ -9,14 +9,14 @@ from outlive.arrays import Floats
 from outlive.families.family import Blocks, Nested, Start, shifted
 from outlive.families.gamma import GAMMA
 from outlive.families.jet import Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.laws.log_gamma import LOG_GAMMA
 from outlive.families.location_scale import LocationScale
 from outlive.families.lognormal import LOGNORMAL
 from outlive.families.parameter import TIME_RATIO, Link, Parameter
 from outlive.families.weibull import WEIBULL
 
-_STATIONS = (1.0, 2.5, 6.0, 20.0)
+_Q_GRID = (1.0, 2.5, 6.0, 20.0)
 
 
 class Gengamma(LocationScale):
@@ -25,34 +25,37 @@ class Gengamma(LocationScale):
     It is the lognormal at Q = 0, the Weibull at Q = 1 and the gamma at Q = sigma.
     """
 
-    name, label, law = "gengamma", "Generalised gamma", LOG_GAMMA
+    name, label, error = "gengamma", "Generalised gamma", LOG_GAMMA
     parameters = (
         Parameter("mu", Link.IDENTITY, TIME_RATIO),
         Parameter("sigma"),
         Parameter("Q", Link.IDENTITY),
     )
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
-        return [self.start_at(landmarks, q) for q in (1.0, -1.0)]
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        return [self.start_at(time_summary, q) for q in (1.0, -1.0)]
 
-    def start_at(self, landmarks: Landmarks, q: float) -> Start:
+    def start_at(self, time_summary: TimeSummary, q: float) -> Start:
         """A start at which no row lies beyond the sharp edge that the density has at a large |Q|."""
         if q > 1:
-            mu, stretch = max(landmarks.last, landmarks.location(landmarks.spread)), landmarks.spread
+            mu, stretch = (
+                max(time_summary.last, time_summary.location(time_summary.spread)),
+                time_summary.spread,
+            )
         elif q < -1:
-            mu, beyond = landmarks.first, np.maximum(landmarks.log_time - landmarks.first, 0.0)
-            stretch = max(float(landmarks.weight @ beyond) / landmarks.events, landmarks.spread)
+            mu, beyond = time_summary.first, np.maximum(time_summary.log_time - time_summary.first, 0.0)
+            stretch = max(float(time_summary.weight @ beyond) / time_summary.events, time_summary.spread)
         else:
-            mu, stretch = landmarks.location(landmarks.spread), landmarks.spread * (1.5 - q / 2)
+            mu, stretch = time_summary.location(time_summary.spread), time_summary.spread * (1.5 - q / 2)
         return Start([mu, log(stretch / max(abs(q), 1.0)), q], hold=("Q",))
 
-    def probes(self, landmarks: Landmarks, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
         """Towards each limit of Q that is within reach, judged on the bounded scale Q / √(1 + Q²)."""
         q, norm = near[2], hypot(1.0, near[2])
         sides = [side for side in (-1, 1) if 1 - side * q / norm < 3 * errors[2] / norm**3]
         first = 0.0 if np.isinf(errors[2]) else 2.0
-        stations = [[side * x for x in _STATIONS if x > max(first, side * q * 1.2)] for side in sides]
-        return [[self.start_at(landmarks, x) for x in path] for path in stations]
+        stations = [[side * x for x in _Q_GRID if x > max(first, side * q * 1.2)] for side in sides]
+        return [[self.start_at(time_summary, x) for x in path] for path in stations]
 
     def nested(self) -> Sequence[Nested]:
         return [

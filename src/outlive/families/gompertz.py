@@ -7,10 +7,10 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Channel, Family, Limit, Nested, Start, Times
+from outlive.families.family import Family, Limit, LinearPredictor, Nested, Start, Times
 from outlive.families.functions import log_exprel
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.laws.simple import EXTREME
 from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
 from outlive.families.transformed import SHARP
@@ -26,18 +26,18 @@ class Gompertz(Family):
     flat_shape = True
     parameters = (Parameter("shape", Link.IDENTITY), Parameter("rate", effect=HAZARD_RATIO))
 
-    def channels(self, time: Times) -> Sequence[Channel]:
-        return Channel(0, (time.value,)), Channel(1)
+    def predictors(self, time: Times) -> Sequence[LinearPredictor]:
+        return LinearPredictor(0, (time.value,)), LinearPredictor(1)
 
-    def log_survival(self, time: Times, *channels: Jet) -> Jet:
-        growth, log_rate = channels
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
+        growth, log_rate = predictors
         return EXTREME.log_survival(log_exprel(growth) + log_rate + time.log)
 
-    def log_density(self, time: Times, *channels: Jet) -> Jet:
-        return self.log_survival(time, *channels) + channels[0] + channels[1]
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
+        return self.log_survival(time, *predictors) + predictors[0] + predictors[1]
 
-    def log_hazard(self, time: Times, *channels: Jet) -> Values:
-        return channels[0].value + channels[1].value
+    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
+        return predictors[0].value + predictors[1].value
 
     def log_plateau(self, *parameters: Values) -> Values:
         shape, log_rate = parameters
@@ -46,20 +46,20 @@ class Gompertz(Family):
     def tail_index(self, *parameters: Values) -> Values:
         return np.where(parameters[0] < 0, 0.0, np.inf)
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
-        log_rate, per_time = -landmarks.location(1.0), np.exp(-landmarks.last)
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        log_rate, per_time = -time_summary.location(1.0), np.exp(-time_summary.last)
         starts = [Start([growth * per_time, log_rate - growth / 3]) for growth in (0.0, 4.0, -4.0)]
-        if landmarks.spread > _BUNCHED:
+        if time_summary.spread > _BUNCHED:
             return starts
         # Far from 0, it is the extreme-value distribution in time, as a Weibull of large shape is.
-        scale = np.exp(landmarks.location(landmarks.spread))
-        shape = 1 / (landmarks.spread * scale)
+        scale = np.exp(time_summary.location(time_summary.spread))
+        shape = 1 / (time_summary.spread * scale)
         return [Start([shape, np.log(shape) - shape * scale]), *starts]
 
-    def directions(self, landmarks: Landmarks) -> Floats:
+    def directions(self, time_summary: TimeSummary) -> Floats:
         """The shape turns the log hazard about a typical event time, by 1 over the spread of the times."""
-        turn = 1 / min(landmarks.spread / _BUNCHED, 1.0)
-        return np.array([[turn * np.exp(-landmarks.centre), 0.0], [-turn, 1.0]])
+        turn = 1 / min(time_summary.spread / _BUNCHED, 1.0)
+        return np.array([[turn * np.exp(-time_summary.centre), 0.0], [-turn, 1.0]])
 
     def concave(self, outcome: Outcome) -> bool:
         return not outcome.has_intervals

@@ -13,7 +13,7 @@ _MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Landmarks:
+class TimeSummary:
     """Log times (interval midpoints) of the rows with any follow-up, their weights, and the events' share."""
 
     log_time: Floats
@@ -24,7 +24,7 @@ class Landmarks:
     """Whether each row says only if the event came before or after one time."""
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Landmarks":
+    def of(cls, outcome: Outcome) -> "TimeSummary":
         """From every row or, in a large outcome, from a regular selection, an event and the latest row."""
         if len(outcome) > _MOST_ROWS:
             regular = np.arange(0, len(outcome), len(outcome) // _MOST_ROWS * 2 + 1)
@@ -34,7 +34,11 @@ class Landmarks:
             time = np.where(outcome.failed, (time + outcome.upper) / 2, time)
         if not time.all():
             outcome, time = outcome.take(np.flatnonzero(time)), time[time > 0]
-        weight = np.ones(len(time)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
+        weight = (
+            np.ones(len(time))
+            if outcome.case_weight is None
+            else outcome.case_weight / outcome.case_weight.mean()
+        )
         log_entry = None if outcome.entry is None else np.log(np.maximum(outcome.entry, 1e-300))
         return cls(
             np.log(time), log_entry, weight, weight * outcome.failed, not outcome.lower @ outcome.failed
@@ -80,7 +84,7 @@ class Landmarks:
             exposure -= np.exp((self.log_entry - self.last) / sigma)
         return self.last + sigma * log(max(float(self.weight @ exposure), 1e-300) / self.events)
 
-    def uncured(self, share: float) -> "Landmarks":
+    def uncured(self, share: float) -> "TimeSummary":
         """As if only a share of the censored rows could ever have the event."""
         return replace(self, weight=self.event_weight + share * (self.weight - self.event_weight))
 
@@ -95,11 +99,11 @@ def event_quantiles(outcome: Outcome, shares: Floats, *, distinct: bool = False)
     log_times = np.log((outcome.lower[rows] + outcome.upper[rows]) / 2)
     if (
         not distinct
-        and outcome.weights is not None
-        and outcome.weight is not None
-        and np.ptp(outcome.weights)
+        and outcome.sampling_weights is not None
+        and outcome.case_weight is not None
+        and np.ptp(outcome.sampling_weights)
     ):
-        return np.quantile(log_times, shares, weights=outcome.weight[rows], method="inverted_cdf")
+        return np.quantile(log_times, shares, weights=outcome.case_weight[rows], method="inverted_cdf")
     if distinct or outcome.counts is None:
         ordered = np.unique(log_times) if distinct else np.sort(log_times)
         ends = np.arange(1.0, len(ordered) + 1)

@@ -8,7 +8,7 @@ from outlive.families.parameter import TIME_RATIO, Parameter
 class Loglogistic(LocationScale):
     """S(t) = 1 / (1 + (t / scale)^shape). The mean is infinite unless shape > 1."""
 
-    name, label, law, location = "loglogistic", "Log-logistic", LOGISTIC, 1
+    name, label, error, location = "loglogistic", "Log-logistic", LOGISTIC, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
     like_weibull = (-0.4, 0.8)
 

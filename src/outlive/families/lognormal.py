@@ -8,7 +8,7 @@ from outlive.families.parameter import TIME_RATIO, Link, Parameter
 class Lognormal(LocationScale):
     """S(t) = Φ((meanlog - log t) / sdlog). The hazard rises, then falls."""
 
-    name, label, law = "lognormal", "Lognormal", NORMAL
+    name, label, error = "lognormal", "Lognormal", NORMAL
     parameters = (Parameter("meanlog", Link.IDENTITY, TIME_RATIO), Parameter("sdlog"))
     like_weibull = (-0.4, 1.4)
 

@@ -12,7 +12,7 @@ from outlive.families.exponential import EXPONENTIAL
 from outlive.families.family import Blocks, Family, Nested, Start, Times, shifted
 from outlive.families.functions import exp
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks, event_quantiles
+from outlive.families.landmarks import TimeSummary, event_quantiles
 from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
 
 MOST_CUTS = 50
@@ -52,7 +52,7 @@ class Piecewise(Family):
             raise OutliveError(f"The cuts of {self.name} depend on data. Fit it, or give their times.")
         return self._cuts
 
-    def settled(self, outcome: Outcome) -> "Piecewise":
+    def with_defaults(self, outcome: Outcome) -> "Piecewise":
         if self._cuts is not None:
             if self._cuts[-1] >= outcome.follow_up:
                 raise OutliveError(
@@ -67,29 +67,29 @@ class Piecewise(Family):
             raise OutliveError("A piecewise model needs events at two different times at least.")
         return Piecewise(cuts.tolist(), name=self._given_name)
 
-    def log_survival(self, time: Times, *channels: Jet) -> Jet:
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
         edges = (0.0, *self.cuts, np.inf)
         spans = (np.clip(time.value - edges[j], 0.0, edges[j + 1] - edges[j]) for j in range(self.location))
-        total = sum((exp(rate) * -span for rate, span in zip(channels[:-1], spans, strict=True)), Jet(0.0))
-        return total * exp(channels[-1])
+        total = sum((exp(rate) * -span for rate, span in zip(predictors[:-1], spans, strict=True)), Jet(0.0))
+        return total * exp(predictors[-1])
 
-    def _log_hazard(self, time: Times, channels: Sequence[Jet]) -> Jet:
+    def _log_hazard(self, time: Times, predictors: Sequence[Jet]) -> Jet:
         piece = np.searchsorted(self.cuts, time.value)
         inside = {j: (piece == j).astype(float) for j in range(self.location)}
-        value = sum(np.where(piece == j, channels[j].value, 0.0) for j in inside)
-        return Jet(value, inside).at(channels) + channels[-1]
+        value = sum(np.where(piece == j, predictors[j].value, 0.0) for j in inside)
+        return Jet(value, inside).at(predictors) + predictors[-1]
 
-    def log_density(self, time: Times, *channels: Jet) -> Jet:
-        return self.log_survival(time, *channels) + self._log_hazard(time, channels)
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
+        return self.log_survival(time, *predictors) + self._log_hazard(time, predictors)
 
-    def log_hazard(self, time: Times, *channels: Jet) -> Values:
-        return self._log_hazard(time, channels).value
+    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
+        return self._log_hazard(time, predictors).value
 
-    def kinks(self) -> Sequence[float]:
+    def breakpoints(self) -> Sequence[float]:
         return self.cuts
 
-    def starts(self, landmarks: Landmarks) -> Sequence[Start]:
-        return [Start([-landmarks.location(1.0)] * self.location + [0.0])]
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        return [Start([-time_summary.location(1.0)] * self.location + [0.0])]
 
     def concave(self, outcome: Outcome) -> bool:
         return not outcome.has_intervals

@@ -9,16 +9,16 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
-from outlive.families import spline_basis
 from outlive.families.cuts import checked_count, checked_times
-from outlive.families.family import Blocks, Channel, Family, Nested, Start, Times
+from outlive.families.family import Blocks, Family, LinearPredictor, Nested, Start, Times
 from outlive.families.functions import log
 from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import Landmarks, event_quantiles
+from outlive.families.landmarks import TimeSummary, event_quantiles
 from outlive.families.location_scale import LocationScale
 from outlive.families.loglogistic import LOGLOGISTIC
 from outlive.families.lognormal import LOGNORMAL
 from outlive.families.parameter import HAZARD_RATIO, ODDS_RATIO, Link, Parameter
+from outlive.families.spline_basis import flattest, orthonormal, spline_basis
 from outlive.families.transformed import Transformed
 from outlive.families.weibull import WEIBULL
 
@@ -54,7 +54,7 @@ class Spline(Transformed):
         if self.scale not in SCALES:
             raise unknown("spline scale", scale, SCALES)
         self.straight: LocationScale = SCALES[self.scale][0]
-        self.law = self.straight.law
+        self.error = self.straight.error
         self._internal: tuple[float, ...] | None = None
         self._boundary = None if boundary is None else checked_times("boundary", boundary, logs=True)
         if log_knots is not None:
@@ -90,7 +90,7 @@ class Spline(Transformed):
             raise OutliveError(f"The knots of {self.name} depend on data. Fit it, or give log_knots.")
         return self._boundary[0], *self._internal, self._boundary[1]
 
-    def settled(self, outcome: Outcome) -> "Spline":
+    def with_defaults(self, outcome: Outcome) -> "Spline":
         if self._internal is not None and self._boundary is not None:
             return self._with(self.knots)
         shares, notes = np.linspace(0, 1, len(self.parameters)), self.notes
@@ -115,36 +115,36 @@ class Spline(Transformed):
         vars(spline).update(vars(self), _internal=tuple(knots[1:-1]), _boundary=(knots[0], knots[-1]))
         return spline
 
-    def channels(self, time: Times) -> Sequence[Channel]:
-        values, slopes = spline_basis.basis(self.knots, time.log)
-        return Channel(0, (None, time.log, *values)), Channel(1, (None, *slopes))
+    def predictors(self, time: Times) -> Sequence[LinearPredictor]:
+        values, slopes = spline_basis(self.knots, time.log)
+        return LinearPredictor(0, (None, time.log, *values)), LinearPredictor(1, (None, *slopes))
 
-    def position(self, time: Times, *channels: Jet) -> Jet:
-        return channels[0]
+    def position(self, time: Times, *predictors: Jet) -> Jet:
+        return predictors[0]
 
-    def log_slope(self, *channels: Jet) -> Jet:
-        return log(channels[1])
+    def log_slope(self, *predictors: Jet) -> Jet:
+        return log(predictors[1])
 
     def tail_index(self, *parameters: Values) -> Values:
-        slopes = spline_basis.basis(self.knots, self.knots[-1])[1]
+        slopes = spline_basis(self.knots, self.knots[-1])[1]
         slope = parameters[1] + sum(gamma * v for gamma, v in zip(parameters[2:], slopes, strict=True))
         # A constrained fit leaves a slope of zero a hair above it.
-        return np.where(slope > 1e-5, slope * self.law.tail_rate(), 0.0)
+        return np.where(slope > 1e-5, slope * self.error.tail_rate(), 0.0)
 
     def weakest(self, *parameters: Values) -> Sequence[Values]:
         if len(parameters) == 2:
             return 0.0, 1.0
-        return 0.0, 1.0, *spline_basis.basis(self.knots, spline_basis.flattest(self.knots, parameters[2:]))[1]
+        return 0.0, 1.0, *spline_basis(self.knots, flattest(self.knots, parameters[2:]))[1]
 
-    def kinks(self) -> Sequence[float]:
+    def breakpoints(self) -> Sequence[float]:
         return [float(time) for time in np.exp(self.knots)]
 
-    def starts(self, landmarks: Landmarks) -> Iterable[Start]:
-        lines = (self.straight.to_line(*start.values) for start in self.straight.starts(landmarks))
+    def starts(self, time_summary: TimeSummary) -> Iterable[Start]:
+        lines = (self.straight.to_line(*start.values) for start in self.straight.starts(time_summary))
         return (Start([*line, *[0.0] * (len(self.parameters) - 2)]) for line in lines)
 
-    def directions(self, landmarks: Landmarks) -> Floats:
-        return spline_basis.orthonormal(self.knots)
+    def directions(self, time_summary: TimeSummary) -> Floats:
+        return orthonormal(self.knots)
 
     def concave(self, outcome: Outcome) -> bool:
         return True

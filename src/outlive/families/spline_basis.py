@@ -8,7 +8,7 @@ from outlive.arrays import Floats
 from outlive.families.jet import Values
 
 
-def basis(knots: Sequence[float], x: Values) -> tuple[list[Values], list[Values]]:
+def spline_basis(knots: Sequence[float], x: Values) -> tuple[list[Values], list[Values]]:
     """v_j(x) and its slope, for each internal knot.
 
     v_j(x) = (x - k_j)₊³ - λ_j (x - k_min)₊³ - (1 - λ_j) (x - k_max)₊³, where
@@ -31,7 +31,9 @@ def basis(knots: Sequence[float], x: Values) -> tuple[list[Values], list[Values]
 def flattest(knots: Sequence[float], gammas: Sequence[Values]) -> Values:
     """The x at which the spline's slope is least. Between two knots the slope is a parabola."""
     grid = np.interp(np.arange(2 * len(knots) - 1) / 2, np.arange(len(knots)), knots)
-    slopes = sum(np.multiply.outer(g, slope) for g, slope in zip(gammas, basis(knots, grid)[1], strict=True))
+    slopes = sum(
+        np.multiply.outer(g, slope) for g, slope in zip(gammas, spline_basis(knots, grid)[1], strict=True)
+    )
     left, middle, right = (np.asarray(slopes)[..., part] for part in np.s_[:-1:2, 1::2, 2::2])
     bend, rise = left + right - 2 * middle, (right - left) / 2
     offset = np.where(bend > np.abs(rise), -rise / bend, np.where(rise > 0, -1.0, 1.0))
@@ -43,5 +45,5 @@ def flattest(knots: Sequence[float], gammas: Sequence[Values]) -> Values:
 def orthonormal(knots: Sequence[float]) -> Floats:
     """Coefficients, a column each, of functions that are orthonormal where the knots lie."""
     grid = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
-    columns = np.array([np.ones(len(grid)), grid, *basis(knots, grid)[0]]).T
+    columns = np.array([np.ones(len(grid)), grid, *spline_basis(knots, grid)[0]]).T
     return np.linalg.inv(np.linalg.qr(columns / np.sqrt(len(grid)), mode="r"))

@@ -17,7 +17,7 @@ from outlive.families.parameter import HAZARD_RATIO, TIME_RATIO, Parameter
 class Weibull(LocationScale):
     """S(t) = exp(-(t / scale)^shape). The hazard rises if shape > 1, and falls if shape < 1."""
 
-    name, label, law, location = "weibull", "Weibull", EXTREME, 1
+    name, label, error, location = "weibull", "Weibull", EXTREME, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
 
     def nested(self) -> Sequence[Nested]:
@@ -32,11 +32,11 @@ class Weibull(LocationScale):
 class WeibullPH(LocationScale):
     """S(t) = exp(-scale t^shape): the same curves as the Weibull's."""
 
-    name, label, law, location = "weibull_ph", "Weibull (PH)", EXTREME, 1
+    name, label, error, location = "weibull_ph", "Weibull (PH)", EXTREME, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=HAZARD_RATIO))
 
-    def position(self, time: Times, *channels: Jet) -> Jet:
-        return exp(channels[0]) * time.log + channels[1]
+    def position(self, time: Times, *predictors: Jet) -> Jet:
+        return exp(predictors[0]) * time.log + predictors[1]
 
     def to_line(self, *blocks: Values) -> Blocks:
         return blocks[1], np.exp(blocks[0])
@@ -44,7 +44,7 @@ class WeibullPH(LocationScale):
     def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
         return np.log(slope), level
 
-    def drawn(self, centre: Blocks, normal: Blocks) -> Blocks:
+    def transform_draws(self, centre: Blocks, normal: Blocks) -> Blocks:
         """As the Weibull's own draws, which are normal in log shape and -log(scale) / shape."""
         if len(centre[0]) > 1:
             return normal

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.estimation.step_estimate import Band
 from outlive.output.summary import Summary, Table
 
 
-def landmark_times(curve: Curve) -> Floats:
+def landmark_times(curve: CurveDraws) -> Floats:
     """Round times from within the follow-up to about five times it."""
     return np.array([float(f"{share * curve.follow_up:.1g}") for share in (0.2, 0.5, 1, 2, 5)])
 
@@ -23,13 +23,13 @@ def band_table(bands: Mapping[str, Band], times: Floats) -> Table:
     return Table(pd.DataFrame({"": names, **dict(zip(Band._fields, columns, strict=True))}))
 
 
-def facts_of(curve: Curve) -> list[str]:
+def facts_of(curve: CurveDraws) -> list[str]:
     """The unit and the draws."""
     unit = f"Time in {curve.unit}" if curve.unit else "Time unit not stated"
     return [f"{unit}; 95% limits from {curve.draws.width:,} draws" if curve.has_draws else unit]
 
 
-def curve_summary(name: str, curve: Curve, notes: Sequence[str]) -> Summary:
+def curve_summary(name: str, curve: CurveDraws, notes: Sequence[str]) -> Summary:
     """The adjustments in order, survival at a few times, and the median and mean."""
     times = landmark_times(curve)
     bands = {"survival at {}": curve.survival(times), "median": curve.median(), "mean": curve.mean()}

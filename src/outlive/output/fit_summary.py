@@ -53,7 +53,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
 def size_words(sample: Sample) -> str:
     """Such as "n = 300" or, under weights, "n = 300 (effective 212.4)"."""
     return f"n = {sample.n:,}" + (
-        "" if sample.outcome.weights is None else f" (effective {sample.effective_n:,.1f})"
+        "" if sample.outcome.sampling_weights is None else f" (effective {sample.effective_n:,.1f})"
     )
 
 

@@ -10,13 +10,13 @@ from outlive.errors import listing
 from outlive.output.fit_summary import CRITERION_NAMES, size_words
 from outlive.output.summary import Summary, Table
 from outlive.selection.ranking import Ranking
-from outlive.selection.study import APPROXIMATE, Study, is_approximate
-from outlive.selection.verdict import CAUTION, WEAK_LEAD, dissent, rivals, verdict
+from outlive.selection.study import APPROXIMATE, GroupedRanking, is_approximate
+from outlive.selection.verdict import CAUTION, WEAK_LEAD, criteria_disagree, rivals, verdict
 
 MOST_IN_FULL = 12
 
 
-def study_summary(study: Study, *, full: bool = False) -> Summary:
+def study_summary(study: GroupedRanking, *, full: bool = False) -> Summary:
     """Each group's table and verdict or, with many groups and unless `full`, a line for each."""
     samples = [ranking.sample for ranking in study.rankings if ranking.sample is not None]
     title = f"Comparison: {samples[0].formula}" if study.plan and samples else "Comparison"
@@ -34,7 +34,7 @@ def study_summary(study: Study, *, full: bool = False) -> Summary:
 
 def ranking_table(ranking: Ranking) -> Table:
     """The columns that a reader needs, best model first."""
-    table = Study((replace(ranking, key=()),)).table()
+    table = GroupedRanking((replace(ranking, key=()),)).table()
     posterior = ["dic", "p_dic", "delta_dic", "waic", "looic"] if ranking.criterion == "dic" else []
     classical = ["aic", "bic"] if posterior else ["aic", "delta_aic", "aicc", "bic", "delta_bic"]
     shown = table[
@@ -66,7 +66,7 @@ def _ranking_summary(ranking: Ranking) -> Summary:
     return Summary(title, own, [ranking_table(ranking)], [*verdict(ranking), *model_notes(ranking)])
 
 
-def _overview(study: Study) -> list[Table]:
+def _overview(study: GroupedRanking) -> list[Table]:
     """A line for each group: its first model, or else why it has none."""
     ranked, unranked, weighted = [], [], any(ranking.effective_n for ranking in study.rankings)
     for ranking in study.rankings:
@@ -85,10 +85,13 @@ def _overview(study: Study) -> list[Table]:
     return [table for table in tables if len(table.frame)]
 
 
-def _tally(study: Study) -> list[str]:
+def _tally(study: GroupedRanking) -> list[str]:
     ranked = [ranking for ranking in study.rankings if ranking.ranked]
     wins = Counter(ranking.best.model for ranking in ranked).most_common()
-    weak, split = sum(bool(rivals(r)) for r in ranked), sum(bool(dissent(r, "aic", "bic")) for r in ranked)
+    weak, split = (
+        sum(bool(rivals(r)) for r in ranked),
+        sum(bool(criteria_disagree(r, "aic", "bic")) for r in ranked),
+    )
     left_out = Counter(each.model for r in ranked for each in r.candidates if not each.ranked).most_common()
     return [
         f"{len(ranked):,} of {len(study.rankings):,} groups have a ranking.",

@@ -3,22 +3,22 @@
 import numpy as np
 
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
-from outlive.selection.arms import Arm, arms, on_common_windows
-from outlive.selection.study import Study
+from outlive.selection.arms import Arm, all_arms, on_common_windows
+from outlive.selection.study import GroupedRanking
 
 MOST_ARMS = 24
 
 
-def shown_arms(study: Study) -> tuple[list[Arm], bool]:
+def shown_arms(study: GroupedRanking) -> tuple[list[Arm], bool]:
     """The arms, and whether the formula's categories were too many and so were pooled in each group."""
-    members = arms(study)
+    members = all_arms(study)
     groups = {arm.ranking: arm for arm in members}
     if len(members) <= max(MOST_ARMS, len(groups)):
         return members, False
     return on_common_windows(study, [_whole(study, arm) for arm in groups.values()]), True
 
 
-def _whole(study: Study, arm: Arm) -> Arm:
+def _whole(study: GroupedRanking, arm: Arm) -> Arm:
     places = {sample: np.arange(len(sample)) for sample in arm.places}
     return Arm(
         arm.ranking.label or "All",

@@ -15,8 +15,8 @@ from outlive.data.labels import Labels
 from outlive.data.profiles import Profiles
 from outlive.data.roles import is_arm_name, is_control
 from outlive.data.sample import Sample
-from outlive.data.values import fold
 from outlive.data.values import label as value_label
+from outlive.data.values import normalise_label
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.kaplan_meier import emptied_early
@@ -24,7 +24,7 @@ from outlive.estimation.step_estimate import StepEstimate
 from outlive.estimation.turnbull import empirical
 from outlive.estimation.windows import within
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +91,12 @@ class Arm:
         return whole.default_profiles().take(np.array([commonest]))
 
 
-def arms(study: Study) -> list[Arm]:
+def all_arms(study: GroupedRanking) -> list[Arm]:
     """Each fitted group's arms, in order. A group that failed has none.
 
     >>> import outlive as ol
     >>> study = ol.compare("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull").study
-    >>> [arm.label for arm in arms(study)]
+    >>> [arm.label for arm in all_arms(study)]
     ['Good', 'Medium', 'Poor']
     """
     return on_common_windows(
@@ -104,7 +104,7 @@ def arms(study: Study) -> list[Arm]:
     )
 
 
-def on_common_windows(study: Study, members: Sequence[Arm]) -> list[Arm]:
+def on_common_windows(study: GroupedRanking, members: Sequence[Arm]) -> list[Arm]:
     """Each arm from the time when all its rivals have entered, and up to the first of their truncations.
 
     From its own earliest entry, an arm that enters later would seem to live longer.
@@ -126,7 +126,7 @@ def on_common_windows(study: Study, members: Sequence[Arm]) -> list[Arm]:
     return [replace(arm, start=windows[arm][0], stop=windows[arm][1]) for arm in members]
 
 
-def rival_arms(study: Study, members: Sequence[Arm]) -> tuple[str | None, list[list[Arm]]]:
+def rival_arms(study: GroupedRanking, members: Sequence[Arm]) -> tuple[str | None, list[list[Arm]]]:
     """The column that is taken for the treatment, and each set of arms that differ in it alone, comparator first.
 
     The comparator is the level named in `reference`, or else one that is named like a control, or else the first.
@@ -135,7 +135,7 @@ def rival_arms(study: Study, members: Sequence[Arm]) -> tuple[str | None, list[l
     for arm in members:
         for name, value in arm.values.items():
             levels[name][value] = None
-    named = {fold(name): level for name, level in study.reference.items()}
+    named = {normalise_label(name): level for name, level in study.reference.items()}
     categories = [name for name in levels if name not in study.by]
     columns = [
         name
@@ -147,18 +147,19 @@ def rival_arms(study: Study, members: Sequence[Arm]) -> tuple[str | None, list[l
     treatment = max(
         columns,
         key=lambda name: (
-            name in study.by and fold(name) in named,
+            name in study.by and normalise_label(name) in named,
             any(map(is_control, levels[name])),
             is_arm_name(name),
-            fold(name) in named,
+            normalise_label(name) in named,
         ),
     )
 
     def precedence(arm: Arm) -> tuple[bool, bool]:
         level = arm.values[treatment]
-        return not (fold(treatment) in named and fold(named[fold(treatment)]) == fold(level)), not is_control(
-            level
-        )
+        return not (
+            normalise_label(treatment) in named
+            and normalise_label(named[normalise_label(treatment)]) == normalise_label(level)
+        ), not is_control(level)
 
     sets = defaultdict(list)
     for arm in (arm for arm in members if treatment in arm.values):
@@ -168,7 +169,7 @@ def rival_arms(study: Study, members: Sequence[Arm]) -> tuple[str | None, list[l
     return treatment if ordered else None, ordered
 
 
-def _arms_of(study: Study, ranking: Ranking) -> list[Arm]:
+def _arms_of(study: GroupedRanking, ranking: Ranking) -> list[Arm]:
     """One group's arms. Among fits with different covariates, the one with the most categories decides."""
     if ranking.sample is None:
         return []
@@ -236,7 +237,7 @@ def estimate_of(candidate: Candidate) -> Estimate:
     return candidate.estimate
 
 
-def fitted_rankings(study: Study) -> list[Ranking]:
+def fitted_rankings(study: GroupedRanking) -> list[Ranking]:
     """The groups that have data. Refuse a comparison that has no parametric curves."""
     rankings = [ranking for ranking in study.rankings if ranking.sample is not None]
     if not rankings:
@@ -249,14 +250,14 @@ def fitted_rankings(study: Study) -> list[Ranking]:
     return rankings
 
 
-def follow_up(study: Study) -> float:
+def longest_follow_up(study: GroupedRanking) -> float:
     """The longest follow-up in any fitted group."""
     return max(ranking.sample.outcome.follow_up for ranking in fitted_rankings(study) if ranking.sample)
 
 
-def horizon(study: Study, given: float | None = None) -> float:
+def horizon_of(study: GroupedRanking, given: float | None = None) -> float:
     """The time to extrapolate to: as given, or else five times the longest follow-up."""
-    return horizon_or_default(given, follow_up(study))
+    return horizon_or_default(given, longest_follow_up(study))
 
 
 def find_arm(arm: object, labels: Sequence[str], kind: str) -> str:
@@ -279,7 +280,7 @@ def label_listing(labels: Iterable[str]) -> str:
 
 
 def keyed_table(
-    study: Study, columns: Sequence[str], rows: Sequence[tuple[Ranking, Sequence[object]]]
+    study: GroupedRanking, columns: Sequence[str], rows: Sequence[tuple[Ranking, Sequence[object]]]
 ) -> pd.DataFrame:
     """Rows of values, each after its group's `by` columns."""
     by = [f"{name} (by)" if name in columns else name for name in study.by]

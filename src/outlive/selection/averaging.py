@@ -9,11 +9,11 @@ import numpy as np
 
 from outlive.curves.adjusted import Capped
 from outlive.curves.cohort import Expected
-from outlive.curves.constraints import Constraints, Hazards
-from outlive.curves.curve import Curve
-from outlive.curves.floored import Floored, Lesser
+from outlive.curves.constraints import Constraints, WithDraws
+from outlive.curves.curve import CurveDraws
+from outlive.curves.floored import MaxHazard, MinHazard
 from outlive.curves.mixtures import Interleaved, Mixture
-from outlive.curves.paths import Paths, taken
+from outlive.curves.paths import Hazards, taken
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.seeds import derive_seed
@@ -50,7 +50,7 @@ def estimate_of(ranking: Ranking, model: str) -> Estimate:
     return estimate
 
 
-def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
+def averaged(curves: Sequence[CurveDraws], weights: Sequence[float]) -> CurveDraws:
     """S = Σ w S_j. Each draw follows one of the curves, so that intervals include their disagreement.
 
     Profiles of the same fits follow the same model in each draw, and so keep their correlation.
@@ -67,9 +67,9 @@ def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
     drawn = [(member, run) for member, run in zip(members, runs, strict=True) if len(run)]
     starts = joint.count * np.arange(joint.estimate.width)
 
-    def pooled(parts: Sequence[Hazards]) -> Hazards:
+    def pooled(parts: Sequence[WithDraws]) -> WithDraws:
         pairs = [(part.draws, run) for part, run in zip(parts, runs, strict=True) if len(run)]
-        return Hazards(
+        return WithDraws(
             Mixture([part.estimate for part in parts], [np.array([weight]) for _, weight in kept]),
             Interleaved(
                 [taken(*pair) for pair in pairs], [np.add.outer(starts, run).ravel() for _, run in pairs]
@@ -77,19 +77,21 @@ def averaged(curves: Sequence[Curve], weights: Sequence[float]) -> Curve:
         )
 
     estimate, draws = whole = pooled([member.hazards for member in members])
-    leaders = [(fit, np.intersect1d(own, run)) for member, run in drawn for fit, own in member.leaders]
+    parent_fits = [
+        (fit, np.intersect1d(own, run)) for member, run in drawn for fit, own in member.parent_fits
+    ]
     return replace(
         joint,
         estimate=estimate,
         draws=draws,
         constraints=_shared([member.constraints for member in members], whole, pooled),
         excesses=tuple(excess for member in members for excess in member.excesses),
-        leaders=tuple((fit, columns) for fit, columns in leaders if len(columns)),
+        parent_fits=tuple((fit, columns) for fit, columns in parent_fits if len(columns)),
     )
 
 
 def _shared(
-    members: Sequence[Constraints], whole: Hazards, pooled: Callable[[Sequence[Hazards]], Hazards]
+    members: Sequence[Constraints], whole: WithDraws, pooled: Callable[[Sequence[WithDraws]], WithDraws]
 ) -> Constraints:
     """An average keeps the cures and caps that all its members have, and the lowest of any floors."""
     cures = {max(min(each.cures) for each in members): whole} if all(each.cures for each in members) else {}
@@ -97,19 +99,19 @@ def _shared(
     if all(each.caps for each in members):
         caps.append(pooled([reduce(lambda a, b: a.joined(b, Capped), each.caps) for each in members]))
     sets = {frozenset(each.floors): each.floors for each in members if each.floors}
-    floors: Mapping[object, Paths] = next(iter(sets.values()), {})
+    floors: Mapping[object, Hazards] = next(iter(sets.values()), {})
     if len(sets) > 1:
-        highest: list[Paths] = [reduce(Floored, each.values()) for each in sets.values()]
-        floors = {frozenset(sets): Expected(reduce(Lesser, highest))}
+        highest: list[Hazards] = [reduce(MaxHazard, each.values()) for each in sets.values()]
+        floors = {frozenset(sets): Expected(reduce(MinHazard, highest))}
     return Constraints(cures, tuple(caps), floors, min(each.landmark for each in members))
 
 
-def _streams(curve: Curve) -> list[int]:
+def _streams(curve: CurveDraws) -> list[int]:
     """What orders the curves, so that the order in which they are listed changes nothing."""
     return sorted(source.draws.stream for source in curve.sources.values())
 
 
-def adjusted_average(curves: Sequence[Curve], weights: Sequence[float], step: str) -> Curve:
+def adjusted_average(curves: Sequence[CurveDraws], weights: Sequence[float], step: str) -> CurveDraws:
     """The average of curves that may be adjusted. If any has a floor, so does the average."""
     pooled = replace(averaged(curves, weights), steps=(step,))
     if all(curve.constraints.floors for curve in curves):

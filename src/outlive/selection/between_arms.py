@@ -12,7 +12,7 @@ from outlive.estimation.cox.fit import fit_cox
 from outlive.estimation.cox.proportional import ScoreTest, ph_test, schoenfeld
 from outlive.estimation.step_estimate import Band
 from outlive.estimation.wald import critical_value
-from outlive.families.spline_basis import basis
+from outlive.families.spline_basis import spline_basis
 from outlive.selection.adequacy.diagnostics import Points, points, run_means
 from outlive.selection.arms import Arm
 from outlive.selection.overlay import profile_curve
@@ -22,7 +22,7 @@ _SMOOTH_POINTS, _MOST_RUNS = 80, 20
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class ArmEffect:
     """One arm against the reference, in a Cox model with the arms alone. Limits are at 95%.
 
     `residuals` are means of runs of the scaled Schoenfeld residuals against time, and `smooth` is their trend
@@ -45,7 +45,7 @@ class Proportionality:
 
     reference: str
     test: ScoreTest
-    effects: tuple[Effect, ...]
+    effects: tuple[ArmEffect, ...]
 
 
 def proportionality(arms: Sequence[Arm]) -> Proportionality:
@@ -64,7 +64,9 @@ def proportionality(arms: Sequence[Arm]) -> Proportionality:
     *tests, overall = ph_test(cox)
     scaled, z = schoenfeld(cox, scaled=True), critical_value(0.95)
     weight = (
-        np.ones(len(scaled.rows)) if sample.outcome.weight is None else sample.outcome.weight[scaled.rows]
+        np.ones(len(scaled.rows))
+        if sample.outcome.case_weight is None
+        else sample.outcome.case_weight[scaled.rows]
     )
     times, trends, leverage = _smoothed(scaled.times, scaled.residuals, weight)
     effects = []
@@ -74,7 +76,7 @@ def proportionality(arms: Sequence[Arm]) -> Proportionality:
         margin = z * error * np.sqrt(leverage)
         smooth = Band(trends[j], trends[j] - margin, trends[j] + margin)
         residuals = run_means(*_by_time(scaled.times, scaled.residuals[j], weight), _MOST_RUNS)
-        effects.append(Effect(arm.label, ratio, lower, upper, tests[j], residuals, times, smooth))
+        effects.append(ArmEffect(arm.label, ratio, lower, upper, tests[j], residuals, times, smooth))
     return Proportionality(arms[0].label, overall, tuple(effects))
 
 
@@ -91,7 +93,9 @@ def _smoothed(times: Floats, values: Floats, weight: Floats) -> tuple[Floats, Fl
     shares = np.bincount(codes, weight) / weight.sum()
     ranks = shares.cumsum() - shares / 2
     knots, grid = (np.linspace(ranks[0], ranks[-1], size) for size in (min(4, len(ranks)), _SMOOTH_POINTS))
-    seen, wanted = (np.array([np.ones(len(x)), x, *basis(tuple(knots), x)[0]]) for x in (ranks[codes], grid))
+    seen, wanted = (
+        np.array([np.ones(len(x)), x, *spline_basis(tuple(knots), x)[0]]) for x in (ranks[codes], grid)
+    )
     weighted = seen * weight / weight.sum()
     projection = np.linalg.pinv(weighted @ seen.T, hermitian=True) @ wanted
     return (

@@ -14,9 +14,9 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.maximum_likelihood import maximum_likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.seeds import derive_seed
-from outlive.selection.parallel import Progress, spread
+from outlive.selection.parallel import Progress, parallel_map
 from outlive.selection.patients import Patients
 
 _BATCH = 25
@@ -53,7 +53,7 @@ def resampled(
     )
     batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
     work = partial(_batch, models, patients, stream)
-    done: list[list[tuple[list[Floats], int]]] = spread(work, batches, n_jobs, progress)
+    done: list[list[tuple[list[Floats], int]]] = parallel_map(work, batches, n_jobs, progress)
     fits, tries = zip(*(each for batch in done for each in batch), strict=True)
     notes = [f"Predictions take their intervals from {count:,} bootstrap resamples of the patients."]
     if sum(tries) > count:
@@ -80,14 +80,14 @@ def resampled(
 
 
 def _batch(
-    models: Sequence[Model], patients: Patients, stream: int, numbers: range
+    models: Sequence[SampleModel], patients: Patients, stream: int, numbers: range
 ) -> list[tuple[list[Floats], int]]:
     """Each resample has a stream of its own, so that the number of workers changes nothing."""
     return [_one(models, patients, np.random.default_rng([stream, number])) for number in numbers]
 
 
 def _one(
-    models: Sequence[Model], patients: Patients, random: np.random.Generator
+    models: Sequence[SampleModel], patients: Patients, random: np.random.Generator
 ) -> tuple[list[Floats], int]:
     """Every model's coefficients in one resample, and the number of tries that it took."""
     for tries in range(1, _MOST_TRIES + 1):
@@ -99,9 +99,9 @@ def _one(
     raise OutliveError("Hardly any resample can be fitted. Use simpler models, or merge rare categories.")
 
 
-def _refitted(model: Model, sample: Sample) -> Floats:
+def _refitted(model: SampleModel, sample: Sample) -> Floats:
     again = replace(
-        Model.of(model.family, sample, set(model.varying) & sample.ancillary.keys()), fixed=model.fixed
+        SampleModel.of(model.family, sample, set(model.varying) & sample.ancillary.keys()), fixed=model.fixed
     )
     for design in filter(None, again.designs):
         errors = np.sqrt(design.covariance.diagonal())

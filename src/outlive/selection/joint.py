@@ -15,7 +15,7 @@ from outlive.estimation.plan import Plan, size_of
 from outlive.selection.arms import fitted_rankings
 from outlive.selection.pooling import pooled
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study, fit_candidates
+from outlive.selection.study import GroupedRanking, fit_candidates
 from outlive.selection.verdict import WEAK_LEAD
 
 STRUCTURES = ("joint", "separate")
@@ -29,7 +29,7 @@ CAUTION = (
 class Structures:
     """Each family ranked twice, as "weibull (joint)" and "weibull (separate)". `arm` names the column."""
 
-    study: Study
+    study: GroupedRanking
     arm: str
 
     @cached_property
@@ -49,7 +49,7 @@ class Structures:
         return (*(_lead(ranking) for ranking in self.study.rankings if ranking.ranked), CAUTION)
 
 
-def joint_or_separate(study: Study, arm: str | None = None) -> Structures:
+def joint_or_separate(study: GroupedRanking, arm: str | None = None) -> Structures:
     """Rank both structures by maximum likelihood. `arm` is a `by` column or a covariate."""
     rankings = fitted_rankings(study)
     if study.plan is None:
@@ -60,10 +60,10 @@ def joint_or_separate(study: Study, arm: str | None = None) -> Structures:
         ranked = [_from_groups(plan, key, by, members) for key, members in _across(study, arm).items()]
     else:
         by, ranked = study.by, [_from_covariate(plan, r, r.sample, arm) for r in rankings if r.sample]
-    return Structures(Study(tuple(ranked), by, study.notes), arm)
+    return Structures(GroupedRanking(tuple(ranked), by, study.notes), arm)
 
 
-def _arm_column(study: Study, arm: str | None) -> str:
+def _arm_column(study: GroupedRanking, arm: str | None) -> str:
     categories = dict.fromkeys(name for r in study.rankings if r.sample for name in _categories(r.sample))
     if arm is not None and arm not in (*study.by, *categories):
         raise unknown("arm column", arm, [*study.by, *categories])
@@ -85,7 +85,7 @@ def _categories(sample: Sample) -> list[str]:
     return [str(name) for name, column in sample.default_profiles().frame.items() if column.nunique() > 1]
 
 
-def _across(study: Study, arm: str) -> dict[tuple[object, ...], list[Ranking]]:
+def _across(study: GroupedRanking, arm: str) -> dict[tuple[object, ...], list[Ranking]]:
     """The arms within each combination of the other `by` columns."""
     place, sets = study.by.index(arm), defaultdict(list)
     for ranking in study.rankings:

@@ -9,7 +9,7 @@ from outlive.estimation.cox.fit import CoxEstimate
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.selection.comparable import check_comparable, sample_of
-from outlive.selection.nesting import edges_between, spans
+from outlive.selection.nesting import boundaries_between, spans
 
 
 class LikelihoodRatio(NamedTuple):
@@ -22,16 +22,16 @@ class LikelihoodRatio(NamedTuple):
 
 
 def likelihood_ratio(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEstimate) -> LikelihoodRatio:
-    """Refer the statistic to chi-square(df) or, for a null on an edge, to an equal mixture with df - 1."""
+    """Refer the statistic to chi-square(df) or, for a null on an boundary, to an equal mixture with df - 1."""
     check_comparable({"the smaller": smaller, "the larger": larger})
     if needs_sandwich(sample_of(smaller)) or needs_sandwich(sample_of(larger)):
         raise OutliveError(
             "A likelihood-ratio test does not hold under weights or clusters. Use the robust limits."
         )
     df = _count(larger) - _count(smaller)
-    edges = _edges(smaller, larger) if df > 0 else None
-    if edges is None:
-        if df < 0 and _edges(larger, smaller) is not None:
+    boundaries = _boundaries(smaller, larger) if df > 0 else None
+    if boundaries is None:
+        if df < 0 and _boundaries(larger, smaller) is not None:
             raise OutliveError(
                 "The second model is nested in the first. Give the smaller first: lrt(smaller, larger)."
             )
@@ -44,10 +44,10 @@ def likelihood_ratio(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEsti
         raise OutliveError("The larger model's maximum is below the smaller's, so it is only a local one.")
     statistic = statistic if statistic > 1e-7 else 0.0
     p_value = float(chdtrc(df, statistic))
-    if edges:
+    if boundaries:
         p_value = (p_value + (float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic == 0))) / 2
         notes.append(
-            f"The null lies on an edge, so p is from an equal mixture of chi-squares on {df - 1} and {df} df."
+            f"The null lies on an boundary, so p is from an equal mixture of chi-squares on {df - 1} and {df} df."
         )
     if statistic and any(
         isinstance(each, Estimate) and each.status == "boundary" for each in (smaller, larger)
@@ -60,18 +60,18 @@ def _count(estimate: Estimate | CoxEstimate) -> int:
     return estimate.model.k if isinstance(estimate, Estimate) else len(estimate.coefficients)
 
 
-def _edges(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEstimate) -> int | None:
-    """The number of edges on which the null lies, or None if it is not nested."""
+def _boundaries(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEstimate) -> int | None:
+    """The number of boundaries on which the null lies, or None if it is not nested."""
     if not (isinstance(smaller, Estimate) and isinstance(larger, Estimate)):
         return 0 if spans(sample_of(larger).design, sample_of(smaller).design) else None
     backgrounds = [each.model.sample.background for each in (smaller, larger)]
     hazards = [None if each is None else sorted(each.hazard.tolist()) for each in backgrounds]
-    edges = edges_between(smaller.model, larger.model) if hazards[0] == hazards[1] else None
-    if edges is None:
+    boundaries = boundaries_between(smaller.model, larger.model) if hazards[0] == hazards[1] else None
+    if boundaries is None:
         return None
-    if len(edges) > 1 or any(edge.parameter in larger.model.varying for edge in edges):
+    if len(boundaries) > 1 or any(boundary.parameter in larger.model.varying for boundary in boundaries):
         raise OutliveError(
             "The smaller model lies where the larger has two limits, or covariates that no longer matter, so the"
             " statistic has no standard distribution. Test one step at a time, or compare them with rank."
         )
-    return len(edges)
+    return len(boundaries)

@@ -8,30 +8,30 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.design import Design
 from outlive.errors import OutliveError
-from outlive.estimation.model import Model
-from outlive.families.family import Edge, Family
+from outlive.estimation.model import SampleModel
+from outlive.families.family import Boundary, Family
 
 
-def edges_between(smaller: Model, larger: Model) -> tuple[Edge, ...] | None:
-    """The edges of the larger's parameter space on which the smaller lies, or None if it is not nested."""
-    for carries, edges in _routes(smaller.family, larger.family):
+def boundaries_between(smaller: SampleModel, larger: SampleModel) -> tuple[Boundary, ...] | None:
+    """The boundaries of the larger's parameter space on which the smaller lies, or None if it is not nested."""
+    for carries, boundaries in _routes(smaller.family, larger.family):
         if _designs_fit(smaller, larger, carries) and _fixed_fit(smaller, larger):
-            return edges
+            return boundaries
     return None
 
 
-def _routes(smaller: Family, larger: Family) -> Iterator[tuple[Mapping[str, str], tuple[Edge, ...]]]:
+def _routes(smaller: Family, larger: Family) -> Iterator[tuple[Mapping[str, str], tuple[Boundary, ...]]]:
     """Each way down to the smaller family, with the parameters whose covariates it carries."""
     if smaller == larger:
         yield {name: name for name in smaller.parameter_names}, ()
         return
     for nested in larger.nested_towards(smaller):
-        for inner, edges in _routes(smaller, nested.family):
+        for inner, boundaries in _routes(smaller, nested.family):
             carries = {name: nested.carries[via] for name, via in inner.items() if via in nested.carries}
-            yield carries, edges if nested.edge is None else (*edges, nested.edge)
+            yield carries, boundaries if nested.boundary is None else (*boundaries, nested.boundary)
 
 
-def _designs_fit(smaller: Model, larger: Model, carries: Mapping[str, str]) -> bool:
+def _designs_fit(smaller: SampleModel, larger: SampleModel, carries: Mapping[str, str]) -> bool:
     outer = {
         p.name: (p, design) for p, design in zip(larger.family.parameters, _free_designs(larger), strict=True)
     }
@@ -49,7 +49,7 @@ def _designs_fit(smaller: Model, larger: Model, carries: Mapping[str, str]) -> b
     return True
 
 
-def _free_designs(model: Model) -> list[Design | None]:
+def _free_designs(model: SampleModel) -> list[Design | None]:
     """Each parameter's design, with any fixed effects moved into its offset."""
     designs = list(model.designs)
     for j, (design, baseline) in enumerate(zip(model.designs, model.baselines, strict=True)):
@@ -63,7 +63,7 @@ def _free_designs(model: Model) -> list[Design | None]:
     return designs
 
 
-def _fixed_fit(smaller: Model, larger: Model) -> bool:
+def _fixed_fit(smaller: SampleModel, larger: SampleModel) -> bool:
     """A baseline that the larger fixes, the smaller must fix alike, at the same covariates of zero."""
     for j, baseline in enumerate(larger.baselines):
         if baseline in larger.fixed:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, as_vector
 from outlive.curves.cohort import Cohort
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
 from outlive.data.sample import Sample
@@ -27,7 +27,7 @@ def is_averaged(people: Sample) -> bool:
     return own_cohort(people) is not None or bool(np.ptp(covariate_rows(people), axis=0).any())
 
 
-def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
+def arm_curve(arm: Arm, candidate: Candidate) -> CurveDraws:
     """The mean of the curves of the arm's own rows, with their expected mortality if there is a life table.
 
     Past 2,000 rows, or 60 for a posterior, an even selection in order of their risk stands in for them.
@@ -35,7 +35,7 @@ def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
     estimate, people = estimate_of(candidate), arm.sample_of(candidate)
     if not is_averaged(people):
         return fitted_curve(estimate, people.take(slice(1)))
-    cohort, weights = own_cohort(people), people.outcome.weight
+    cohort, weights = own_cohort(people), people.outcome.case_weight
     most, draws = (_POSTERIOR_PEOPLE, _POSTERIOR_DRAWS) if estimate.posterior else (_MOST_PEOPLE, None)
     if len(people) > most and (cohort is not None or len(distinct_rows(covariate_rows(people))[0]) > most):
         risk = estimate.model.distribution(estimate.coefficients, people).cumhaz(people.outcome.follow_up)
@@ -47,7 +47,7 @@ def arm_curve(arm: Arm, candidate: Candidate) -> Curve:
     return standardised_curve(Draws(estimate, draws), people, weights, own_cohort(people))
 
 
-def profile_curve(arm: Arm, candidate: Candidate) -> Curve:
+def profile_curve(arm: Arm, candidate: Candidate) -> CurveDraws:
     """The curve at the arm's profile, where continuous covariates are at their mean in the whole group."""
     return fitted_curve(estimate_of(candidate), arm.profile_of(candidate)).central
 
@@ -65,7 +65,7 @@ class Overlay:
     population: Cohort | None = None
 
     @cached_property
-    def whole(self) -> Curve:
+    def whole(self) -> CurveDraws:
         """`arm_curve` from time 0, with any population."""
         curve = arm_curve(self.arm, self.candidate)
         if self.population is None or self.arm.sample_of(self.candidate).mortality is not None:
@@ -80,7 +80,7 @@ class Overlay:
         return restored
 
     @cached_property
-    def curve(self) -> Curve:
+    def curve(self) -> CurveDraws:
         """The same, given survival to the arm's start."""
         curve, start = self.whole, self.arm.start
         return curve.given(start) if start and np.isfinite(curve.cumhaz(start, None).estimate[0]) else curve

@@ -14,7 +14,7 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
-def spread(
+def parallel_map(
     work: Callable[[_Job], _Result],
     jobs: Sequence[_Job],
     n_jobs: int | None = None,
@@ -22,7 +22,7 @@ def spread(
 ) -> list[_Result]:
     """Do each job through joblib, whose `parallel_config` picks the backend and the default `n_jobs`.
 
-    >>> spread(abs, [-1, 2])
+    >>> parallel_map(abs, [-1, 2])
     [1, 2]
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):

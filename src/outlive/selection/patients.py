@@ -10,7 +10,7 @@ from outlive.arrays import Floats, Ints
 from outlive.curves.draws import covariate_rows
 from outlive.data.labels import label_rows
 from outlive.data.sample import Sample
-from outlive.data.table import Table
+from outlive.data.table import DataTable
 from outlive.data.values import as_array, as_factor, is_missing
 from outlive.errors import OutliveError
 
@@ -94,7 +94,7 @@ def _in_order(samples: Sequence[Sample], owners: Sequence[Ints], sizes: Floats) 
     keys = [sizes]
     for sample, owner in zip(samples, owners, strict=True):
         outcome = sample.outcome
-        given = [each for each in (outcome.entry, outcome.weight) if each is not None]
+        given = [each for each in (outcome.entry, outcome.case_weight) if each is not None]
         values = (*covariate_rows(sample).T, *given, np.nan_to_num(outcome.upper, posinf=0.0), outcome.lower)
         keys += [np.bincount(owner, each, len(sizes)).astype(float) for each in values]
     order: Ints = np.lexsort(keys)
@@ -110,7 +110,7 @@ def _values(samples: Sequence[Sample], frames: Sequence[object], name: str) -> l
     """A column of each sample's frame, at the sample's rows."""
     found = []
     for sample, frame in zip(samples, frames, strict=True):
-        table = Table(frame)
+        table = DataTable(frame)
         if sample.positions.max() >= len(table):
             raise OutliveError(f"data is not what {sample.formula} was fitted to: it has too few rows.")
         values, used = table.identifiers(name), np.zeros(len(table), bool)

@@ -14,7 +14,7 @@ _ABSENT = {
     "entry": 0.0,
     "truncation": np.inf,
     "counts": 1.0,
-    "weights": 1.0,
+    "sampling_weights": 1.0,
     "offset": 0.0,
     "censored": False,
 }

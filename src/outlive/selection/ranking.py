@@ -10,7 +10,7 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.plan import size_of
 from outlive.families.names import find_family
-from outlive.selection import criteria
+from outlive.selection.criteria import aic, aicc, bic
 
 POSTERIOR_CRITERIA = ("dic", "waic", "looic")
 _TIE = 1e-6
@@ -61,9 +61,9 @@ class Candidate:
             return {}
         posterior = self.estimate.posterior if self.estimate else None
         return {
-            "aic": criteria.aic(self.effective_loglik, self.k),
-            "aicc": criteria.aicc(self.effective_loglik, self.k, self.n),
-            "bic": criteria.bic(self.effective_loglik, self.k, self.n),
+            "aic": aic(self.effective_loglik, self.k),
+            "aicc": aicc(self.effective_loglik, self.k, self.n),
+            "bic": bic(self.effective_loglik, self.k, self.n),
             **(posterior.criteria if posterior else {}),
         }
 
@@ -86,7 +86,11 @@ class Ranking:
     @property
     def effective_n(self) -> float | None:
         """The effective sample size, under weights."""
-        return None if self.sample is None or self.sample.outcome.weights is None else self.sample.effective_n
+        return (
+            None
+            if self.sample is None or self.sample.outcome.sampling_weights is None
+            else self.sample.effective_n
+        )
 
     @cached_property
     def ranked(self) -> list[Candidate]:

@@ -12,7 +12,7 @@ from outlive.errors import OutliveError, listing
 from outlive.estimation.plan import Plan
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.search import Search
-from outlive.selection.parallel import Progress, spread
+from outlive.selection.parallel import Progress, parallel_map
 from outlive.selection.ranking import Candidate, Ranking
 
 APPROXIMATE = (
@@ -21,7 +21,7 @@ APPROXIMATE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class GroupedRanking:
     """Without `by` there is one ranking. `plan` is None for fits that were made apart.
 
     `call` is the Python call or the command that reproduces it. `reference` has any level that the user named
@@ -119,7 +119,7 @@ def rank_groups(
     for own, group in zip(plans, groups.groups, strict=True):
         if group.sample is not None and (group.sample is widest or (own.sampling and own.sampling.outside)):
             own.check(group.sample)
-    return tuple(spread(_rank_group, list(zip(plans, groups.groups, strict=True)), n_jobs, progress))
+    return tuple(parallel_map(_rank_group, list(zip(plans, groups.groups, strict=True)), n_jobs, progress))
 
 
 def _group_plans(plan: Plan, groups: Groups) -> list[Plan]:

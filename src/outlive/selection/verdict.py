@@ -14,7 +14,7 @@ def rivals(ranking: Ranking) -> list[str]:
     return [model for model, delta in list(ranking.deltas().items())[1:] if delta < WEAK_LEAD]
 
 
-def dissent(ranking: Ranking, criterion: str, other: str) -> tuple[str, str] | None:
+def criteria_disagree(ranking: Ranking, criterion: str, other: str) -> tuple[str, str] | None:
     """The models that two criteria put first, if they differ."""
     first, ranks = next(iter(ranking.values(criterion)), None), ranking.ranks(other)
     return None if first is None or ranks[first] == 1 else (first, next(iter(ranks)))
@@ -35,9 +35,9 @@ def verdict(ranking: Ranking) -> list[str]:
         ]
     else:
         sentences = [f"{first} has the lowest {name}, {deltas[1][1]:.1f} points below {deltas[1][0]}."]
-    if split := dissent(ranking, "aic", "bic"):
+    if split := criteria_disagree(ranking, "aic", "bic"):
         sentences.append(f"AIC and BIC disagree: AIC prefers {split[0]}, and BIC prefers {split[1]}.")
-    if ranking.criterion == "dic" and (split := dissent(ranking, "dic", "looic")):
+    if ranking.criterion == "dic" and (split := criteria_disagree(ranking, "dic", "looic")):
         sentences.append(
             f"DIC and PSIS-LOO disagree: DIC prefers {split[0]}, and PSIS-LOO prefers {split[1]}."
         )

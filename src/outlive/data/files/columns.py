@@ -12,9 +12,9 @@ import pandas as pd
 from outlive.arrays import Ints
 from outlive.data.columns import commonest_spellings
 from outlive.data.files.cells import MISSING, MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
-from outlive.data.files.layout import Table, rows_phrase
+from outlive.data.files.layout import TableLayout, rows_phrase
 from outlive.data.privacy import ColumnNote
-from outlive.data.values import collation, fold
+from outlive.data.values import collation, normalise_label
 from outlive.errors import OutliveError, listing
 
 _SAMPLE = 2000
@@ -69,7 +69,7 @@ class _Distinct:
 
 
 def typed_columns(
-    table: Table, decimal: str | None = None, keep_labels: bool = False
+    table: TableLayout, decimal: str | None = None, keep_labels: bool = False
 ) -> tuple[dict[int, pd.Series], list[ColumnNote]]:
     """The table's columns by position, but for empty ones without a name, and notes on how they were read."""
     columns = {j: table.body[j] for j in range(table.body.shape[1])}
@@ -192,7 +192,7 @@ def _spelling(assumed: bool, text: str) -> tuple[str, ...]:
     Letters that were `assumed` must match exactly. So must the next, which may be half of an East Asian one.
     """
     doubtful = re.findall(r"[^\0-\x7f]+.?", text) if assumed else []
-    return fold(unicodedata.normalize("NFKC", text).removesuffix(".") or text), *doubtful
+    return normalise_label(unicodedata.normalize("NFKC", text).removesuffix(".") or text), *doubtful
 
 
 def _encoding_note(name: str, labels: list[str]) -> list[ColumnNote]:

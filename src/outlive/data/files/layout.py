@@ -36,7 +36,7 @@ _SPREAD = re.compile(r"(n|sd|se|std\.? ?dev\.?|min|max)(imum)?:?", re.IGNORECASE
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     """A file's cells before they are typed.
 
     `body` has columns 0, 1, ... and the file's row numbers as its index. `names` is empty without a header.
@@ -92,7 +92,7 @@ def first_data_row(head: Sequence[Sequence[str]]) -> int:
     return next((i for i in rows if 2 * _values_in(head[i], values) > len(values)), len(head))
 
 
-def with_joined_header(table: Table) -> Table:
+def with_joined_header(table: TableLayout) -> TableLayout:
     """One name a column, from a header of two rows: groups of columns above, and their members below."""
     names, body, width = table.names, table.body, table.body.shape[1]
     first, *rest = row_texts(body[:HEAD_ROWS])
@@ -172,7 +172,7 @@ def row_texts(rows: pd.DataFrame) -> list[list[str]]:
     return [[cell_text(cell) for cell in row] for row in rows.to_numpy(dtype=object)]
 
 
-def trim(table: Table) -> Table:
+def trim(table: TableLayout) -> TableLayout:
     """Leave out a row of units, totals and footnotes, saying which."""
     body, notes = table.body, list(table.notes)
     if titles := [number for number, row in enumerate(table.above, 1) if any(row)]:

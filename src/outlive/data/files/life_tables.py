@@ -15,7 +15,7 @@ import pandas as pd
 from outlive.arrays import Bools, Floats
 from outlive.data.files.cells import cell_text, is_number, is_value
 from outlive.data.files.columns import typed_columns
-from outlive.data.files.layout import Table, row_texts, rows_phrase
+from outlive.data.files.layout import TableLayout, row_texts, rows_phrase
 from outlive.data.files.read import read_table, reading
 from outlive.data.files.source import Source, source_name
 from outlive.data.life_table import SEX_WORDS, LifeTable
@@ -175,7 +175,7 @@ def _file(source: Source | pd.DataFrame) -> tuple[Source, str]:
     return source, Path(source_name(source)).name
 
 
-def _with_keys_split(table: Table) -> Table:
+def _with_keys_split(table: TableLayout) -> TableLayout:
     """Eurostat's TSV joins its keys with commas in the first column, and puts a flag after some values."""
     if not (table.names and re.fullmatch(r"(\w+,)+\w+\\\w+", table.names[0])):
         return table
@@ -188,7 +188,7 @@ def _with_keys_split(table: Table) -> Table:
     return replace(table, names=[*table.names[0].split(","), *table.names[1:]], body=body)
 
 
-def _headings(table: Table, below: Sequence[Sequence[str]]) -> list[_Heading]:
+def _headings(table: TableLayout, below: Sequence[Sequence[str]]) -> list[_Heading]:
     """Each column's heading. `below` are further rows of the header."""
     found = []
     for j in range(table.body.shape[1]):
@@ -228,7 +228,7 @@ def _words(text: str) -> str:
     return re.sub(r"\b(n?[qmldeltp]) x\b(?! ?\d)", r"\1x", text)
 
 
-def _all_series(table: Table, decimal: str | None, year: str | None) -> list[_Series]:
+def _all_series(table: TableLayout, decimal: str | None, year: str | None) -> list[_Series]:
     """Every column that could be mortality, for the one year, and split by sex if the table is long."""
     below = list(takewhile(lambda row: not any(map(is_value, row)), row_texts(table.body[:3])))
     heads = _headings(table, below)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outlive.data.file_rows import record_file_rows
 from outlive.data.files.columns import typed_columns
-from outlive.data.files.layout import Table, with_joined_header
+from outlive.data.files.layout import TableLayout, with_joined_header
 from outlive.data.files.source import SMALLER, Source, first_bytes, opened, source_name
 from outlive.data.files.statistical import read_statistical, statistical_format
 from outlive.data.files.text import read_text
@@ -75,7 +75,7 @@ def reading(source: Source) -> Iterator[None]:
 
 def read_table(
     source: Source, sheet: str | int | None = None, decimal: str | None = None, encoding: str | None = None
-) -> Table:
+) -> TableLayout:
     """The file's header, if it has one, and its rows of data, not yet typed."""
     if decimal not in (None, ".", ","):
         raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
@@ -96,7 +96,7 @@ def read_table(
         return read_text(stream, decimal, None if isinstance(source, io.TextIOBase) else encoding)
 
 
-def table_frame(table: Table, decimal: str | None = None, keep_labels: bool = False) -> pd.DataFrame:
+def table_frame(table: TableLayout, decimal: str | None = None, keep_labels: bool = False) -> pd.DataFrame:
     """The typed columns under their names, with the notes and the file's row numbers attached."""
     columns, notes = typed_columns(table, decimal, keep_labels)
     frame = pd.DataFrame({j: column.array for j, column in columns.items()}, copy=False)

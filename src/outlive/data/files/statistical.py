@@ -16,7 +16,7 @@ from dateutil import tz
 
 from outlive.data.files import source
 from outlive.data.files.cells import cell_text
-from outlive.data.files.layout import Table
+from outlive.data.files.layout import TableLayout
 from outlive.errors import OutliveError, listing
 
 _MARKS = {
@@ -74,7 +74,7 @@ def statistical_format(start: bytes) -> str | None:
     return next((name for name, mark in _MARKS.items() if re.match(mark, start)), None)
 
 
-def read_statistical(stream: IO[bytes], kind: str, encoding: str | None) -> Table:
+def read_statistical(stream: IO[bytes], kind: str, encoding: str | None) -> TableLayout:
     columns = _Columns(encoding)
     {"parquet": _read_parquet, "rds": _read_r, "rda": _read_r}.get(kind, _read_labelled)(
         stream, kind, columns
@@ -83,7 +83,7 @@ def read_statistical(stream: IO[bytes], kind: str, encoding: str | None) -> Tabl
     if body.empty:
         raise OutliveError("It has no rows of data. Check that the export finished.")
     body.index = pd.RangeIndex(1, len(body) + 1)
-    return Table(columns.names, body, notes=tuple(columns.notes), assumed=columns.assumed)
+    return TableLayout(columns.names, body, notes=tuple(columns.notes), assumed=columns.assumed)
 
 
 def _extra(module: str) -> ModuleType:

@@ -15,7 +15,7 @@ from outlive.data.files import source
 from outlive.data.files.cells import MISSING, cell_text, decimal_marks, readings
 from outlive.data.files.layout import (
     HEAD_ROWS,
-    Table,
+    TableLayout,
     empty_rows,
     find_header,
     first_data_row,
@@ -31,7 +31,7 @@ _HINT = re.compile(r'"?sep=([\t ,;|:^~])"?\s*', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r'\s*(<[!?a-z]|%PDF|\{\s*"|\[\s*\{)|.{0,999}[\x01-\x08]', re.DOTALL)
 
 
-def read_text(stream: IO[bytes], decimal: str | None, encoding: str | None) -> Table:
+def read_text(stream: IO[bytes], decimal: str | None, encoding: str | None) -> TableLayout:
     """Find the separator and header in the first rows, then leave the bulk to pandas."""
     stream, assumed = _as_utf8(stream, encoding)
     first = next(_blocks(stream), b"").decode("utf-8-sig")
@@ -56,7 +56,7 @@ def read_text(stream: IO[bytes], decimal: str | None, encoding: str | None) -> T
     if header == 0 and _has_row_names(lines[:HEAD_ROWS], head, separator):
         names = ["", *names]
     above, guessed = head[: start - bool(names)], range(body.shape[1] if assumed else 0)
-    table = trim(Table(names, body, above, separator, frozenset(marks), assumed=guessed))
+    table = trim(TableLayout(names, body, above, separator, frozenset(marks), assumed=guessed))
     if names and (extra := table.body.iloc[:, len(names) :].notna()).any(axis=None):
         raise _extra_cells(table.body.index[extra.any(axis=1)], separator)
     return table

@@ -11,7 +11,7 @@ from outlive.data.files import source
 from outlive.data.files.cells import cell_text, is_value
 from outlive.data.files.layout import (
     HEAD_ROWS,
-    Table,
+    TableLayout,
     empty_rows,
     find_header,
     first_data_row,
@@ -24,7 +24,7 @@ _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>(?!</)')
 
 
-def read_workbook(content: bytes, sheet: str | int | None) -> Table:
+def read_workbook(content: bytes, sheet: str | int | None) -> TableLayout:
     """The named sheet, or the only one that holds a table."""
     if content.startswith(b"PK"):
         _check_archive(content)
@@ -87,7 +87,7 @@ def _sheet_name(names: list[str], sheet: str | int) -> str:
     raise unknown("sheet", sheet, names)
 
 
-def _table(book: CalamineWorkbook, name: str) -> Table:
+def _table(book: CalamineWorkbook, name: str) -> TableLayout:
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
@@ -100,9 +100,13 @@ def _table(book: CalamineWorkbook, name: str) -> Table:
     start = first_data_row(head) if header is None else header + 1
     body = pd.DataFrame(rows[start:], index=pd.RangeIndex(start + 1, len(rows) + 1))
     body = body.drop(body.index[empty_rows(body)])
-    return Table([], body, head[:start]) if header is None else Table(head[header], body, head[:header])
+    return (
+        TableLayout([], body, head[:start])
+        if header is None
+        else TableLayout(head[header], body, head[:header])
+    )
 
 
-def _has_values(table: Table) -> bool:
+def _has_values(table: TableLayout) -> bool:
     """Whether the sheet holds numbers or dates in two or more rows, as a sheet of remarks does not."""
     return sum(any(map(is_value, row)) for row in row_texts(table.body[:HEAD_ROWS])) > 1

@@ -8,10 +8,10 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.data.design import Design
 from outlive.data.sample import Sample
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 
-class Columns:
+class CentredCovariates:
     """`offset` is the mean offset."""
 
     def __init__(self, design: Design | None, counts: Floats | None) -> None:
@@ -29,7 +29,7 @@ class Columns:
             self.means = np.average(design.columns, axis=1, weights=counts)
             self.covariance = np.atleast_2d(np.cov(design.columns, aweights=counts, ddof=0))
 
-    def matching(self, other: "Columns") -> Floats:
+    def matching(self, other: "CentredCovariates") -> Floats:
         """The matrix that takes another's block to this one's: the baseline, and shared covariates."""
         return np.array([[a == b for b in (None, *other.names)] for a in (None, *self.names)], dtype=float)
 
@@ -42,7 +42,7 @@ class Columns:
         return rows
 
 
-def joint_patterns(parameters: Sequence[Columns]) -> tuple[list[Floats], list[Floats], Floats]:
+def joint_patterns(parameters: Sequence[CentredCovariates]) -> tuple[list[Floats], list[Floats], Floats]:
     """The distinct rows of several parameters' designs: each one's matrix, its offsets, and their frequency.
 
     A parameter's values are matrix @ block + offsets.
@@ -57,7 +57,7 @@ def joint_patterns(parameters: Sequence[Columns]) -> tuple[list[Floats], list[Fl
     return matrices, offsets, frequency.astype(float)
 
 
-def on_sample(model: Model, sample: Sample) -> Model:
+def on_sample(model: SampleModel, sample: Sample) -> SampleModel:
     """The same model for other records with the same columns."""
     given = [sample.ancillary.get(name) for name in model.family.parameter_names]
     given[model.family.location] = sample.design

@@ -11,15 +11,15 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.errors import OutliveError
-from outlive.estimation.bayes.columns import Columns
-from outlive.estimation.bayes.given import Given, log_expit
+from outlive.estimation.bayes.columns import CentredCovariates
+from outlive.estimation.bayes.given import UserPrior, log_expit
 from outlive.estimation.bayes.priors import Prior
-from outlive.estimation.bayes.rules import Rule, Setting, rules
-from outlive.estimation.bayes.wall import Wall
-from outlive.estimation.model import Model
+from outlive.estimation.bayes.rules import DefaultPrior, PriorContext, rules
+from outlive.estimation.bayes.wall import MonotoneTransform
+from outlive.estimation.model import SampleModel
 from outlive.estimation.terrain import whitening
 from outlive.families.jet import Values
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.spline import Spline
 
 
@@ -27,12 +27,17 @@ class Coordinates:
     """A point has a coordinate for each estimated coefficient. `near` is coefficients that fit the data."""
 
     def __init__(
-        self, model: Model, landmarks: Landmarks, priors: Mapping[str, Prior], near: Floats, lean: int = 0
+        self,
+        model: SampleModel,
+        time_summary: TimeSummary,
+        priors: Mapping[str, Prior],
+        near: Floats,
+        lean: int = 0,
     ) -> None:
         self.model, names = model, model.family.parameter_names
         self.free = [index for index in range(model.size) if index not in model.held]
         self.given = {
-            index: Given(name, priors[name], model.links[index])
+            index: UserPrior(name, priors[name], model.links[index])
             for index in model.shown
             if (name := model.names[index]) in priors
         }
@@ -42,10 +47,12 @@ class Coordinates:
             )
         self.narrow = {index: given for index, given in self.given.items() if given.narrow}
         counts = model.sample.outcome.counts
-        self.columns = {name: Columns(d, counts) for name, d in zip(names, model.designs, strict=True)}
+        self.columns = {
+            name: CentredCovariates(d, counts) for name, d in zip(names, model.designs, strict=True)
+        }
         self.spans = dict(zip(names, model.spans, strict=True))
         anchors = {name: float(block[0, 0]) for name, block in self._blocks(near).items()}
-        self.rules = list(rules(model.family, Setting(landmarks, self.columns, anchors, lean)))
+        self.rules = list(rules(model.family, PriorContext(time_summary, self.columns, anchors, lean)))
         self.bases = {name: self._basis(name) for name in names}
         self.scales = np.ones(model.size)
         """Each coordinate's standard deviation under the default prior."""
@@ -57,7 +64,7 @@ class Coordinates:
         self.precisions = self.scales**-2.0
         self.precisions[[*self.given, *model.held]] = 0.0
         base = model.base_family
-        self.wall = Wall(base, self.columns) if isinstance(base, Spline) else None
+        self.wall = MonotoneTransform(base, self.columns) if isinstance(base, Spline) else None
 
     def _blocks(self, coefficients: Floats) -> dict[str, Floats]:
         """Each parameter's block, with a column per draw and its baseline at the covariates' means."""
@@ -119,7 +126,9 @@ class Coordinates:
                 value = self.model.held[index] if narrow is None else narrow.coefficient(coordinates[index])
                 block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
 
-    def _lift(self, wall: Wall, known: dict[str, Values], coordinates: Values, stretch: float) -> Values:
+    def _lift(
+        self, wall: MonotoneTransform, known: dict[str, Values], coordinates: Values, stretch: float
+    ) -> Values:
         """Replace the least slope by its softplus, which makes any curve valid. Give the log Jacobian."""
         index, least = self.spans[wall.parameter].start, wall.least(known)
         if index in self.model.held or index in self.narrow:
@@ -163,7 +172,7 @@ class Coordinates:
         texts = dict(text for rule in self.rules for text in self._texts(rule))
         return {self.model.names[i]: texts[i] for i in self.model.shown if i not in self.model.held}
 
-    def _texts(self, rule: Rule) -> Iterator[tuple[int, str]]:
+    def _texts(self, rule: DefaultPrior) -> Iterator[tuple[int, str]]:
         span = self.spans[rule.name]
         for index in range(span.start, span.stop):
             if index in self.given:

@@ -8,10 +8,10 @@ from scipy import special
 
 from outlive.arrays import Floats
 from outlive.estimation.bayes.columns import on_sample
-from outlive.estimation.bayes.importance import Drawn, largest_k_hat, smoothed
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.importance import SamplerResult, largest_k_hat, smoothed
+from outlive.estimation.bayes.target import LogPosterior
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 _FEWEST_DRAWS, _ALL_DRAWS_UP_TO = 1000, 600_000
 _KEPT_VALUES, _BLOCK_VALUES = 1_000_000, 32_768
@@ -19,7 +19,7 @@ _HARMLESS = 8.0
 """If no draw has this many times the mean weight, smoothing cannot matter."""
 
 
-def criteria(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
+def posterior_criteria(target: LogPosterior, drawn: SamplerResult) -> tuple[dict[str, float], list[str]]:
     """The criteria, and notes on those that cannot be trusted."""
     dic, notes = _dic(target, drawn)
     model, total = target.model, len(drawn.points)
@@ -39,7 +39,7 @@ def criteria(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]
     return {**dic, "waic": float(-2 * waic), "looic": float(-2 * loo)}, notes
 
 
-def _dic(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
+def _dic(target: LogPosterior, drawn: SamplerResult) -> tuple[dict[str, float], list[str]]:
     """The mean deviance plus pD, its excess over the deviance at the mean of the unit-free coordinates."""
     centres = np.array([drawn.points.mean(axis=0), np.median(drawn.points, axis=0)])
     mean = float(-2 * drawn.logliks.mean())
@@ -54,7 +54,7 @@ def _dic(target: Target, drawn: Drawn) -> tuple[dict[str, float], list[str]]:
     return {"dic": mean + p_dic, "p_dic": p_dic}, notes
 
 
-def _patients(model: Model, coefficients: Floats) -> Iterator[tuple[Floats, Floats]]:
+def _patients(model: SampleModel, coefficients: Floats) -> Iterator[tuple[Floats, Floats]]:
     """Blocks of log-likelihoods, a row per draw and a column per subject or record, with their counts."""
     sample = model.sample
     subject = np.arange(len(sample)) if sample.subject is None else sample.subject

@@ -12,7 +12,7 @@ from scipy import special
 
 from outlive.arguments import is_number
 from outlive.data.sample import Background, Outcome, Sample
-from outlive.data.values import find_levels, fold
+from outlive.data.values import find_levels, normalise_label
 from outlive.errors import OutliveError, listing
 
 
@@ -64,8 +64,12 @@ class Evidence(ABC):
 
     def for_group(self, group: Mapping[str, object]) -> "Evidence | None":
         """The evidence without the `by` columns in its profile, or None if it is about another group."""
-        profile, columns = dict(self.profile or {}), {fold(name): name for name in group}
-        named = {columns[fold(name)]: profile.pop(name) for name in list(profile) if fold(name) in columns}
+        profile, columns = dict(self.profile or {}), {normalise_label(name): name for name in group}
+        named = {
+            columns[normalise_label(name)]: profile.pop(name)
+            for name in list(profile)
+            if normalise_label(name) in columns
+        }
         if len(named) < len(group) and not self.all_groups:
             raise OutliveError(
                 f"Outside evidence must name its group of {listing(group)}, as in profile={dict(group)!r}, or say"

@@ -9,10 +9,10 @@ from scipy import special
 
 from outlive.errors import OutliveError, listing
 from outlive.estimation.bayes import nuts
-from outlive.estimation.bayes.criteria import criteria
-from outlive.estimation.bayes.importance import Drawn, Importance, sampler_stream
+from outlive.estimation.bayes.criteria import posterior_criteria
+from outlive.estimation.bayes.importance import ImportanceSampler, SamplerResult, sampler_stream
 from outlive.estimation.bayes.settings import Sampling
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.target import LogPosterior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.posterior import Posterior
 
@@ -29,9 +29,9 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
         raise OutliveError("Every parameter is fixed, so there is no posterior to sample.")
     sampler = sampler_stream(model, sampling.seed)
     with np.errstate(all="ignore"):
-        target = Target(estimate, sampling.priors, sampling.records(model.sample))
+        target = LogPosterior(estimate, sampling.priors, sampling.records(model.sample))
         drawn, notes = _sample(target, sampling, sampler)
-        values, doubts = criteria(target, drawn)
+        values, doubts = posterior_criteria(target, drawn)
         # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.
         runs = np.split(sampler.permutation(len(drawn.points)), range(1000, len(drawn.points), 1000))
         shuffler = np.random.default_rng([estimate.seed, sampling.seed])
@@ -57,7 +57,7 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     )
 
 
-def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: Drawn) -> Iterator[str]:
+def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: SamplerResult) -> Iterator[str]:
     """Where the priors decide the result, disagree with the data, or have no parameter."""
     excess = 2 * (estimate.loglik - drawn.logliks.mean())
     if estimate.status == "boundary":
@@ -73,16 +73,18 @@ def _prior_notes(estimate: Estimate, sampling: Sampling, drawn: Drawn) -> Iterat
         yield f"The prior for {listing(unused)} does not apply to this model."
 
 
-def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> tuple[Drawn, list[str]]:
+def _sample(
+    target: LogPosterior, sampling: Sampling, random: np.random.Generator
+) -> tuple[SamplerResult, list[str]]:
     """Importance sampling if it was asked for and passes, or else NUTS, or else a refusal."""
     name = target.model.family.name
     notes: list[str] = []
     if sampling.method == "hmc" and not nuts.available():
         raise OutliveError(f'method="hmc" needs nutpie. {nuts.INSTALL}')
-    importance = Importance(target, random)
+    importance = ImportanceSampler(target, random)
     if sampling.method == "hmc":
         importance.adapt()
-    elif isinstance(result := importance.sample(sampling.draws), Drawn):
+    elif isinstance(result := importance.sample(sampling.draws), SamplerResult):
         return result, notes
     elif nuts.available():
         notes.append(f"Importance sampling failed its checks ({result}), so NUTS drew the posterior.")
@@ -91,7 +93,7 @@ def _sample(target: Target, sampling: Sampling, random: np.random.Generator) -> 
             f"Importance sampling failed its checks for {name} ({result}). This posterior needs NUTS, from"
             f" nutpie. {nuts.INSTALL}"
         )
-    if isinstance(result := nuts.sample(target, importance.pooled(), sampling.draws, random), Drawn):
+    if isinstance(result := nuts.sample(target, importance.pooled(), sampling.draws, random), SamplerResult):
         return result, notes
     raise OutliveError(
         f"NUTS failed its checks twice for {name} ({result}), so there is no posterior to report. Give"

@@ -18,7 +18,7 @@ def log_expit(x: Values) -> Values:
     return np.where(negative, x, 0.0) - np.log1p(np.exp(np.where(negative, x, -x)))
 
 
-class Given:
+class UserPrior:
     """A prior is `narrow` if it rules out part of the range. It then has a coordinate of its own."""
 
     def __init__(self, name: str, prior: Prior, link: Link) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 
 from outlive.arrays import Floats, Ints
-from outlive.estimation.bayes.mixture import Component, Mixture, at_modes, fitted
-from outlive.estimation.bayes.target import Target
-from outlive.estimation.model import Model
+from outlive.estimation.bayes.mixture import Component, Proposal, at_modes, fit_components
+from outlive.estimation.bayes.target import LogPosterior
+from outlive.estimation.model import SampleModel
 
 _NEARLY_NORMAL = 0.8
 """The share of effective draws at which the first proposal needs no adapting."""
@@ -23,7 +23,7 @@ _MOST_PER_DRAW, _MOST_PROPOSED = 16, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class SamplerResult:
     """Equally weighted points, chain after chain, with the data's log-likelihood at each."""
 
     points: Floats
@@ -33,7 +33,7 @@ class Drawn:
     description: str
 
 
-def sampler_stream(model: Model, seed: int) -> np.random.Generator:
+def sampler_stream(model: SampleModel, seed: int) -> np.random.Generator:
     """The stream to sample with. It ignores the times, so that days and years give the same draws."""
     sample = model.sample
     return np.random.default_rng([seed, model.k, sample.n, sample.outcome.events])
@@ -61,7 +61,7 @@ def largest_k_hat(count: int) -> float:
     return min(0.7, 1 - 1 / log10(count))
 
 
-def resampled(weights: Floats, count: int, random: np.random.Generator) -> Ints:
+def systematic_resample(weights: Floats, count: int, random: np.random.Generator) -> Ints:
     """Systematic resampling, which takes each point within one of its expected number of times."""
     ends = weights.cumsum()
     rows: Ints = np.searchsorted(ends, (np.arange(count) + random.random()) / count * ends[-1])
@@ -75,7 +75,9 @@ def _effective(weights: Floats) -> float:
 class _Batch:
     """Draws from one proposal."""
 
-    def __init__(self, target: Target, proposal: Mixture, count: int, random: np.random.Generator) -> None:
+    def __init__(
+        self, target: LogPosterior, proposal: Proposal, count: int, random: np.random.Generator
+    ) -> None:
         self.proposal, self.points = proposal, proposal.draw(count, random)
         self.densities, self.logliks = target.values(self.points)
         self.log_ratios = self.densities - proposal.log_density(self.points)
@@ -86,26 +88,28 @@ class _Batch:
         return float(np.nan_to_num(_effective(special.softmax(self.log_ratios)))) / len(self.points)
 
 
-class Importance:
+class ImportanceSampler:
     """Starts from the modes. Each refit of the proposal uses every draw so far; the result, only new ones."""
 
-    def __init__(self, target: Target, random: np.random.Generator) -> None:
+    def __init__(self, target: LogPosterior, random: np.random.Generator) -> None:
         self.target, self.random = target, random
         self.modes = at_modes(target.modes())
         self.batches: list[_Batch] = []
 
-    def sample(self, draws: int, attempts: int = _ATTEMPTS) -> Drawn | str:
+    def sample(self, draws: int, attempts: int = _ATTEMPTS) -> SamplerResult | str:
         """Draws that pass their checks, or else what was wrong with the last attempt."""
         # Where there may be a far ridge, a first proposal could miss it and still pass.
         if not self.target.model.family.multimodal:
             first = self._run([*self.modes, *(mode.widened(0.06, 1.5) for mode in self.modes)], draws)
-            if first.efficiency >= _NEARLY_NORMAL and isinstance(result := self._judged(first, draws), Drawn):
+            if first.efficiency >= _NEARLY_NORMAL and isinstance(
+                result := self._judged(first, draws), SamplerResult
+            ):
                 return result
         for attempt in range(attempts):
             self.adapt()
             wanted = draws * 2**attempt / max(self.batches[-1].efficiency, 1 / _MOST_PER_DRAW)
             result = self._judged(self._run(self._refitted(), min(ceil(wanted), _MOST_PROPOSED)), draws)
-            if isinstance(result, Drawn):
+            if isinstance(result, SamplerResult):
                 break
         return result
 
@@ -122,7 +126,7 @@ class Importance:
             best = max(best, efficiency)
 
     def _run(self, components: list[Component], count: int) -> _Batch:
-        self.batches.append(_Batch(self.target, Mixture(components), count, self.random))
+        self.batches.append(_Batch(self.target, Proposal(components), count, self.random))
         return self.batches[-1]
 
     def pooled(self) -> tuple[Floats, Floats]:
@@ -134,30 +138,36 @@ class Importance:
         for power in 0.8 ** np.arange(60):
             weights = special.softmax(power * log_ratios)
             if _effective(weights) > 20 + 10 * points.shape[1]:
-                rows, repeats = np.unique(resampled(weights, _FITTED_POINTS, self.random), return_counts=True)
+                rows, repeats = np.unique(
+                    systematic_resample(weights, _FITTED_POINTS, self.random), return_counts=True
+                )
                 return points[rows], repeats / _FITTED_POINTS
-        points = Mixture(self.modes).draw(_FITTED_POINTS, self.random)
+        points = Proposal(self.modes).draw(_FITTED_POINTS, self.random)
         return points, np.full(len(points), 1 / len(points))
 
     def _refitted(self) -> list[Component]:
         points, weights = self.pooled()
         k = points.shape[1]
         count = int(np.clip(_effective(weights) / (20 + 2 * k * k), 1, _MOST_COMPONENTS))
-        components = fitted(points, weights, count, self.random)
-        wide = [each.widened(0.1, 1.6) for each in (*components, *fitted(points, weights, 1, self.random))]
+        components = fit_components(points, weights, count, self.random)
+        wide = [
+            each.widened(0.1, 1.6) for each in (*components, *fit_components(points, weights, 1, self.random))
+        ]
         return [*components, *wide, *(mode.widened(0.02, 1.0) for mode in self.modes)]
 
-    def _judged(self, batch: _Batch, draws: int) -> Drawn | str:
+    def _judged(self, batch: _Batch, draws: int) -> SamplerResult | str:
         """At least half of the draws must be effective, after what resampling loses."""
         if not batch.efficiency:
             return "no draw was a valid curve"
         weights, k_hat = smoothed(batch.log_ratios)
         # In order of likelihood, resampling adds almost no noise to the mean deviance.
         order = np.argsort(batch.logliks)
-        rows = order[resampled(weights[order], draws, self.random)]
+        rows = order[systematic_resample(weights[order], draws, self.random)]
         ess = min(_effective(weights), _effective(np.bincount(rows).astype(float)))
         checks = f"k-hat {k_hat:.2f}, effective sample size {ess:,.0f}"
         if k_hat > largest_k_hat(len(weights)) or ess < draws / 2:
             return checks
         description = f"{draws:,} draws by importance sampling: {checks}"
-        return Drawn(batch.points[rows], batch.logliks[rows], 1, {"k_hat": k_hat, "ess": ess}, description)
+        return SamplerResult(
+            batch.points[rows], batch.logliks[rows], 1, {"k_hat": k_hat, "ess": ess}, description
+        )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.target import LogPosterior
 
 _STEPS, _REFIT_EVERY = 60, 5
 _KEPT = (44, _STEPS - 1)
@@ -11,7 +11,7 @@ _ACCEPTANCE = 0.3
 """The share of accepted steps to aim for, which is near the best in many dimensions."""
 
 
-def metropolis(target: Target, points: Floats, random: np.random.Generator) -> Floats:
+def metropolis(target: LogPosterior, points: Floats, random: np.random.Generator) -> Floats:
     """Move each of some points near the posterior along a Markov chain of its own, and give two of its later states.
 
     A proposal is Crank–Nicolson's: it keeps a normal distribution fitted to all the points. So its steps need

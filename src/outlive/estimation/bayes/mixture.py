@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from outlive.arrays import Floats
-from outlive.estimation.newton import Summit
+from outlive.estimation.newton import NewtonResult
 
 _EM_STEPS = 20
 _HEAVY = 4.0
@@ -45,7 +45,7 @@ class Component:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Proposal:
     """Components in proportion to their shares."""
 
     components: Sequence[Component]
@@ -85,7 +85,7 @@ class Mixture:
         return points
 
 
-def at_modes(modes: Sequence[Summit]) -> list[Component]:
+def at_modes(modes: Sequence[NewtonResult]) -> list[Component]:
     """Laplace's approximation at each mode. Shares follow their masses, but leave none out."""
     roots = []
     for mode in modes:
@@ -101,7 +101,9 @@ def at_modes(modes: Sequence[Summit]) -> list[Component]:
     ]
 
 
-def fitted(points: Floats, weights: Floats, count: int, random: np.random.Generator) -> list[Component]:
+def fit_components(
+    points: Floats, weights: Floats, count: int, random: np.random.Generator
+) -> list[Component]:
     """Up to `count` components for weighted points, by expectation–maximisation."""
     k, effective = points.shape[1], 1 / (weights @ weights)
     overall = np.atleast_2d(np.cov(points.T, aweights=weights, ddof=0))
@@ -109,7 +111,7 @@ def fitted(points: Floats, weights: Floats, count: int, random: np.random.Genera
     seeds = points[random.choice(len(points), count, replace=False, p=weights)]
     components = [Component(1.0, seed, root, freedom) for seed in seeds]
     for _ in range(_EM_STEPS if count > 1 else 1):
-        members = special.softmax(Mixture(components).parts(points), axis=0) * weights
+        members = special.softmax(Proposal(components).parts(points), axis=0) * weights
         components = []
         for member in members[members.sum(axis=1) > 0.002]:
             share = member.sum()

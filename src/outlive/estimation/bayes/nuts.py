@@ -7,9 +7,9 @@ from math import ceil
 import numpy as np
 
 from outlive.arrays import Bools, Floats
-from outlive.estimation.bayes.importance import Drawn, arviz_stats
-from outlive.estimation.bayes.mixture import fitted
-from outlive.estimation.bayes.target import Target
+from outlive.estimation.bayes.importance import SamplerResult, arviz_stats
+from outlive.estimation.bayes.mixture import fit_components
+from outlive.estimation.bayes.target import LogPosterior
 
 INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` in the checkout of outlive.'
 
@@ -25,8 +25,8 @@ def available() -> bool:
 
 
 def sample(
-    target: Target, rough: tuple[Floats, Floats], draws: int, random: np.random.Generator
-) -> Drawn | str:
+    target: LogPosterior, rough: tuple[Floats, Floats], draws: int, random: np.random.Generator
+) -> SamplerResult | str:
     """Draws that pass their checks, or else what was wrong with the second, more careful run.
 
     `rough` is weighted points near the posterior. They whiten it, and the chains start from some of them.
@@ -46,12 +46,12 @@ def sample(
         elif divergent.mean() <= tolerated:
             diagnostics = {"r_hat": float(r_hat), "ess": ess, "divergences": int(divergent.sum())}
             description = f"{len(points):,} draws by NUTS in {_CHAINS} chains: {checks}"
-            return Drawn(points, logliks, _CHAINS, diagnostics, description)
+            return SamplerResult(points, logliks, _CHAINS, diagnostics, description)
     return checks
 
 
 def _run(
-    target: Target,
+    target: LogPosterior,
     rough: tuple[Floats, Floats],
     steps: int,
     acceptance: float,
@@ -65,7 +65,7 @@ def _run(
         import nutpie
         from nutpie.compiled_pyfunc import from_pyfunc
 
-    (shape,), (points, weights) = fitted(*rough, 1, random), rough
+    (shape,), (points, weights) = fit_components(*rough, 1, random), rough
     starts, k = np.linalg.solve(shape.root, (points - shape.centre).T).T, points.shape[1]
 
     def density(standard: Floats) -> tuple[float, Floats]:

@@ -9,7 +9,7 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.bayes.evidence import Evidence
 from outlive.estimation.bayes.priors import Prior
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.sandwich import needs_sandwich
 
 FEWEST_DRAWS, MOST_DRAWS = 1000, 200_000
@@ -59,7 +59,7 @@ class Sampling:
         """With only the evidence about one group, given its value of each `by` column."""
         return replace(self, evidence=[own for each in self.outside if (own := each.for_group(group))])
 
-    def check(self, models: Sequence[Model]) -> None:
+    def check(self, models: Sequence[SampleModel]) -> None:
         """Refuse what suits none of the models of one sample, before any is fitted."""
         names = dict.fromkeys(model.names[index] for model in models for index in model.shown)
         for name in self.priors:

@@ -13,17 +13,17 @@ from outlive.estimation.bayes.coordinates import Coordinates
 from outlive.estimation.bayes.priors import Prior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.newton import Summit, maximise
-from outlive.estimation.terrain import Terrain
+from outlive.estimation.newton import NewtonResult, maximise
+from outlive.estimation.terrain import Objective
 from outlive.families.custom import Custom
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 
 _TINY, _STEP = 1e-30, 1e-6
 _NEGLIGIBLE = 25.0
 """How far below the highest log density a mode is ignored."""
 
 
-class Target:
+class LogPosterior:
     """Prior × likelihood × outside evidence, in `coordinates`. Use it with floating-point warnings off."""
 
     def __init__(
@@ -37,9 +37,9 @@ class Target:
         model = self.model
         outside = [on_sample(model, records) for records in evidence]
         self.likelihoods = [Likelihood(each) for each in (model, *outside)]
-        self.terrain = Terrain(model, Landmarks.of(model.sample.outcome), np.zeros(1, np.intp))
+        self.objective = Objective(model, TimeSummary.of(model.sample.outcome), np.zeros(1, np.intp))
         near = estimate.coefficients if estimate.status == "converged" else next(self._guesses())
-        self.coordinates = Coordinates(model, self.terrain.landmarks, priors or {}, near, lean)
+        self.coordinates = Coordinates(model, self.objective.time_summary, priors or {}, near, lean)
         self._steps = 1j * _TINY * np.eye(model.k)
 
     def values(self, points: Floats) -> tuple[Floats, Floats]:
@@ -84,27 +84,27 @@ class Target:
 
     def _guesses(self) -> Iterator[Floats]:
         """The family's starting values, and the first of each path to where other maxima may lie."""
-        terrain, family = self.terrain, self.model.family
+        objective, family = self.objective, self.model.family
         count = len(family.parameters)
-        paths = family.probes(terrain.landmarks, np.zeros(count), np.full(count, np.inf))
-        for start in chain(family.starts(terrain.landmarks), (path[0] for path in paths if path)):
-            yield self.model.uncentring @ terrain.centred(terrain.start(start))
+        paths = family.probes(objective.time_summary, np.zeros(count), np.full(count, np.inf))
+        for start in chain(family.starts(objective.time_summary), (path[0] for path in paths if path)):
+            yield self.model.uncentring @ objective.centred(objective.start(start))
 
-    def modes(self) -> list[Summit]:
+    def modes(self) -> list[NewtonResult]:
         """The distinct modes that matter, highest first."""
-        simple = self.terrain.concave and len(self.likelihoods) == 1 and not self.coordinates.given
-        found: list[Summit] = []
+        simple = self.objective.concave and len(self.likelihoods) == 1 and not self.coordinates.given
+        found: list[NewtonResult] = []
 
         def familiar(point: Floats, _: float = 0.0) -> bool:
             return any(abs((gap := mode.point - point) @ mode.hessian @ gap) < 0.25 for mode in found)
 
         for start in chain([self.estimate.coefficients], self._guesses()):
-            summit = maximise(
+            result = maximise(
                 self, self.coordinates.inward(start), np.eye(self.model.k), radius=1.0, stop=familiar
             )
-            if np.isfinite(summit.value) and not familiar(summit.point):
-                found.append(summit)
-            if simple and summit.regular:
+            if np.isfinite(result.value) and not familiar(result.point):
+                found.append(result)
+            if simple and result.regular:
                 break
         if not found:
             raise OutliveError(

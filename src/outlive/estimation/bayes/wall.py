@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.estimation.bayes.columns import Columns, joint_patterns
+from outlive.estimation.bayes.columns import CentredCovariates, joint_patterns
 from outlive.estimation.bayes.rules import Known
 from outlive.families.jet import Values
 from outlive.families.spline import Spline
@@ -14,12 +14,12 @@ _BLOCK = 50_000
 _MOST_HULL_DIMENSIONS = 5
 
 
-class Wall:
+class MonotoneTransform:
     """The least slope rises one for one with gamma1, which can therefore make any curve valid."""
 
     parameter = "gamma1"
 
-    def __init__(self, spline: Spline, columns: Mapping[str, Columns]) -> None:
+    def __init__(self, spline: Spline, columns: Mapping[str, CentredCovariates]) -> None:
         self.spline, self.names = spline, spline.parameter_names[1:]
         matrices, offsets, _ = joint_patterns([columns[name] for name in self.names])
         kept = _corners(np.hstack([*matrices, *offsets]))

@@ -34,7 +34,8 @@ class Baseline:
         estimate, passed = self.estimate, self.times(stratum).searchsorted(times * (1 + TIE), "right")
 
         def curve(baseline: Baseline) -> Floats:
-            return np.exp(-np.append(0.0, baseline.cumhaz(x, offset, stratum))[passed])
+            cumhaz: Floats = np.append(0.0, baseline.cumhaz(x, offset, stratum))[passed]
+            return np.exp(-cumhaz)
 
         survival = curve(self)
         survival[times * (1 - TIE) > self._ends[stratum]] = np.nan

@@ -12,8 +12,8 @@ from outlive.arrays import Bools, Floats
 from outlive.data.design import discrete_columns
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.cox.likelihood import PartialLikelihood, Point
-from outlive.estimation.newton import Summit, maximise, split_at_limit
+from outlive.estimation.cox.likelihood import PartialLikelihood, RiskSetSums
+from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
 from outlive.estimation.risk_sets import require_right_censored
 from outlive.estimation.sandwich import needs_sandwich, sandwich
 from outlive.estimation.wald import critical_value
@@ -26,25 +26,25 @@ PILOT_ROWS = 25_000
 class CoxEstimate:
     """Log hazard ratios at the highest partial likelihood reached.
 
-    Where a level has no events, the `summit` is a maximum over the other directions, and `flat` has a column
+    Where a level has no events, the `result` is a maximum over the other directions, and `flat` has a column
     for each direction that no longer matters.
     """
 
     sample: Sample
     ties: str
     likelihood: PartialLikelihood
-    summit: Summit
+    result: NewtonResult
     flat: Floats
 
     @property
     def coefficients(self) -> Floats:
         """One for each of the design's names."""
-        return self.summit.point
+        return self.result.point
 
     @property
     def loglik(self) -> float:
         """The log partial likelihood."""
-        return float(self.summit.value)
+        return float(self.result.value)
 
     @property
     def effective_loglik(self) -> float:
@@ -55,12 +55,12 @@ class CoxEstimate:
     @property
     def regular(self) -> bool:
         """False where the maximum is at infinity."""
-        return self.summit.regular and not self.flat.size
+        return self.result.regular and not self.flat.size
 
     @property
     def degenerate(self) -> bool:
         """Whether the maximum is at infinity for another reason than a level without events."""
-        return not self.summit.regular
+        return not self.result.regular
 
     @cached_property
     def unbounded(self) -> Bools:
@@ -73,7 +73,7 @@ class CoxEstimate:
         return np.asarray(reach > 1e-5 * reach.max(initial=0.0))
 
     @cached_property
-    def point(self) -> Point:
+    def point(self) -> RiskSetSums:
         """The risk-set sums at the estimate."""
         return self.likelihood.at(self.coefficients)
 
@@ -81,8 +81,8 @@ class CoxEstimate:
     def inverse_information(self) -> Floats:
         """The model-based covariance, over the directions that matter; NaN at a degenerate limit."""
         if not self.degenerate and len(self.coefficients):
-            return self.summit.covariance
-        return np.full_like(self.summit.hessian, np.nan)
+            return self.result.covariance
+        return np.full_like(self.result.hessian, np.nan)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -114,13 +114,13 @@ class CoxEstimate:
     def _profile_limit(self, index: int, side: int, level: float) -> "CoxEstimate | None":
         from scipy.optimize import brentq
 
-        whole = np.hstack([self.summit.basis, self.flat])
+        whole = np.hstack([self.result.basis, self.flat])
         others, objective = whole @ null_space(whole[[index]]), partial(_derivatives, self.likelihood)
         # Along the flat directions, so that the others start near their maximum.
         step = side * self.flat @ self.flat[index] / (self.flat[index] @ self.flat[index])
         step *= 1 / np.ptp(self.likelihood.x[index])
 
-        def held(distance: float) -> Summit:
+        def held(distance: float) -> NewtonResult:
             return maximise(objective, self.coefficients + distance * step, others)
 
         def excess(distance: float) -> float:
@@ -130,7 +130,7 @@ class CoxEstimate:
         # The estimate stands at a log hazard ratio of 40 to 50, which these distances cover twice over.
         for near, far in pairwise(range(0, 120, 12)):
             if excess(far) > 0:
-                return replace(self, summit=held(brentq(excess, near, far, xtol=1e-6)))
+                return replace(self, result=held(brentq(excess, near, far, xtol=1e-6)))
         return None
 
     @property
@@ -167,23 +167,23 @@ def fit_cox(sample: Sample, ties: str = "efron") -> CoxEstimate:
             known = _derivatives(likelihood, start)
             basis = _whiten(sample, likelihood, -known[2])
         else:
-            start, basis = _approach(likelihood, pilot), pilot.summit.basis
+            start, basis = _approach(likelihood, pilot), pilot.result.basis
             del pilot
             known = _derivatives(likelihood, start)
-    summit = maximise(lambda beta: known if beta is start else _derivatives(likelihood, beta), start, basis)
-    if summit.regular:
-        return CoxEstimate(sample, ties, likelihood, summit, basis[:, :0])
-    point, _, flat, firm = split_at_limit(partial(_derivatives, likelihood), summit)
+    result = maximise(lambda beta: known if beta is start else _derivatives(likelihood, beta), start, basis)
+    if result.regular:
+        return CoxEstimate(sample, ties, likelihood, result, basis[:, :0])
+    point, _, flat, firm = split_at_limit(partial(_derivatives, likelihood), result)
     if not flat.size:
         return CoxEstimate(
-            sample, ties, likelihood, summit, basis @ np.linalg.eigh(summit.information)[1][:, :1]
+            sample, ties, likelihood, result, basis @ np.linalg.eigh(result.information)[1][:, :1]
         )
     limit = CoxEstimate(
         sample, ties, likelihood, maximise(partial(_derivatives, likelihood), point, firm), flat
     )
     # Where a measurement orders the events perfectly, the limit is degenerate.
     on_levels = discrete_columns(sample.design.columns[limit.unbounded]).any()
-    return limit if on_levels else replace(limit, summit=summit)
+    return limit if on_levels else replace(limit, result=result)
 
 
 def _derivatives(likelihood: PartialLikelihood, beta: Floats) -> tuple[float, Floats, Floats]:

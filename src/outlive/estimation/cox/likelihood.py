@@ -37,16 +37,16 @@ class PartialLikelihood:
         sets = risk_sets(outcome, strata)
         x, centre = _centred(columns, strata)
         ties = find_ties(sets, outcome.counts) if efron else None
-        weight = outcome.weight
+        weight = outcome.case_weight
         observed = outcome.failed.astype(float) if weight is None else weight * outcome.failed
         return cls(sets, ties, x, centre, sample.design.offset, weight, strata, sets.events(weight), observed)
 
-    def at(self, beta: Floats) -> "Point":
+    def at(self, beta: Floats) -> "RiskSetSums":
         """The sums over the risk sets at some coefficients."""
-        return Point(self, beta)
+        return RiskSetSums(self, beta)
 
 
-class Point:
+class RiskSetSums:
     """The partial likelihood at one value of the coefficients.
 
     A row's `risk` is its weight times exp(linear predictor − its stratum's `shift`), and `total` sums that

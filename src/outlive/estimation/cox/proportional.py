@@ -104,7 +104,7 @@ def _transformed(estimate: CoxEstimate, transform: str) -> Floats:
     if transform in ("log", "identity"):
         return np.log(times) if transform == "log" else times
     if transform == "km":
-        pooled = kaplan_meier(replace(outcome, weights=None))
+        pooled = kaplan_meier(replace(outcome, sampling_weights=None))
         before: Floats = np.r_[1.0, pooled.values][pooled.times.searchsorted(times)]
         return 1 - before
     order = outcome.lower.argsort()

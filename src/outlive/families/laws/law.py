@@ -10,7 +10,7 @@ from outlive.families.jet import Jet, Values, by_differences
 
 
 @dataclass(frozen=True)
-class Law(ABC):
+class ErrorDistribution(ABC):
     """The distribution of a standardised error w, which may have shape parameters."""
 
     @abstractmethod
@@ -34,7 +34,7 @@ class Law(ABC):
         return None
 
 
-class ShapedLaw(Law):
+class ShapedErrorDistribution(ErrorDistribution):
     """A law whose tail is an incomplete gamma or beta function, with no closed derivative by its shapes."""
 
     @abstractmethod

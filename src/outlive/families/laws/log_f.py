@@ -16,13 +16,13 @@ from outlive.families.functions import (
     stirling_error,
 )
 from outlive.families.jet import Jet, Values, where
-from outlive.families.laws.law import ShapedLaw
+from outlive.families.laws.law import ShapedErrorDistribution
 from outlive.families.laws.log_gamma import LARGEST_SHAPE, LOG_GAMMA, UNDERFLOW, deviance
 
 AT_ZERO = "P tends to 0, which is the generalised gamma"
 
 
-class LogF(ShapedLaw):
+class LogF(ShapedErrorDistribution):
     """e^(δw) is F-distributed, where δ² = Q² + 2P. The shapes are Q and √P, in which P = 0 is no edge.
 
     With a, b = (δ ± Q) / 2, the degrees of freedom are 2 / (δa) and 2 / (δb), and the log density is a

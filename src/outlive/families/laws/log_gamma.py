@@ -13,7 +13,7 @@ from outlive.families.functions import (
     stirling_error,
 )
 from outlive.families.jet import Jet, Values
-from outlive.families.laws.law import ShapedLaw
+from outlive.families.laws.law import ShapedErrorDistribution
 from outlive.families.laws.simple import normal_hazard
 
 LARGEST_SHAPE = 100.0
@@ -24,7 +24,7 @@ _C0 = (-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515, -5
 _C1 = (-1 / 540, -1 / 288, 1 / 378, -77 / 77760, 1 / 4860)
 
 
-class LogGamma(ShapedLaw):
+class LogGamma(ShapedErrorDistribution):
     """u = e^(Qw) / Q² is gamma with shape 1 / Q². It is the normal law at Q = 0, the extreme at Q = 1."""
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:

@@ -7,10 +7,10 @@ from scipy import special
 
 from outlive.families.functions import LOG_ROOT_2PI, softplus
 from outlive.families.jet import Jet, Values
-from outlive.families.laws.law import Law
+from outlive.families.laws.law import ErrorDistribution
 
 
-class Extreme(Law):
+class ExtremeValue(ErrorDistribution):
     """G(w) = exp(-e^w)."""
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
@@ -25,7 +25,7 @@ class Extreme(Law):
         return w
 
 
-class Logistic(Law):
+class Logistic(ErrorDistribution):
     """G(w) = 1 / (1 + e^w)."""
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
@@ -38,7 +38,7 @@ class Logistic(Law):
         return 1.0
 
 
-class Normal(Law):
+class StandardNormal(ErrorDistribution):
     """G(w) = Φ(-w)."""
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
@@ -59,4 +59,4 @@ def normal_hazard(z: Values) -> Values:
     return sqrt(2 / pi) / special.erfcx(z / sqrt(2))
 
 
-EXTREME, LOGISTIC, NORMAL = Extreme(), Logistic(), Normal()
+EXTREME, LOGISTIC, NORMAL = ExtremeValue(), Logistic(), StandardNormal()

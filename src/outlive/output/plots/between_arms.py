@@ -21,7 +21,7 @@ from outlive.output.plots.scene import (
 )
 from outlive.selection.adequacy.diagnostics import log_cumulative_hazard
 from outlive.selection.arms import Arm, rival_arms
-from outlive.selection.between_arms import Effect, Proportionality, implied_hazard_ratios, quantile_pairs
+from outlive.selection.between_arms import ArmEffect, Proportionality, implied_hazard_ratios, quantile_pairs
 
 
 def rivals(scene: Scene) -> list[Arm]:
@@ -94,7 +94,7 @@ def schoenfeld_chart(scene: Scene, arms: Sequence[Arm], tested: Proportionality)
     return Chart(plots, [*effects, style.Key("Constant hazard ratio", style.INK, style.DASHED)])
 
 
-def _schoenfeld(ax: Axes, scene: Scene, effects: Mapping[style.Key, Effect]) -> None:
+def _schoenfeld(ax: Axes, scene: Scene, effects: Mapping[style.Key, ArmEffect]) -> None:
     for key, effect in effects.items():
         trend, lower, upper = effect.smooth
         ax.fill_between(effect.times, lower, upper, color=key.color, alpha=0.15, linewidth=0)

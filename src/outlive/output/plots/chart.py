@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from outlive.errors import OutliveError
 from outlive.output.plots import style
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 MOST_PANELS = 48
 HEIGHT = 2.75
@@ -94,7 +94,7 @@ def check_panels(count: int, kind: str) -> None:
         )
 
 
-def model_keys(study: Study, *, formal: bool = False) -> dict[str, style.Key]:
+def model_keys(study: GroupedRanking, *, formal: bool = False) -> dict[str, style.Key]:
     """Each candidate's line, in the order asked for, under its name or, if `formal`, its label."""
     labels = {each.model: each.label for ranking in study.rankings for each in ranking.candidates}
     formal = formal and len(set(labels.values())) == len(labels)

@@ -14,7 +14,7 @@ from outlive.output.layout import shortened
 from outlive.output.plots import style
 from outlive.output.plots.chart import Chart, Plot, check_panels
 from outlive.selection.ranking import Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 from outlive.selection.verdict import WEAK_LEAD
 
 _SCALES = {
@@ -25,7 +25,7 @@ _SCALES = {
 
 
 def criteria_chart(
-    study: Study,
+    study: GroupedRanking,
     keys: Mapping[str, style.Key],
     criterion: str | None = None,
     scale: str = "difference",

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
 from outlive.arrays import Floats
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.paths import merged
 from outlive.errors import unknown
 from outlive.estimation.step_estimate import Band
@@ -27,14 +27,14 @@ from outlive.output.plots.style import (
 _MARK = "outlive curve"
 
 
-def plot_times(curve: Curve, horizon: float) -> Floats:
+def plot_times(curve: CurveDraws, horizon: float) -> Floats:
     """Evenly spaced times after 0, and each side of any step."""
     jumps = curve.estimate.jumps[:: len(curve.estimate.jumps) // 1000 + 1]
     times = merged(np.linspace(0, horizon, 401), jumps * (1 - 1e-9), jumps)
     return times[times <= horizon]
 
 
-def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, ax: Axes | None) -> Axes:
+def plot_band(curve: CurveDraws, times: Floats, band: Band, title: str, label: str, ax: Axes | None) -> Axes:
     """Add a line and its band. The first on an Axes also marks where the data end."""
     ax = new_axes(ax)
     earlier = [line.get_color() for line in ax.lines if line.get_gid() == _MARK]
@@ -51,7 +51,7 @@ def plot_band(curve: Curve, times: Floats, band: Band, title: str, label: str, a
     return ax
 
 
-def _style(curve: Curve, taken: Sequence[object]) -> LineStyle:
+def _style(curve: CurveDraws, taken: Sequence[object]) -> LineStyle:
     """That of the curve's one model, unless a line already has its colour. Otherwise the next free one."""
     names = {source.draws.estimate.model.family.name for source in curve.sources.values()}
     styles = [*map(model_style, names if len(names) == 1 else ()), *map(arm_style, range(len(taken) + 1))]
@@ -59,7 +59,7 @@ def _style(curve: Curve, taken: Sequence[object]) -> LineStyle:
 
 
 def plot_curve(
-    curve: Curve, what: str, horizon: float, level: float | None, label: str, ax: Axes | None
+    curve: CurveDraws, what: str, horizon: float, level: float | None, label: str, ax: Axes | None
 ) -> Axes:
     """Survival, the hazard or the cumulative hazard."""
     views = {

@@ -153,7 +153,7 @@ def _hazard_limits(scene: Scene, end: float, expected: _Expected | None) -> tupl
 def _expected(scene: Scene, cohort: Cohort | None) -> _Expected | None:
     if cohort is None:
         return None
-    paths = cohort.paths(needed_unit("A life table", scene.unit, cohort.unit))
+    paths = cohort.hazards(needed_unit("A life table", scene.unit, cohort.unit))
     return np.errstate(all="ignore")(lambda quantity, times: quantity(paths, times)[:, 0])
 
 

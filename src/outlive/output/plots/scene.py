@@ -21,7 +21,7 @@ from outlive.selection.arm_sets import shown_arms
 from outlive.selection.arms import Arm
 from outlive.selection.overlay import Overlay
 from outlive.selection.ranking import Candidate
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 DATA_END = style.Key("Extrapolation starts", style.MUTED, style.DOTTED)
 _TIMES = 160
@@ -32,7 +32,7 @@ _BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 class Scene:
     """`keys` has the models to draw. With `together`, arms share one Axes. `pooled` is from `shown_arms`."""
 
-    study: Study
+    study: GroupedRanking
     arms: Sequence[Arm]
     pooled: bool
     keys: Mapping[str, style.Key]
@@ -46,7 +46,7 @@ class Scene:
     @classmethod
     def of(
         cls,
-        study: Study,
+        study: GroupedRanking,
         models: str | Iterable[str] | None = None,
         unit: str | None = None,
         *,

@@ -19,7 +19,7 @@ from outlive.output.report.sections.parameters import parameters
 from outlive.output.report.sections.proportional import proportional_hazards
 from outlive.output.report.sections.summary import summary
 from outlive.selection.parallel import Progress
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 _SECTIONS = {
     "Summary": summary,
@@ -43,7 +43,11 @@ FORMATS = {".html": as_html, ".docx": _as_word}
 
 
 def rendered(
-    study: Study, request: Request, suffixes: Iterable[str], n_jobs: int | None, progress: Progress | None
+    study: GroupedRanking,
+    request: Request,
+    suffixes: Iterable[str],
+    n_jobs: int | None,
+    progress: Progress | None,
 ) -> dict[str, bytes]:
     """The report in each format. The user's Matplotlib settings do not reach it."""
     context = Context.of(study, request, n_jobs, progress)

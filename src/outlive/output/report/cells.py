@@ -3,7 +3,7 @@
 import re
 from math import floor, isfinite, isinf, isnan, log10, nan
 
-from outlive.output.report.document import Cell
+from outlive.output.report.document import TableCell
 
 MISSING = "–"
 
@@ -69,24 +69,24 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def count_cell(count: float) -> Cell:
+def count_cell(count: float) -> TableCell:
     """A whole number."""
-    return Cell(fixed(count, 0), count)
+    return TableCell(fixed(count, 0), count)
 
 
-def fixed_cell(value: float, decimals: int) -> Cell:
+def fixed_cell(value: float, decimals: int) -> TableCell:
     """A number to some decimal places."""
-    return Cell(fixed(value, decimals), value)
+    return TableCell(fixed(value, decimals), value)
 
 
-def figures_cell(value: float, lower: float = nan, upper: float = nan, *, digits: int = 3) -> Cell:
+def figures_cell(value: float, lower: float = nan, upper: float = nan, *, digits: int = 3) -> TableCell:
     """A number above its limits, if it has any."""
-    return Cell(figures(value, digits), value, _limits(figures(lower, digits), figures(upper, digits)))
+    return TableCell(figures(value, digits), value, _limits(figures(lower, digits), figures(upper, digits)))
 
 
-def percent_cell(share: float, lower: float = nan, upper: float = nan) -> Cell:
+def percent_cell(share: float, lower: float = nan, upper: float = nan) -> TableCell:
     """A percentage above its limits, if it has any."""
-    return Cell(percent(share), share, _limits(fixed(100 * lower, 1), fixed(100 * upper, 1)))
+    return TableCell(percent(share), share, _limits(fixed(100 * lower, 1), fixed(100 * upper, 1)))
 
 
 def _limits(lower: str, upper: str) -> str:

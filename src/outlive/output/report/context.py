@@ -14,16 +14,15 @@ from outlive.output.plots.chart import Chart, model_keys
 from outlive.output.plots.scene import Scene
 from outlive.output.plots.style import Key
 from outlive.output.report.cells import in_prose, when
-from outlive.output.report.document import Block, Cell, Figure, Paragraph, Row
+from outlive.output.report.document import Block, Figure, Paragraph, Row, TableCell
 from outlive.output.report.panel import WIDE, Panel
-from outlive.selection import arms as by_arm
 from outlive.selection.adequacy.check import Check, check
 from outlive.selection.adequacy.landmark_table import LandmarkTable, default_times, landmark_table
 from outlive.selection.arm_sets import MOST_ARMS
-from outlive.selection.arms import Arm, rival_arms
+from outlive.selection.arms import Arm, fitted_rankings, horizon_of, rival_arms
 from outlive.selection.between_arms import Proportionality, proportionality
 from outlive.selection.parallel import Progress
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 READING = "How to read it:"
 FAINT = "A faint line is a fit that has only a degenerate limit, and is not ranked."
@@ -88,13 +87,15 @@ def _tested(arms: Sequence[Arm]) -> Proportionality | str:
 class Context:
     """`found` is the evidence from the curves or, if the comparison has none, the reason."""
 
-    study: Study
+    study: GroupedRanking
     request: Request
     keys: Mapping[str, Key]
     found: Curves | str
 
     @classmethod
-    def of(cls, study: Study, request: Request, n_jobs: int | None, progress: Progress | None) -> "Context":
+    def of(
+        cls, study: GroupedRanking, request: Request, n_jobs: int | None, progress: Progress | None
+    ) -> "Context":
         """Refuse bad options first, and then run the bootstraps."""
         if len(study.rankings) > MOST_ARMS:
             raise OutliveError(
@@ -103,7 +104,7 @@ class Context:
             )
         keys = model_keys(study, formal=True)
         try:
-            by_arm.fitted_rankings(study)
+            fitted_rankings(study)
         except OutliveError as refusal:
             return cls(study, request, keys, str(refusal))
         return cls(study, request, keys, _curves(study, request, n_jobs, progress))
@@ -120,13 +121,13 @@ class Context:
         keys = [self.keys[model] for model in dict.fromkeys(models)]
         return listing((key.label if key.label == key.model else in_prose(key.label) for key in keys), most)
 
-    def row(self, model: str, cells: Sequence[Cell], strong: bool = False) -> Row:
+    def row(self, model: str, cells: Sequence[TableCell], strong: bool = False) -> Row:
         """A table's row for a model."""
-        return Row([Cell(self.keys[model].label), *cells], self.keys[model], strong)
+        return Row([TableCell(self.keys[model].label), *cells], self.keys[model], strong)
 
 
-def _curves(study: Study, request: Request, n_jobs: int | None, progress: Progress | None) -> Curves:
-    horizon, cohort = by_arm.horizon(study, request.horizon), request.cohort
+def _curves(study: GroupedRanking, request: Request, n_jobs: int | None, progress: Progress | None) -> Curves:
+    horizon, cohort = horizon_of(study, request.horizon), request.cohort
     scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
     cohort = cohort and replace(cohort, unit=needed_unit("A life table", scene.unit))
     times = default_times(scene.arms, horizon, scene.unit) if request.times is None else request.times

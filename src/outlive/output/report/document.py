@@ -17,14 +17,14 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Points:
+class BulletList:
     """A list of statements, each after a lead-in that may be empty."""
 
     items: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     """A number's cell has a `value` to sort by. `detail` is a second line, such as an interval."""
 
     text: str
@@ -37,13 +37,13 @@ class Cell:
 class Row:
     """The first cell names the row. `key` is the line of the model that it concerns."""
 
-    cells: Sequence[Cell]
+    cells: Sequence[TableCell]
     key: Key | None = None
     strong: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """Rows of cells under headings."""
 
     caption: str
@@ -68,7 +68,7 @@ class Figure:
     wide: Panel | None = None
 
 
-Block: TypeAlias = Paragraph | Points | Table | Figure
+Block: TypeAlias = Paragraph | BulletList | ReportTable | Figure
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
 
 from outlive.output.plots.style import MARKERS, Key, add_fonts, legible, missing_letters
-from outlive.output.report.document import Block, Document, Figure, Paragraph, Points, Table
+from outlive.output.report.document import Block, BulletList, Document, Figure, Paragraph, ReportTable
 from outlive.output.report.panel import Panel
 from outlive.output.report.templates import template
 
@@ -85,12 +85,12 @@ class _Writer:
         match block:
             case Paragraph(text, role):
                 self.paragraph(text, _STYLES.get(role, role.title()))
-            case Points(items):
+            case BulletList(items):
                 for lead, text in items:
                     item = self.paragraph("", "List Bullet")
                     item.add_run(legible(lead and f"{lead} ")).bold = True
                     item.add_run(legible(text))
-            case Table():
+            case ReportTable():
                 caption = self._caption("Table", block.caption)
                 caption._p.addnext(parse_xml(_render("table.xml", table=block, widths=_widths(block))))
                 self.paragraph(block.note, "Note")
@@ -191,7 +191,7 @@ def _add_field(paragraph: WordParagraph, instruction: str, shown: str) -> None:
     paragraph.add_run()._r.append(end)
 
 
-def _widths(table: Table) -> list[int]:
+def _widths(table: ReportTable) -> list[int]:
     """Each column gets what it needs for its numbers and words to stay whole, and a share of the rest."""
     needs, wishes = [], []
     for j, (heading, numeric) in enumerate(zip(table.headings, table.numeric, strict=True)):

@@ -16,7 +16,7 @@ _DASHES = ("solid", "dash", "round_dot")
 _GRID_POINTS = 150
 
 
-class Line(NamedTuple):
+class ChartSeries(NamedTuple):
     """The addresses of a chart series' name, times and values."""
 
     name: str
@@ -24,7 +24,7 @@ class Line(NamedTuple):
     values: str
 
 
-def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
+def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[ChartSeries, str]]:
     """Each arm's estimate on one regular grid. Returns its line, and the address of the arm's short name."""
     settings = contents.settings
     step = round_down(settings.follow_up / _GRID_POINTS)
@@ -51,14 +51,16 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[Line, str]]:
         sheet.across(legend, column, [shortened(arm.label, 40)], "note right wrap")
         headings.append(f"{shortened(arm.label, 40)}, {observed.method}")
         times, survival = (sheet.ref(top, j, len(values)) for j in (0, column))
-        lines.append((Line(sheet.ref(top - 1, column), times, survival), sheet.ref(legend, column)))
+        lines.append((ChartSeries(sheet.ref(top - 1, column), times, survival), sheet.ref(legend, column)))
     sheet.across(top - 1, 1, headings, "head right")
     sheet.raw.freeze_panes(top, 1)
     sheet.raw.repeat_rows(top - 1)
     return lines
 
 
-def add_charts(sheet: Sheet, row: int, contents: Contents, observed: list[Line], fitted: list[Line]) -> None:
+def add_charts(
+    sheet: Sheet, row: int, contents: Contents, observed: list[ChartSeries], fitted: list[ChartSeries]
+) -> None:
     """Side by side: over the follow-up, and out to the horizon."""
     settings, width = contents.settings, int(sum(7 * each + 5 for each in sheet.widths) / 2) - 4
     font = {"name": "Calibri", "size": 9, "color": GREY}

@@ -11,7 +11,7 @@ from outlive.appraisal.base_case import BaseCase
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
 from outlive.curves import quantities
-from outlive.curves.curve import Curve
+from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
@@ -19,10 +19,10 @@ from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.families.parameter import Link
 from outlive.output.layout import printable, shortened
-from outlive.output.workbook.formulas import Survival, survival_of
+from outlive.output.workbook.formulas import SurvivalFormula, survival_of
 from outlive.selection.arms import Arm
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
 SCALES = {Link.IDENTITY: "", Link.LOG: "log", Link.LOGIT: "logit"}
@@ -41,7 +41,7 @@ class LiveFit:
     key: str
     title: str
     candidate: Candidate
-    survival: Survival
+    survival: SurvivalFormula
     draws: Draws
     stored: Floats
     curves: list["LiveCurve"] = field(default_factory=list)
@@ -80,7 +80,7 @@ class LiveCurve:
     profile: Profiles
 
     @cached_property
-    def _curve(self) -> Curve:
+    def _curve(self) -> CurveDraws:
         return fitted_curve(self.fit.draws, self.profile).central
 
     @property
@@ -135,7 +135,7 @@ class Contents:
     left_out: list[tuple[str, str]]
 
     @property
-    def study(self) -> Study:
+    def study(self) -> GroupedRanking:
         return self.base.study
 
     @classmethod

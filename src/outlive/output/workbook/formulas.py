@@ -21,7 +21,7 @@ from outlive.families.loglogistic import LOGLOGISTIC
 from outlive.families.lognormal import LOGNORMAL
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
-from outlive.families.spline_basis import basis
+from outlive.families.spline_basis import spline_basis
 from outlive.families.weibull import WEIBULL, WEIBULL_PH
 
 TIME = "{t}"
@@ -33,7 +33,7 @@ _SMALL_Q, _SMALL_P = 0.01, 1e-5
 _LEAST_BY_DIFFERENCE = 1e-7
 
 
-class Cell(NamedTuple):
+class NamedCell(NamedTuple):
     """A named cell and its value."""
 
     name: str
@@ -50,20 +50,20 @@ class Cells(Protocol):
     def at_limit(self) -> bool:
         """Whether the estimates are those of a boundary fit."""
 
-    def natural(self, parameter: str) -> Cell:
+    def natural(self, parameter: str) -> NamedCell:
         """A parameter on its natural scale."""
 
-    def estimated(self, parameter: str) -> Cell:
+    def estimated(self, parameter: str) -> NamedCell:
         """A parameter on the estimation scale."""
 
-    def derived(self, label: str, formula: str, value: float) -> Cell:
+    def derived(self, label: str, formula: str, value: float) -> NamedCell:
         """A new cell, for something that depends on the parameters but not on time."""
 
-    def times(self) -> list[Cell]:
+    def times(self) -> list[NamedCell]:
         """The log knots or the cuts."""
 
 
-class Survival(NamedTuple):
+class SurvivalFormula(NamedTuple):
     """An equation in words, and what writes it as a formula for a positive time.
 
     Below `least`, the formula has too few digits left for the ratio of two of its values.
@@ -74,7 +74,7 @@ class Survival(NamedTuple):
     least: float = 1e-290
 
 
-def survival_of(family: Family) -> Survival | None:
+def survival_of(family: Family) -> SurvivalFormula | None:
     """A built-in family's survival function. A family that is defined in Python has none."""
     if type(family) is Cure:
         base = survival_of(family.base)
@@ -115,13 +115,13 @@ def _gompertz(p: Cells) -> str:
     return _extreme(f"{p.estimated('rate')}+{_LOG_TIME}+{log_exprel}")
 
 
-def _gamma_below(shape: Cell, log_u: str) -> str:
+def _gamma_below(shape: NamedCell, log_u: str) -> str:
     """The gamma distribution function. Where u underflows, it is the first term of its series."""
     series = f"EXP({shape}*({log_u})-GAMMALN({shape}+1))"
     return f"IF({log_u}<-40,{series},_xlfn.GAMMA.DIST(EXP(MIN({log_u},20)),{shape},1,TRUE))"
 
 
-def _near_normal(w: str, q: Cell) -> str:
+def _near_normal(w: str, q: NamedCell) -> str:
     """The Cornish–Fisher series of the generalised gamma to Q³, for shapes too large for GAMMA.DIST."""
     w = f"MEDIAN(-40,{w},40)"
     return _normal(f"{w}+{q}*(({w}^2+2)/6+{q}*(({w}^3-{w})/36+{q}*(12*{w}^4-17*{w}^2+26)/3240))")
@@ -143,7 +143,7 @@ def _gengamma(p: Cells) -> str:
     return f"IF(ABS({q})>={_SMALL_Q},IF({q}>0,1,0)-SIGN({q})*{below},{_near_normal(w, q)})"
 
 
-def _beta_below(near: Cell, far: Cell, log_odds: str) -> str:
+def _beta_below(near: NamedCell, far: NamedCell, log_odds: str) -> str:
     """The beta distribution function at 1 / (1 + exp|log odds|), which is never near 1."""
     log_beta = f"GAMMALN({near}+1)+GAMMALN({far})-GAMMALN({near}+{far})"
     series = f"EXP(-{near}*ABS({log_odds})-({log_beta}))"
@@ -179,7 +179,7 @@ def _spline_position(p: Cells) -> str:
         f"({'+'.join(f'{gamma}*({last}-{knot})' for gamma, knot in pairs)})/({last}-{first})",
         sum(gamma.value * (last.value - knot.value) for gamma, knot in pairs) / (last.value - first.value),
     )
-    slopes = basis([knot.value for knot in knots], last.value)[1]
+    slopes = spline_basis([knot.value for knot in knots], last.value)[1]
     tail = p.derived(
         "extra_tail_slope",
         f"3*({'+'.join(f'{gamma}*({last}-{knot})*({first}-{knot})' for gamma, knot in pairs)})",
@@ -189,7 +189,7 @@ def _spline_position(p: Cells) -> str:
     return f"{line}+{'+'.join(cubes[:-1])}-{cubes[-1]}+{tail}*MAX({_LOG_TIME}-{last},0)"
 
 
-def _spline(scale: str) -> Survival:
+def _spline(scale: str) -> SurvivalFormula:
     words, law = {
         "hazard": ("exp(−exp(η))", _extreme),
         "odds": ("1 / (1 + exp(η))", _logistic),
@@ -200,7 +200,7 @@ def _spline(scale: str) -> Survival:
         "ln t, v_j(x) = (x − k_j)₊³ − λ_j (x − k_min)₊³ − (1 − λ_j) (x − k_max)₊³ and λ_j = (k_max − k_j) "
         "/ (k_max − k_min)"
     )
-    return Survival(equation, lambda p: law(_spline_position(p)))
+    return SurvivalFormula(equation, lambda p: law(_spline_position(p)))
 
 
 def _piecewise(p: Cells) -> str:
@@ -211,7 +211,7 @@ def _piecewise(p: Cells) -> str:
     return f"EXP(-EXP(MIN({p.natural('effect')},300))*({total}))"
 
 
-def _cure(base: Survival, mixture: bool) -> Survival:
+def _cure(base: SurvivalFormula, mixture: bool) -> SurvivalFormula:
     def mixed(p: Cells) -> str:
         return f"{p.natural('theta')}+(1-{p.natural('theta')})*({base.formula(p)})"
 
@@ -227,39 +227,39 @@ def _cure(base: Survival, mixture: bool) -> Survival:
         )
 
     words = "theta + (1 − theta) × S0(t)" if mixture else "theta^(1 − S0(t))"
-    return Survival(f"{words}, where S0(t) = {base.equation}", mixed if mixture else bounded)
+    return SurvivalFormula(f"{words}, where S0(t) = {base.equation}", mixed if mixture else bounded)
 
 
-_PIECEWISE = Survival(
+_PIECEWISE = SurvivalFormula(
     "exp(−exp(effect) × Σ rate_j × the time up to t between cut j − 1 and cut j)", _piecewise
 )
-_STANDARD: dict[Family, Survival] = {
-    EXPONENTIAL: Survival("exp(−rate × t)", lambda p: f"EXP(-{p.natural('rate')}*{TIME})"),
-    WEIBULL: Survival("exp(−(t / scale)^shape)", lambda p: _extreme(_by_shape(p))),
-    WEIBULL_PH: Survival(
+_STANDARD: dict[Family, SurvivalFormula] = {
+    EXPONENTIAL: SurvivalFormula("exp(−rate × t)", lambda p: f"EXP(-{p.natural('rate')}*{TIME})"),
+    WEIBULL: SurvivalFormula("exp(−(t / scale)^shape)", lambda p: _extreme(_by_shape(p))),
+    WEIBULL_PH: SurvivalFormula(
         "exp(−scale × t^shape)",
         lambda p: _extreme(f"{p.estimated('scale')}+{p.natural('shape')}*{_LOG_TIME}"),
     ),
-    GOMPERTZ: Survival(
+    GOMPERTZ: SurvivalFormula(
         "exp(−rate × (exp(shape × t) − 1) / shape), or exp(−rate × t) at shape = 0", _gompertz
     ),
-    LOGNORMAL: Survival(
+    LOGNORMAL: SurvivalFormula(
         "Φ(−(ln t − meanlog) / sdlog)", lambda p: _normal(_standardised(p, "meanlog", "sdlog"))
     ),
-    LOGLOGISTIC: Survival("1 / (1 + (t / scale)^shape)", lambda p: _logistic(_by_shape(p))),
-    GAMMA: Survival(
+    LOGLOGISTIC: SurvivalFormula("1 / (1 + (t / scale)^shape)", lambda p: _logistic(_by_shape(p))),
+    GAMMA: SurvivalFormula(
         "1 − G(rate × t; shape), where G is the gamma distribution function with scale 1",
         _gamma,
         _LEAST_BY_DIFFERENCE,
     ),
-    GENGAMMA: Survival(
+    GENGAMMA: SurvivalFormula(
         "1 − G(u; a) if Q > 0, G(u; a) if Q < 0 and Φ(−w) if Q = 0, where w = (ln t − mu) / sigma, a = 1 / "
         "Q², u = a × exp(Q × w) and G is the gamma distribution function with scale 1. A series in Q "
         f"stands in for G while |Q| < {_SMALL_Q}",
         _gengamma,
         _LEAST_BY_DIFFERENCE,
     ),
-    GENF: Survival(
+    GENF: SurvivalFormula(
         "B(s2 / (s2 + s1 × exp(delta × w)); s2, s1), where w = (ln t − mu) / sigma, delta = √(Q² + 2P), "
         "s1 = 2 / (delta × (delta + Q)), s2 = 2 / (delta × (delta − Q)) and B is the beta distribution "
         f"function. Below P = {_SMALL_P:f} it is interpolated from the generalised gamma, which is P = 0",

@@ -8,7 +8,7 @@ from outlive._version import __version__
 from outlive.output.fit_summary import CRITERION_NAMES
 from outlive.output.workbook.book import Formula, Sheet, Value
 from outlive.output.workbook.contents import Contents
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 from outlive.selection.verdict import CAUTION, verdict
 
 WIDTHS = (26, 112)
@@ -111,7 +111,7 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
     return facts + [("Reproduced by", study.call)] * bool(study.call)
 
 
-def write_comparison(sheet: Sheet, study: Study) -> None:
+def write_comparison(sheet: Sheet, study: GroupedRanking) -> None:
     """The comparison's table, and then what each ranking says."""
     table, groups = study.table(), len(study.by)
     headings = [name if j < groups else _HEADINGS.get(name, name) for j, name in enumerate(table.columns)]
@@ -127,7 +127,7 @@ def write_comparison(sheet: Sheet, study: Study) -> None:
     sheet.raw.repeat_rows(top - 1)
 
 
-def comparison_widths(study: Study) -> list[float]:
+def comparison_widths(study: GroupedRanking) -> list[float]:
     """Wide for names and notes, narrow for numbers."""
     numbers = len(study.table().columns) - len(study.by) - 5
     return [*[16] * len(study.by), 22, 5, 14, *[10] * numbers, 13, 50]

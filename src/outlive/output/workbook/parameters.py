@@ -13,7 +13,7 @@ from outlive.families.spline import Spline
 from outlive.output.layout import shortened
 from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import SCALES, Contents, LiveCurve, LiveFit
-from outlive.output.workbook.formulas import Cell
+from outlive.output.workbook.formulas import NamedCell
 
 WIDTHS = (26, *[15] * 7)
 _SPAN = len(WIDTHS)
@@ -146,7 +146,7 @@ class _Block:
         self.row += len(rows) + 1
         return first
 
-    def _times(self) -> list[Cell]:
+    def _times(self) -> list[NamedCell]:
         family = self.fit.estimate.model.base_family
         if isinstance(family, Spline):
             labels = ["k_min", *(f"k_{j}" for j in range(1, len(family.knots) - 1)), "k_max"]
@@ -159,7 +159,7 @@ class _Block:
             first = self._table("Cuts", ["t"], {k: [x] for k, x in zip(labels, values, strict=True)})
         else:
             return []
-        cells = [Cell(f"{self.fit.curves[0].stem}.{k}", x) for k, x in zip(labels, values, strict=True)]
+        cells = [NamedCell(f"{self.fit.curves[0].stem}.{k}", x) for k, x in zip(labels, values, strict=True)]
         for row, each in enumerate(cells, first):
             self.sheet.name(each.name, row, 1)
         return cells
@@ -192,10 +192,10 @@ class _ArmCells:
     block: _Block
     curve: LiveCurve
     column: int
-    knots: list[Cell]
+    knots: list[NamedCell]
     designs: dict[str, tuple[int, bool]]
-    cells: list[Cell] = field(default_factory=list)
-    scales: dict[str, tuple[Cell, Cell]] = field(default_factory=dict)
+    cells: list[NamedCell] = field(default_factory=list)
+    scales: dict[str, tuple[NamedCell, NamedCell]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         model = self.block.fit.estimate.model
@@ -235,21 +235,21 @@ class _ArmCells:
             else formula
         )
 
-    def estimated(self, parameter: str) -> Cell:
+    def estimated(self, parameter: str) -> NamedCell:
         return self.scales[parameter][0]
 
-    def natural(self, parameter: str) -> Cell:
+    def natural(self, parameter: str) -> NamedCell:
         return self.scales[parameter][1]
 
-    def derived(self, label: str, formula: str, value: float | str) -> Cell:
+    def derived(self, label: str, formula: str, value: float | str) -> NamedCell:
         sheet, row = self.block.sheet, self.block.row + len(self.cells)
-        self.cells.append(Cell(f"{self.curve.stem}.{label}", float(value)))
+        self.cells.append(NamedCell(f"{self.curve.stem}.{label}", float(value)))
         sheet.put(row, 0, re.sub(r"^(log|logit)_(.*)", r"\1(\2)", label))
         sheet.put(row, self.column, Formula(formula, float(value)), "figures")
         sheet.name(self.cells[-1].name, row, self.column)
         return self.cells[-1]
 
-    def times(self) -> list[Cell]:
+    def times(self) -> list[NamedCell]:
         return self.knots
 
 

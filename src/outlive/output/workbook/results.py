@@ -2,7 +2,7 @@
 
 from outlive.output.layout import shortened
 from outlive.output.workbook.book import BAD, Formula, Sheet, Value, cell
-from outlive.output.workbook.chart import Line, add_charts, chart_height
+from outlive.output.workbook.chart import ChartSeries, add_charts, chart_height
 from outlive.output.workbook.contents import Contents
 from outlive.output.workbook.inputs import Input, if_sound, write_consequences, write_inputs, write_status
 from outlive.output.workbook.trace import Trace
@@ -16,7 +16,7 @@ def write_results(
     contents: Contents,
     inputs: list[Input],
     traces: list[Trace],
-    observed: list[tuple[Line, str]],
+    observed: list[tuple[ChartSeries, str]],
 ) -> None:
     """The inputs above, the results and charts below."""
     settings, span = contents.settings, len(WIDTHS)
@@ -41,7 +41,7 @@ def write_results(
     ]
     write_status(sheet, status, settings, inputs, choices)
     row = _write_stored(sheet, first + len(traces) + 1, contents, inputs) + 1
-    fitted = [Line(name, *trace.line) for trace, (_, name) in zip(traces, observed, strict=True)]
+    fitted = [ChartSeries(name, *trace.line) for trace, (_, name) in zip(traces, observed, strict=True)]
     add_charts(sheet, row, contents, [line for line, _ in observed], fitted)
     bottom = row + chart_height(contents) // _ROW_PIXELS + 1
     for each in range(row, bottom):

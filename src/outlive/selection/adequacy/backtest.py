@@ -17,12 +17,11 @@ from outlive.estimation.risk_sets import TIE
 from outlive.estimation.search import Search
 from outlive.estimation.smooth_hazard import FEW_AT_RISK
 from outlive.estimation.windows import last_inspection, split_at
-from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe
-from outlive.selection.arms import Arm, fitted_rankings, follow_up, keyed_table
-from outlive.selection.arms import arms as all_arms
+from outlive.selection.adequacy.refit import FIT_ERRORS, ModelSpec
+from outlive.selection.arms import Arm, all_arms, fitted_rankings, keyed_table, longest_follow_up
 from outlive.selection.overlay import Overlay, overlay_notes
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 _SCORES = [
     "model",
@@ -52,12 +51,12 @@ class Backtest:
     notes: tuple[str, ...]
 
 
-def backtest(study: Study, cutoff: float) -> Backtest:
+def backtest(study: GroupedRanking, cutoff: float) -> Backtest:
     """Refit by maximum likelihood, with default knots placed afresh among the events before the cutoff."""
     rankings, cutoff = fitted_rankings(study), positive_time(cutoff, "cutoff")
-    if cutoff >= follow_up(study):
+    if cutoff >= longest_follow_up(study):
         raise OutliveError(
-            f"cutoff must be before follow-up ends at {follow_up(study):.6g}, not {cutoff:.6g}."
+            f"cutoff must be before follow-up ends at {longest_follow_up(study):.6g}, not {cutoff:.6g}."
         )
     outcomes = [ranking.sample.outcome for ranking in rankings if ranking.sample]
     if any(outcome.truncation is not None for outcome in outcomes):
@@ -89,7 +88,7 @@ def backtest(study: Study, cutoff: float) -> Backtest:
     return Backtest(cutoff, table, pd.DataFrame(predictions, columns=_PREDICTIONS), tuple(notes))
 
 
-def _refits(study: Study, ranking: Ranking, cutoff: float) -> Iterator[Candidate]:
+def _refits(study: GroupedRanking, ranking: Ranking, cutoff: float) -> Iterator[Candidate]:
     """Each candidate's early fit, tied to the whole sample, with the held-out log-likelihood as its own."""
     parts: dict[Sample, tuple[Search, Sample]] = {}
     for candidate in ranking.candidates:
@@ -104,7 +103,9 @@ def _refits(study: Study, ranking: Ranking, cutoff: float) -> Iterator[Candidate
                     raise OutliveError("There are no events before the cutoff.")
                 parts[whole.sample] = Search(early), late
             search, late = parts[whole.sample]
-            fit = maximum_likelihood(Recipe.of(candidate.estimate, study.plan).model(search.sample), search)
+            fit = maximum_likelihood(
+                ModelSpec.of(candidate.estimate, study.plan).model(search.sample), search
+            )
         except FIT_ERRORS as error:
             yield Candidate(candidate.model, candidate.label, "failed", notes=(str(error),))
         else:

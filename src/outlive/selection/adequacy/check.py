@@ -14,17 +14,16 @@ from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError
-from outlive.selection import arms as by_arm
 from outlive.selection.adequacy.findings import Finding, check_notes
 from outlive.selection.adequacy.goodness_of_fit import FitTest, untestable
-from outlive.selection.adequacy.plausibility import crossings, outlook, population_hazard
-from outlive.selection.adequacy.refit import Recipe
+from outlive.selection.adequacy.plausibility import crossings, extrapolation_of, population_hazard
+from outlive.selection.adequacy.refit import ModelSpec
 from outlive.selection.adequacy.resampling import batches
-from outlive.selection.adequacy.win_share import Contest
-from outlive.selection.arms import Arm, keyed_table
-from outlive.selection.parallel import Progress, spread
+from outlive.selection.adequacy.win_share import SelectionBootstrap
+from outlive.selection.arms import Arm, all_arms, horizon_of, keyed_table
+from outlive.selection.parallel import Progress, parallel_map
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 MOST_RESAMPLES = 100_000
 MOST_CROSSED = 24
@@ -40,7 +39,7 @@ _LAST = ("arms_cross", "arms_cross_at", "beyond_data", "status", "note")
 class Check:
     """A finding for each group and candidate, in the order of the comparison's table."""
 
-    study: Study
+    study: GroupedRanking
     findings: tuple[Finding, ...]
     resamples: int
     horizon: float
@@ -60,7 +59,7 @@ class Check:
 
 
 def check(
-    study: Study,
+    study: GroupedRanking,
     resamples: int = 200,
     seed: int = 0,
     horizon: float | None = None,
@@ -69,21 +68,26 @@ def check(
     progress: Progress | None = None,
 ) -> Check:
     """Run both bootstraps, and examine each curve up to the horizon. 0 resamples give only the flags."""
-    arms, horizon = by_arm.arms(study), by_arm.horizon(study, horizon)
+    arms, horizon = all_arms(study), horizon_of(study, horizon)
     resamples, seed = whole_number(resamples, "resamples", 0), whole_number(seed, "seed", 0)
     if resamples > MOST_RESAMPLES:
         raise OutliveError(f"resamples is limited to {MOST_RESAMPLES:,}, not {resamples:,}.")
     unit = agreed_unit(*(arm.sample.time_unit for arm in arms))
     expected = None if population is None else population_hazard(population, unit, horizon)
-    outlooks = defaultdict(list)
+    extrapolations = defaultdict(list)
     for arm in arms:
         for candidate in arm.candidates:
-            outlooks[candidate].append(outlook(arm, candidate, horizon, expected))
+            extrapolations[candidate].append(extrapolation_of(arm, candidate, horizon, expected))
     crossed = _crossings(arms, horizon)
     p_values, shares = _bootstraps(study, resamples, seed, n_jobs, progress)
     findings = tuple(
         Finding(
-            r, c, p_values.get(c, np.nan), shares.get(c, np.nan), tuple(outlooks[c]), crossed.get(c, np.nan)
+            r,
+            c,
+            p_values.get(c, np.nan),
+            shares.get(c, np.nan),
+            tuple(extrapolations[c]),
+            crossed.get(c, np.nan),
         )
         for r in study.rankings
         for c in r.ordered
@@ -103,12 +107,12 @@ def _crossings(arms: Sequence[Arm], horizon: float) -> dict[Candidate, float]:
 
 
 def _bootstraps(
-    study: Study, resamples: int, seed: int, n_jobs: int | None, progress: Progress | None
+    study: GroupedRanking, resamples: int, seed: int, n_jobs: int | None, progress: Progress | None
 ) -> tuple[Mapping[Candidate, float], Mapping[Candidate, float]]:
     """Each candidate's p-value, (1 + exceedances) / (1 + resamples), and its share of the first places."""
     jobs = [job for ranking in study.rankings if resamples for job in _jobs(study, ranking, resamples, seed)]
     totals: dict[Candidate | Ranking, Floats] = defaultdict(partial(np.zeros, ()))
-    results = spread(call, [job for _, job in jobs], n_jobs, progress)
+    results = parallel_map(call, [job for _, job in jobs], n_jobs, progress)
     for (owner, _), result in zip(jobs, results, strict=True):
         totals[owner] = totals[owner] + result
     p_values, shares = dict[Candidate, float](), dict[Candidate, float]()
@@ -122,10 +126,10 @@ def _bootstraps(
 
 
 def _jobs(
-    study: Study, ranking: Ranking, resamples: int, seed: int
+    study: GroupedRanking, ranking: Ranking, resamples: int, seed: int
 ) -> Iterator[tuple[Candidate | Ranking, _Job]]:
     """Batches of each regular fit's test, and then of the group's contest."""
-    recipes = {each: Recipe.of(each.estimate, study.plan) for each in ranking.candidates if each.estimate}
+    recipes = {each: ModelSpec.of(each.estimate, study.plan) for each in ranking.candidates if each.estimate}
     if ranking.sample is None or not recipes:
         return
     for candidate, recipe in recipes.items():
@@ -139,7 +143,7 @@ def _jobs(
     if len(recipes) == 1:
         yield ranking, partial(np.full, 1, float(len(ranking.ranked)))
         return
-    contest = Contest.of(list(recipes.values()))
+    contest = SelectionBootstrap.of(list(recipes.values()))
     yield from (
         (ranking, partial(contest.wins, batch)) for batch in batches(ranking.sample, resamples, seed, 1)
     )

@@ -135,7 +135,7 @@ def cox_snell(arm: Arm, candidate: Candidate) -> Points:
 def _nelson_aalen(outcome: Outcome) -> Points:
     """Unlike -log S, it stays finite if a risk set empties before others have entered."""
     times, codes = np.unique(outcome.lower[outcome.failed], return_inverse=True)
-    events = np.bincount(codes, None if outcome.weight is None else outcome.weight[outcome.failed])
+    events = np.bincount(codes, None if outcome.case_weight is None else outcome.case_weight[outcome.failed])
     return Points(times, (events / np.maximum(NumbersAtRisk(outcome)(times), events)).cumsum())
 
 

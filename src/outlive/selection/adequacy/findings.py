@@ -8,7 +8,7 @@ from math import isnan, nan
 from outlive.curves.cohort import Cohort
 from outlive.errors import listing
 from outlive.selection.adequacy.goodness_of_fit import untestable
-from outlive.selection.adequacy.plausibility import Outlook
+from outlive.selection.adequacy.plausibility import Extrapolation
 from outlive.selection.arms import label_listing
 from outlive.selection.ranking import Candidate, Ranking
 
@@ -20,13 +20,13 @@ CAUTION = "A model that is not rejected may still be wrong, and no test can vouc
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """One candidate in one group. Its flags are the worst over the `outlooks` of the group's arms."""
+    """One candidate in one group. Its flags are the worst over the `extrapolations` of the group's arms."""
 
     ranking: Ranking
     candidate: Candidate
     p_value: float
     win_share: float
-    outlooks: tuple[Outlook, ...]
+    extrapolations: tuple[Extrapolation, ...]
     arms_cross_at: float
 
     @property
@@ -47,8 +47,8 @@ class Finding:
     @property
     def hazard_shape(self) -> str:
         """In words, naming the arms if they differ."""
-        arms = {each.hazard_shape: list[str]() for each in self.outlooks}
-        for each in self.outlooks:
+        arms = {each.hazard_shape: list[str]() for each in self.extrapolations}
+        for each in self.extrapolations:
             arms[each.hazard_shape].append(each.arm)
         return "; ".join(
             shape if len(arms) == 1 else f"{shape} ({listing(arms[shape], 3)})" for shape in arms
@@ -57,7 +57,7 @@ class Finding:
     @property
     def infinite_mean(self) -> bool:
         """Whether mean survival is infinite."""
-        return any(each.infinite_mean for each in self.outlooks)
+        return any(each.infinite_mean for each in self.extrapolations)
 
     @property
     def plateau(self) -> bool:
@@ -67,7 +67,7 @@ class Finding:
     @property
     def plateau_level(self) -> float:
         """The share that never has the event."""
-        return max((each.plateau for each in self.outlooks), default=nan)
+        return max((each.plateau for each in self.extrapolations), default=nan)
 
     @property
     def below_population(self) -> bool:
@@ -77,7 +77,7 @@ class Finding:
     @property
     def below_population_from(self) -> float:
         """When it first does."""
-        times = (each.below_population_from for each in self.outlooks)
+        times = (each.below_population_from for each in self.extrapolations)
         return min((time for time in times if not isnan(time)), default=nan)
 
     @property
@@ -88,7 +88,7 @@ class Finding:
     @property
     def beyond_data(self) -> float:
         """The share of mean survival that lies after follow-up: 1 if the mean is infinite."""
-        return max((each.beyond_data for each in self.outlooks), default=nan)
+        return max((each.beyond_data for each in self.extrapolations), default=nan)
 
     def flags(self, unit: str | None = None) -> list[str]:
         """Each reason for distrust, in a few words."""

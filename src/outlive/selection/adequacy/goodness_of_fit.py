@@ -12,12 +12,12 @@ from outlive.data.life_table import LifeTable
 from outlive.data.mortality import Mortality
 from outlive.data.sample import Background, Sample
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.sandwich import needs_sandwich
 from outlive.estimation.simulate import Lifetimes
-from outlive.families.landmarks import Landmarks
-from outlive.selection.adequacy.observation import Observation
-from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe, summit_near
+from outlive.families.landmarks import TimeSummary
+from outlive.selection.adequacy.observation import CensoringModel
+from outlive.selection.adequacy.refit import FIT_ERRORS, ModelSpec, maximum_near
 from outlive.selection.adequacy.resampling import Batch, arm_codes, counted, standard_order
 from outlive.selection.adequacy.residuals import misfit, residuals
 from outlive.selection.adequacy.rounding import Rounding
@@ -48,25 +48,25 @@ class Scored(NamedTuple):
 class FitTest:
     """One candidate's records, in standard order and one for each subject, and how they were observed."""
 
-    recipe: Recipe
+    recipe: ModelSpec
     sample: Sample
-    observation: Observation
+    observation: CensoringModel
     roundings: Sequence[Rounding]
     observed: Scored
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "FitTest":
+    def of(cls, recipe: ModelSpec) -> "FitTest":
         """Measure the data's own misfit."""
         estimate = recipe.maximum
         whole, codes = estimate.model.sample, arm_codes(estimate.model.sample)
         rows, counts = standard_order([whole], codes)
         rows = rows.repeat(counts.astype(int))
         sample = _with_life_table(counted(whole, rows, None))
-        observation = Observation(sample.outcome, np.flatnonzero(np.diff(codes[rows], prepend=-1)))
+        observation = CensoringModel(sample.outcome, np.flatnonzero(np.diff(codes[rows], prepend=-1)))
         roundings = [each for each in observation.roundings() if each.unrounded(sample.outcome)]
         with np.errstate(all="ignore"):
             observed = _judge(
-                recipe.model(sample), estimate, Landmarks.of(sample.outcome), roundings, observation
+                recipe.model(sample), estimate, TimeSummary.of(sample.outcome), roundings, observation
             )
         return cls(recipe, sample, replace(observation, rounding=observed.rounding), roundings, observed)
 
@@ -78,29 +78,37 @@ class FitTest:
         """
         sample, truth = self.sample, replace(self.recipe.maximum, coefficients=self.observed.coefficients)
         lifetimes = Lifetimes(truth.model.distribution(truth.coefficients, sample), sample.mortality)
-        landmarks, bar, below = Landmarks.of(sample.outcome), self.observed.statistic * (1 - 1e-6) - 1e-9, 0
+        time_summary, bar, below = (
+            TimeSummary.of(sample.outcome),
+            self.observed.statistic * (1 - 1e-6) - 1e-9,
+            0,
+        )
         with np.errstate(all="ignore"):
             for outcome in self.observation.replay(lifetimes, batch.size, batch.random()):
                 with suppress(*FIT_ERRORS):
                     model = self.recipe.model(sample.with_outcome(outcome))
-                    below += _judge(model, truth, landmarks, self.roundings, self.observation).statistic < bar
+                    below += (
+                        _judge(model, truth, time_summary, self.roundings, self.observation).statistic < bar
+                    )
         return batch.size - below
 
 
 def _judge(
-    model: Model,
+    model: SampleModel,
     guess: Estimate,
-    landmarks: Landmarks,
+    time_summary: TimeSummary,
     roundings: Sequence[Rounding],
-    observation: Observation,
+    observation: CensoringModel,
 ) -> Scored:
     """Fit and measure. Heavily tied times are read as intervals, or their rounding would count as misfit."""
-    readings: list[tuple[Model, Rounding | None]] = [
+    readings: list[tuple[SampleModel, Rounding | None]] = [
         (replace(model, sample=model.sample.with_outcome(outcome)), rounding)
         for rounding in roundings
         if (outcome := rounding.unrounded(model.sample.outcome))
     ]
-    fits = [(*summit_near(each, guess, landmarks), each, way) for each, way in readings or [(model, None)]]
+    fits = [
+        (*maximum_near(each, guess, time_summary), each, way) for each, way in readings or [(model, None)]
+    ]
     highest = np.nanmax([-np.inf, *(fit[1] for fit in fits)])
     coefficients, _, model, rounding = next((fit for fit in fits if fit[1] > highest - 1e-6), fits[0])
     statistic = misfit(residuals(model, coefficients), observation.starts) if highest > -np.inf else np.nan

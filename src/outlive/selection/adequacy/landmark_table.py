@@ -10,11 +10,10 @@ import pandas as pd
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort
 from outlive.data.units import years_per
-from outlive.selection import arms as by_arm
 from outlive.selection.adequacy.external import read_external
-from outlive.selection.arms import Arm
+from outlive.selection.arms import Arm, all_arms, horizon_of
 from outlive.selection.overlay import Overlay, overlay_notes
-from outlive.selection.study import Study
+from outlive.selection.study import GroupedRanking
 
 LEADING = ("arm", "quantity", "time", "at_risk", "observed", "lower", "upper")
 """The columns that come before the external estimates and the models."""
@@ -37,14 +36,14 @@ class LandmarkTable:
 
 
 def landmark_table(
-    study: Study,
+    study: GroupedRanking,
     times: Floats | None = None,
     horizon: float | None = None,
     external: object = None,
     population: Cohort | None = None,
 ) -> LandmarkTable:
     """The restricted mean is given to the end of the shortest arm's follow-up, and to the horizon."""
-    arms, horizon = by_arm.arms(study), by_arm.horizon(study, horizon)
+    arms, horizon = all_arms(study), horizon_of(study, horizon)
     models = tuple(dict.fromkeys(each.model for ranking in study.rankings for each in ranking.ordered))
     outside = read_external(external, [arm.label for arm in arms], taken=(*LEADING, *models))
     if times is None:

@@ -13,7 +13,7 @@ from outlive.selection.adequacy.rounding import Rounding, roundings
 
 
 @dataclass(frozen=True, eq=False)
-class Observation:
+class CensoringModel:
     """Each row keeps its entry and truncation, and all that is known of its censoring and inspections.
 
     Rows stand for one subject each and are in order of arm, with each arm beginning at `starts`.

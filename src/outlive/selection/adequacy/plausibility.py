@@ -19,7 +19,7 @@ _POINTS = 400
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Extrapolation:
     """One model in one arm. `plateau` is the share that never has the event.
 
     `beyond_data` is the share of the mean that lies after the arm's follow-up. `below_population_from` is NaN
@@ -34,7 +34,9 @@ class Outlook:
     below_population_from: float
 
 
-def outlook(arm: Arm, candidate: Candidate, horizon: float, expected: Floats | None) -> Outlook:
+def extrapolation_of(
+    arm: Arm, candidate: Candidate, horizon: float, expected: Floats | None
+) -> Extrapolation:
     """`expected` is the population's hazard, from `population_hazard`."""
     curve = Overlay(arm, candidate).curve
     seen, whole = curve.rmst([arm.empirical.end, np.inf], None).estimate - arm.start
@@ -45,16 +47,16 @@ def outlook(arm: Arm, candidate: Candidate, horizon: float, expected: Floats | N
         below = _falls_below(times[times > arm.start], margin[times > arm.start], arm)
     plateau = float(curve.survival(np.inf, None).estimate[0])
     share = float(np.clip(1 - seen / whole, 0, 1)) if whole > 0 else 0.0
-    return Outlook(
+    return Extrapolation(
         arm.label, hazard_shape(arm, candidate, horizon), bool(whole == np.inf), plateau, share, below
     )
 
 
 def population_hazard(cohort: Cohort, unit: str | None, horizon: float) -> Floats:
-    """The cohort's hazard at the times that `outlook` examines."""
+    """The cohort's hazard at the times that `extrapolation_of` examines."""
     with np.errstate(all="ignore"):
         return quantities.hazard(
-            cohort.paths(needed_unit("A life table", unit, cohort.unit)), _grid(horizon)
+            cohort.hazards(needed_unit("A life table", unit, cohort.unit)), _grid(horizon)
         )[:, 0]
 
 

@@ -10,12 +10,12 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.maximum_likelihood import maximum_likelihood
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 from outlive.estimation.plan import Plan
 from outlive.estimation.search import Search
-from outlive.estimation.terrain import Terrain
+from outlive.estimation.terrain import Objective
 from outlive.families.family import Family
-from outlive.families.landmarks import Landmarks
+from outlive.families.landmarks import TimeSummary
 from outlive.families.names import find_family
 
 FIT_ERRORS = (ValueError, ArithmeticError)
@@ -23,29 +23,29 @@ FIT_ERRORS = (ValueError, ArithmeticError)
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ModelSpec:
     """A fit, with its family as it was asked for: default knots and cuts are placed afresh in each refit."""
 
     estimate: Estimate
     family: Family
 
     @classmethod
-    def of(cls, estimate: Estimate, plan: Plan | None) -> "Recipe":
+    def of(cls, estimate: Estimate, plan: Plan | None) -> "ModelSpec":
         """Without a plan, knots that lie where the defaults would are taken for defaults."""
         used, outcome = estimate.model.family, estimate.model.sample.outcome
         if plan is not None:
             return cls(estimate, next(family for family in plan.families if family.name == used.name))
         try:
             named = find_family(used.name)
-            return cls(estimate, named if named.settled(outcome) == used else used)
+            return cls(estimate, named if named.with_defaults(outcome) == used else used)
         except OutliveError:
             return cls(estimate, used)
 
-    def model(self, sample: Sample) -> Model:
+    def model(self, sample: Sample) -> SampleModel:
         """The same family, covariates and fixed values for another sample."""
         old = self.estimate.model
-        model = Model.of(
-            self.family.settled(sample.outcome), sample, set(old.varying) & set(sample.ancillary)
+        model = SampleModel.of(
+            self.family.with_defaults(sample.outcome), sample, set(old.varying) & set(sample.ancillary)
         )
         return replace(model, fixed=old.fixed) if old.fixed else model
 
@@ -55,15 +55,15 @@ class Recipe:
         return self.estimate if self.estimate.posterior is None else maximum_likelihood(self.estimate.model)
 
 
-def summit_near(model: Model, guess: Estimate, landmarks: Landmarks) -> tuple[Floats, float]:
+def maximum_near(model: SampleModel, guess: Estimate, time_summary: TimeSummary) -> tuple[Floats, float]:
     """Coefficients and log-likelihood at the maximum uphill of a guess, or else the best of a search."""
     if not model.sample.outcome.events:
         raise OutliveError("There are no events, so no model can be fitted.")
     if model.family == guess.model.family:
         with np.errstate(all="ignore"):
-            terrain = Terrain(model, landmarks)
-            end = terrain.climb(terrain.point(model.split(model.centring @ guess.coefficients)))
+            objective = Objective(model, time_summary)
+            end = objective.maximise(objective.point(model.split(model.centring @ guess.coefficients)))
         if end.regular:
-            return model.uncentring @ terrain.centred(end.summit.point), end.value
-    peak = Search(model.sample).peak(model)
-    return model.uncentring @ peak.centred, peak.value
+            return model.uncentring @ objective.centred(end.result.point), end.value
+    maximum = Search(model.sample).maximum(model)
+    return model.uncentring @ maximum.centred, maximum.value

@@ -66,7 +66,7 @@ def _keys(sample: Sample) -> Iterator[Floats | Ints]:
     arrays: list[Floats | Ints | None] = [outcome.lower, outcome.upper, outcome.entry, outcome.truncation]
     for design in (sample.design, *sample.ancillary.values()):
         arrays += [*design.columns, design.offset]
-    arrays += [outcome.weights, background.hazard if background else None]
+    arrays += [outcome.sampling_weights, background.hazard if background else None]
     if sample.mortality:
         arrays += [sample.mortality.age, sample.mortality.sex]
     return (array for array in arrays if array is not None)

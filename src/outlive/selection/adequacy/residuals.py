@@ -5,7 +5,7 @@ from scipy.special import exprel
 
 from outlive.arrays import Floats, Ints
 from outlive.data.sample import Outcome
-from outlive.estimation.model import Model
+from outlive.estimation.model import SampleModel
 
 CUTS = 20
 _SHARES = (np.arange(CUTS) + 0.5) / CUTS
@@ -13,7 +13,7 @@ _BLOCK = 4096
 _HAIR = 1e-9
 
 
-def residuals(model: Model, coefficients: Floats) -> Outcome:
+def residuals(model: SampleModel, coefficients: Floats) -> Outcome:
     """The outcome with each time t as H(t | x): censored unit exponentials, if the model is right."""
     sample, outcome = model.sample, model.sample.outcome
     distribution = model.distribution(coefficients, sample)
@@ -33,7 +33,7 @@ def residuals(model: Model, coefficients: Floats) -> Outcome:
         None if outcome.entry is None else cumhaz("entry", outcome.entry),
         None if outcome.truncation is None else closing("truncation", outcome.truncation),
         outcome.counts,
-        outcome.weights,
+        outcome.sampling_weights,
     )
 
 

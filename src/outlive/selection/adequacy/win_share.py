@@ -8,7 +8,7 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.data.sample import Sample
 from outlive.estimation.search import Search
-from outlive.selection.adequacy.refit import FIT_ERRORS, Recipe
+from outlive.selection.adequacy.refit import FIT_ERRORS, ModelSpec
 from outlive.selection.adequacy.resampling import Batch, arm_codes, counted, standard_order, units_of
 from outlive.selection.criteria import aic
 
@@ -16,20 +16,20 @@ _TIE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class SelectionBootstrap:
     """One group's candidates. `rows` lists the same records in each sample, and `counts` their frequencies.
 
     Whole `units` are drawn where there are clusters or subjects, and otherwise records within each arm.
     """
 
-    recipes: Sequence[Recipe]
+    recipes: Sequence[ModelSpec]
     rows: Mapping[Sample, Ints]
     counts: Floats
     arms: Ints
     units: Ints | None
 
     @classmethod
-    def of(cls, recipes: Sequence[Recipe]) -> "Contest":
+    def of(cls, recipes: Sequence[ModelSpec]) -> "SelectionBootstrap":
         """Pair the records of fits that were made apart by position or, in another order, by their times."""
         samples = list(dict.fromkeys(recipe.estimate.model.sample for recipe in recipes))
         first = samples[0]
@@ -83,12 +83,12 @@ def _search(sample: Sample) -> Search | None:
     return Search(sample) if sample.outcome.events else None
 
 
-def _aic(recipe: Recipe, search: Search | None) -> float:
+def _aic(recipe: ModelSpec, search: Search | None) -> float:
     if search is None:
         return np.inf
     try:
         model = recipe.model(search.sample)
-        peak = search.peak(model)
+        maximum = search.maximum(model)
     except FIT_ERRORS:
         return np.inf
-    return np.inf if peak.covariance is None else aic(peak.value, model.k)
+    return np.inf if maximum.covariance is None else aic(maximum.value, model.k)

@@ -7,7 +7,7 @@ from outlive.output.fit_summary import CRITERION_NAMES
 from outlive.output.plots.criteria import criteria_chart
 from outlive.output.report.cells import count_cell, fixed_cell
 from outlive.output.report.context import Context, figure, titled
-from outlive.output.report.document import Block, Cell, Paragraph, Points, Table
+from outlive.output.report.document import Block, BulletList, Paragraph, ReportTable, TableCell
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, is_approximate
 from outlive.selection.verdict import CAUTION, WEAK_LEAD
@@ -30,10 +30,10 @@ def criteria(context: Context) -> Iterator[Block]:
     for ranking in rankings:
         yield _table(context, ranking)
         if notes := _notes(context, ranking):
-            yield Points(notes)
+            yield BulletList(notes)
 
 
-def _table(context: Context, ranking: Ranking) -> Table:
+def _table(context: Context, ranking: Ranking) -> ReportTable:
     posterior = ranking.criterion == "dic"
     names = ["dic", "p_dic", "waic", "looic", "aic", "bic"] if posterior else ["aic", "aicc", "bic"]
     deltas = {name: ranking.deltas(name) for name in (["dic"] if posterior else ["aic", "bic"])}
@@ -42,7 +42,7 @@ def _table(context: Context, ranking: Ranking) -> Table:
     for each in ranking.ordered:
         rank = ranks.get(each.model)
         cells = [
-            Cell(each.status, nan, flagged=True) if rank is None else count_cell(rank),
+            TableCell(each.status, nan, flagged=True) if rank is None else count_cell(rank),
             count_cell(nan if each.k is None else each.k),
             fixed_cell(each.loglik, 2),
             *(fixed_cell(each.criteria.get(name, nan), 1) for name in names),
@@ -56,7 +56,7 @@ def _table(context: Context, ranking: Ranking) -> Table:
         *(f"Δ{CRITERION_NAMES[name]}" for name in deltas),
         "Weight",
     ]
-    return Table(titled("Information criteria", ranking.label), headings, rows)
+    return ReportTable(titled("Information criteria", ranking.label), headings, rows)
 
 
 def _notes(context: Context, ranking: Ranking) -> list[tuple[str, str]]:

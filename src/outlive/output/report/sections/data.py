@@ -6,7 +6,7 @@ from math import isnan, nan
 from outlive.output.plots.overlays import MOST_BANDS, observed_chart
 from outlive.output.report.cells import count_cell, counted, figures_cell, fixed, percent_cell
 from outlive.output.report.context import Context, figure
-from outlive.output.report.document import Block, Cell, Paragraph, Points, Row, Table
+from outlive.output.report.document import Block, BulletList, Paragraph, ReportTable, Row, TableCell
 from outlive.selection.arm_sets import MOST_ARMS
 from outlive.selection.arms import Arm, label_listing
 from outlive.selection.overlay import window_notes
@@ -32,7 +32,7 @@ def data(context: Context) -> Iterator[Block]:
     rows = [_row(arm) for arm in scene.arms]
     for failed in (ranking for ranking in rankings if ranking.sample is None):
         sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
-        rows.append(Row([Cell(failed.label), *sizes, *[count_cell(nan)] * 3]))
+        rows.append(Row([TableCell(failed.label), *sizes, *[count_cell(nan)] * 3]))
     headings = [
         "Arm",
         "Subjects",
@@ -45,9 +45,9 @@ def data(context: Context) -> Iterator[Block]:
         f"Medians and survival are {method} estimates, with 95% limits beneath.",
         *window_notes(scene.arms),
     ]
-    yield Table("The data", headings, rows, " ".join(note))
+    yield ReportTable("The data", headings, rows, " ".join(note))
     if notes := list(_notes(context)):
-        yield Points(notes)
+        yield BulletList(notes)
     caption = f"{method} estimate{'s' * (len(scene.arms) > 1)} of survival"
     yield figure(caption + ", with 95% limits" * (len(scene.arms) <= MOST_BANDS), observed_chart(scene))
     if scene.pooled:
@@ -64,14 +64,14 @@ def _row(arm: Arm) -> Row:
     )
     return Row(
         [
-            Cell(arm.label),
-            Cell(
+            TableCell(arm.label),
+            TableCell(
                 fixed(sample.n, 0),
                 sample.n,
-                "" if sample.outcome.weights is None else f"effective {sample.effective_n:,.1f}",
+                "" if sample.outcome.sampling_weights is None else f"effective {sample.effective_n:,.1f}",
             ),
             count_cell(arm.sample.outcome.events),
-            Cell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
+            TableCell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
             figures_cell(arm.sample.outcome.follow_up),
             percent_cell(*last),
         ]

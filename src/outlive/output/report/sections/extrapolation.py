@@ -12,7 +12,7 @@ from outlive.output.plots.between_arms import hazard_ratio_chart
 from outlive.output.plots.overlays import hazard_chart, survival_chart
 from outlive.output.report.cells import count_cell, figures_cell, percent_cell, when
 from outlive.output.report.context import READING, Context, Curves, attempted, figure, titled
-from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
+from outlive.output.report.document import Block, Paragraph, ReportTable, Row, TableCell
 from outlive.selection.adequacy.landmark_table import LandmarkTable
 from outlive.selection.arms import Arm
 
@@ -66,29 +66,29 @@ def _plots(curves: Curves) -> Iterator[Block]:
         )
 
 
-def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.DataFrame) -> Table:
+def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.DataFrame) -> ReportTable:
     observed = frame[["observed", "lower", "upper"]].to_numpy().tolist()
     rows = [
-        Row([Cell(arm.empirical.method), *(percent_cell(*band) for band in observed)], strong=True),
-        Row([Cell("Number at risk"), *map(count_cell, frame["at_risk"])]),
+        Row([TableCell(arm.empirical.method), *(percent_cell(*band) for band in observed)], strong=True),
+        Row([TableCell("Number at risk"), *map(count_cell, frame["at_risk"])]),
         *(
-            Row([Cell(_source(name)), *map(percent_cell, frame[name])], strong=True)
+            Row([TableCell(_source(name)), *map(percent_cell, frame[name])], strong=True)
             for name in landmarks.sources
             if frame[name].notna().any()
         ),
         *_model_rows(context, arm, frame, percent_cell),
     ]
     times = [_time(time, context.curves.scene.unit) for time in frame["time"]]
-    return Table(titled("Survival at chosen times", arm.label), ["Estimate", *times], rows)
+    return ReportTable(titled("Survival at chosen times", arm.label), ["Estimate", *times], rows)
 
 
-def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> Table:
+def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> ReportTable:
     unit, bands = context.curves.scene.unit, frame[["observed", "lower", "upper"]].to_numpy().tolist()
     observed = [figures_cell(*band) for band in bands]
     if isnan(bands[0][0]):
-        observed[0] = Cell("not reached", bands[0][0])
+        observed[0] = TableCell("not reached", bands[0][0])
     rows = [
-        Row([Cell(arm.empirical.method), *observed], strong=True),
+        Row([TableCell(arm.empirical.method), *observed], strong=True),
         *_model_rows(context, arm, frame, figures_cell),
     ]
     headings = [
@@ -96,15 +96,17 @@ def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> Table:
         for quantity, time in zip(frame["quantity"], frame["time"], strict=True)
     ]
     caption = "Median and mean survival, undiscounted" + f", in {unit}" * bool(unit)
-    return Table(titled(caption, arm.label), ["Estimate", *headings], rows)
+    return ReportTable(titled(caption, arm.label), ["Estimate", *headings], rows)
 
 
 def _model_rows(
-    context: Context, arm: Arm, frame: pd.DataFrame, cell: Callable[[float], Cell]
+    context: Context, arm: Arm, frame: pd.DataFrame, cell: Callable[[float], TableCell]
 ) -> Iterator[Row]:
     for each in arm.ranking.ordered:
         key = context.keys[each.model]
-        name = Cell(key.label) if each.ranked else Cell(f"{key.label} ({each.status})", flagged=True)
+        name = (
+            TableCell(key.label) if each.ranked else TableCell(f"{key.label} ({each.status})", flagged=True)
+        )
         yield Row([name, *map(cell, frame[each.model])], key)
 
 

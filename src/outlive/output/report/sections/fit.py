@@ -9,7 +9,7 @@ from outlive.output.plots.scene import Scene
 from outlive.output.plots.style import MARKERS
 from outlive.output.report.cells import p_value, percent
 from outlive.output.report.context import READING, Context, attempted, figure, titled
-from outlive.output.report.document import Block, Cell, Paragraph, Table
+from outlive.output.report.document import Block, Paragraph, ReportTable, TableCell
 from outlive.selection.adequacy.findings import CAUTION, Finding, by_group
 from outlive.selection.arms import label_listing
 from outlive.selection.overlay import is_averaged, overlay_notes
@@ -46,18 +46,18 @@ def fit(context: Context) -> Iterator[Block]:
     )
 
 
-def _checks(context: Context, group: Sequence[Finding]) -> Table:
+def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
     resampled, rows = context.curves.check.resamples > 0, []
     for each in group:
         tests = [
-            Cell(p_value(each.p_value), each.p_value, flagged=each.rejected),
-            Cell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
-            Cell(percent(each.win_share, 0), each.win_share),
+            TableCell(p_value(each.p_value), each.p_value, flagged=each.rejected),
+            TableCell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
+            TableCell(percent(each.win_share, 0), each.win_share),
         ]
         outlook = [
-            Cell(each.hazard_shape),
-            Cell(percent(each.beyond_data, 0), each.beyond_data),
-            Cell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
+            TableCell(each.hazard_shape),
+            TableCell(percent(each.beyond_data, 0), each.beyond_data),
+            TableCell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
         ]
         rows.append(context.row(each.model, [*tests * resampled, *outlook]))
     tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
@@ -69,7 +69,7 @@ def _checks(context: Context, group: Sequence[Finding]) -> Table:
         *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
     ]
     headings = ["Model", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
-    return Table(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
+    return ReportTable(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
 
 
 def _straight_lines(scene: Scene) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from outlive.appraisal.base_case import ArmResult, BaseCase
 from outlive.estimation.step_estimate import Band
 from outlive.output.report.cells import MISSING, fixed
 from outlive.output.report.context import Context
-from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
+from outlive.output.report.document import Block, Paragraph, ReportTable, Row, TableCell
 from outlive.selection.arm_sets import MOST_ARMS
 from outlive.selection.arms import Arm
 
@@ -41,7 +41,7 @@ def life_years(context: Context) -> Iterator[Block]:
 
 def _table(
     context: Context, caption: str, results: Sequence[ArmResult], note: str, named: bool = True
-) -> Table:
+) -> ReportTable:
     base = context.curves.base
     kinds = range(1 + bool(base.settings.discount))
     comparators = list(dict.fromkeys(base.comparators.values()))
@@ -53,20 +53,20 @@ def _table(
         headings += [lived, gain + over] if comparators else [lived]
     rows = []
     for result in results:
-        cells = [Cell(result.arm.label)]
+        cells = [TableCell(result.arm.label)]
         if named:
-            cells.append(Cell(context.keys[base.chosen[result.arm].model].label))
+            cells.append(TableCell(context.keys[base.chosen[result.arm].model].label))
         if len(comparators) > 1:
-            cells.append(Cell(result.comparator.label if result.comparator else MISSING))
+            cells.append(TableCell(result.comparator.label if result.comparator else MISSING))
         for kind in kinds:
             cells += [_cell(band, kind) for band in (result.life_years, result.gain)[: 1 + bool(comparators)]]
         rows.append(Row(cells))
-    return Table(caption + ", with 95% limits" * (results is not base.central), headings, rows, note)
+    return ReportTable(caption + ", with 95% limits" * (results is not base.central), headings, rows, note)
 
 
-def _cell(band: Band | None, kind: int) -> Cell:
+def _cell(band: Band | None, kind: int) -> TableCell:
     estimate, lower, upper = (nan,) * 3 if band is None else (float(part[kind]) for part in band)
-    return Cell(
+    return TableCell(
         fixed(estimate, 2), estimate, "" if isnan(lower) else f"{fixed(lower, 2)} to {fixed(upper, 2)}"
     )
 

@@ -8,7 +8,7 @@ from outlive._version import __version__
 from outlive.data.sample import Sample
 from outlive.errors import listing
 from outlive.output.report.context import Context
-from outlive.output.report.document import Block, Paragraph, Points
+from outlive.output.report.document import Block, BulletList, Paragraph
 
 
 def methods(context: Context) -> Iterator[Block]:
@@ -18,14 +18,14 @@ def methods(context: Context) -> Iterator[Block]:
     yield Paragraph(" ".join(_assumptions(samples[0] if samples else None)))
     if priors := list(_priors(context)):
         yield Paragraph("Priors and sampling", "heading")
-        yield Points(priors)
+        yield BulletList(priors)
     if context.study.call:
         yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
         yield Paragraph(_call(context), "code")
     else:
         yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
         if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
-            yield Points(
+            yield BulletList(
                 [
                     (f"{each.label}:", f"{fit.model.family.name}, {fit.model.sample.formula}")
                     for each, fit in fits

@@ -8,7 +8,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.output.fit_summary import structure
 from outlive.output.report.cells import figures, figures_cell
 from outlive.output.report.context import Context, titled
-from outlive.output.report.document import Block, Cell, Paragraph, Table
+from outlive.output.report.document import Block, Paragraph, ReportTable, TableCell
 from outlive.selection.arms import fitted_rankings
 from outlive.selection.ranking import Ranking
 
@@ -24,7 +24,7 @@ def parameters(context: Context) -> Iterator[Block]:
             yield _table(context, ranking, fits)
 
 
-def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Table:
+def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> ReportTable:
     lines = [(model, cells) for model, estimate in fits.items() for cells in _lines(estimate)]
     posterior = ranking.criterion == "dic"
     headings = [
@@ -37,10 +37,10 @@ def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Tab
     knots = (
         f"{context.keys[model].label}: {line}." for model, fit in fits.items() for line in structure(fit)
     )
-    return Table(titled("Parameters", ranking.label), ["Model", *headings], rows, " ".join(knots))
+    return ReportTable(titled("Parameters", ranking.label), ["Model", *headings], rows, " ".join(knots))
 
 
-def _lines(estimate: Estimate) -> Iterator[list[Cell]]:
+def _lines(estimate: Estimate) -> Iterator[list[TableCell]]:
     table, model = coefficient_table(estimate), estimate.model
     held = {model.names[index] for index in model.fixed}
     numbers = table.iloc[:, :7].to_numpy().tolist()
@@ -48,7 +48,7 @@ def _lines(estimate: Estimate) -> Iterator[list[Cell]]:
         ratio, lower, upper = map(figures, values[4:])
         meaning = effect if isnan(values[4]) else f"{effect} {ratio}"
         yield [
-            Cell(f"{name} (fixed)" if name in held else name),
+            TableCell(f"{name} (fixed)" if name in held else name),
             *(figures_cell(value, digits=4) for value in values[:4]),
-            Cell(meaning if isnan(values[5]) else f"{meaning} ({lower} to {upper})"),
+            TableCell(meaning if isnan(values[5]) else f"{meaning} ({lower} to {upper})"),
         ]

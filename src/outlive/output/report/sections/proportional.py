@@ -7,7 +7,7 @@ from outlive.output.plots.between_arms import log_cumhaz_chart, quantile_chart, 
 from outlive.output.plots.chart import Chart
 from outlive.output.report.cells import count_cell, figures_cell, fixed, fixed_cell, p_value, p_words
 from outlive.output.report.context import READING, Context, attempted, figure, titled
-from outlive.output.report.document import Block, Cell, Paragraph, Row, Table
+from outlive.output.report.document import Block, Paragraph, ReportTable, Row, TableCell
 from outlive.selection.adequacy.findings import LEVEL
 from outlive.selection.arms import Arm, label_listing
 from outlive.selection.between_arms import Proportionality
@@ -62,19 +62,19 @@ def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -
         )
 
 
-def _effects(tested: Proportionality) -> Table:
+def _effects(tested: Proportionality) -> ReportTable:
     lines = [(e.label, figures_cell(e.hazard_ratio, e.lower, e.upper), e.test) for e in tested.effects]
     lines += [("All arms", count_cell(nan), tested.test)] * (len(lines) > 1)
     rows = [
         Row(
             [
-                *[Cell(label), ratio, fixed_cell(test.statistic, 2), count_cell(test.df)],
-                Cell(p_value(test.p_value), test.p_value, flagged=test.p_value <= LEVEL),
+                *[TableCell(label), ratio, fixed_cell(test.statistic, 2), count_cell(test.df)],
+                TableCell(p_value(test.p_value), test.p_value, flagged=test.p_value <= LEVEL),
             ]
         )
         for label, ratio, test in lines
     ]
-    return Table(
+    return ReportTable(
         f"Hazard ratios against {tested.reference}, and tests that they are constant",
         ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
         rows,
@@ -95,7 +95,7 @@ def _structures(context: Context, column: str | None) -> Iterator[Block]:
             yield _structure_table(context, ranking)
 
 
-def _structure_table(context: Context, ranking: Ranking) -> Table:
+def _structure_table(context: Context, ranking: Ranking) -> ReportTable:
     place = {each.model: index for index, each in enumerate(ranking.ordered)}
     pairs = {model: [ranking.find(f"{model} ({each})") for each in STRUCTURES] for model in context.keys}
     deltas, rows = ranking.deltas(), list[Row]()
@@ -103,17 +103,17 @@ def _structure_table(context: Context, ranking: Ranking) -> Table:
         cells = [
             *(count_cell(nan if each.k is None else each.k) for each in pair),
             *(_criterion(each, name) for name in ("aic", "bic") for each in pair),
-            Cell(_preference(*(deltas.get(each.model) for each in pair))),
+            TableCell(_preference(*(deltas.get(each.model) for each in pair))),
         ]
         rows.append(context.row(model, cells, strong=bool(deltas) and not rows))
     headings = [f"{name}, {each}" for name in ("k", "AIC", "BIC") for each in STRUCTURES]
-    return Table(
+    return ReportTable(
         titled("Joint and separate models", ranking.label), ["Model", *headings, "AIC prefers"], rows
     )
 
 
-def _criterion(candidate: Candidate, name: str) -> Cell:
-    return fixed_cell(candidate.criteria[name], 1) if candidate.ranked else Cell(candidate.status, nan)
+def _criterion(candidate: Candidate, name: str) -> TableCell:
+    return fixed_cell(candidate.criteria[name], 1) if candidate.ranked else TableCell(candidate.status, nan)
 
 
 def _preference(joint: float | None, separate: float | None) -> str:

@@ -6,14 +6,14 @@ from math import isnan
 
 from outlive.output.report.cells import figures, fixed, p_words
 from outlive.output.report.context import Context, Curves
-from outlive.output.report.document import Block, Paragraph, Points
+from outlive.output.report.document import Block, BulletList, Paragraph
 from outlive.output.report.sections.life_years import life_years
 from outlive.selection.adequacy.findings import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
 from outlive.selection.arm_sets import MOST_ARMS
 from outlive.selection.arms import label_listing
 from outlive.selection.ranking import Ranking
 from outlive.selection.study import APPROXIMATE, is_approximate
-from outlive.selection.verdict import CAUTION, WEAK_LEAD, dissent, rivals
+from outlive.selection.verdict import CAUTION, WEAK_LEAD, criteria_disagree, rivals
 
 _MOST_IN_FULL, _MOST_NAMED = 4, 3
 _FEW_EVENTS = 30
@@ -39,16 +39,16 @@ def summary(context: Context) -> Iterator[Block]:
         )
     elif not isinstance(context.found, str):
         yield from life_years(context)
-    leaders = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
+    parent_fits = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
     parts = {
         "What the data support.": _support(context, ranked, findings),
-        "How firm the lead is.": _lead(context, ranked, leaders),
+        "How firm the lead is.": _lead(context, ranked, parent_fits),
         "How much the choice matters.": ()
         if isinstance(context.found, str)
-        else _stakes(context, context.found),
-        "What to distrust.": _doubts(context, leaders),
+        else _rmst_range(context, context.found),
+        "What to distrust.": _doubts(context, parent_fits),
     }
-    yield Points([(lead, text) for lead, sentences in parts.items() if (text := " ".join(sentences))])
+    yield BulletList([(lead, text) for lead, sentences in parts.items() if (text := " ".join(sentences))])
     yield Paragraph(CAUTION, "note")
 
 
@@ -113,7 +113,7 @@ def _rejected(context: Context, group: Sequence[Finding]) -> str:
     return f"every model{tested} but {context.names(kept)}"
 
 
-def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding]) -> Iterator[str]:
+def _lead(context: Context, ranked: Sequence[Ranking], parent_fits: Sequence[Finding]) -> Iterator[str]:
     contested = [ranking for ranking in ranked if len(ranking.ranked) > 1]
     if ranked and not contested:
         yield "Only one model is ranked, so there is no contest."
@@ -125,12 +125,14 @@ def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding
         yield f"The lead is weak (under {WEAK_LEAD:g} points){_where(context, weak)}."
     elif close := _gathered(context, {ranking: _some(context, rivals(ranking)) for ranking in weak}):
         yield f"The lead is weak (under {WEAK_LEAD:g} points) {_joined('over', close)}."
-    splits = {ranking: split[1] for ranking in contested if (split := dissent(ranking, "aic", "bic"))}
+    splits = {
+        ranking: split[1] for ranking in contested if (split := criteria_disagree(ranking, "aic", "bic"))
+    }
     if splits:
         others = _gathered(context, {ranking: context.names([model]) for ranking, model in splits.items()})
         yield f"AIC and BIC disagree: BIC prefers {_joined('', others)}."
     if shares := [
-        each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
+        each.win_share for each in parent_fits if each.ranking in contested and not isnan(each.win_share)
     ]:
         share = _span(shares, "{:.0%}".format)
         varies = ", depending on the group" * (" to " in share)
@@ -151,7 +153,7 @@ def _about(times: Sequence[float], unit: str | None) -> str:
     return f"{span} {unit}" if unit else f"time {span}"
 
 
-def _stakes(context: Context, curves: Curves) -> Iterator[str]:
+def _rmst_range(context: Context, curves: Curves) -> Iterator[str]:
     base = curves.base
     values = (
         {arm: own for arm, own in base.by_model.items() if len(own) > 1}
@@ -177,25 +179,25 @@ def _range(context: Context, values: Mapping[str, float]) -> str:
     return f"from {low} to {high}"
 
 
-def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
-    if rejected := [each.ranking for each in leaders if each.rejected]:
+def _leaders_troubles(context: Context, parent_fits: Sequence[Finding]) -> Iterator[str]:
+    if rejected := [each.ranking for each in parent_fits if each.rejected]:
         yield f"The leading model fails the test of fit{_where(context, rejected)}."
     troubles = [
         words + _where(context, found)
         for words, holds in _TROUBLES.items()
-        if (found := [each.ranking for each in leaders if holds(each)])
+        if (found := [each.ranking for each in parent_fits if holds(each)])
     ]
     if troubles:
         floored = ", before the floor" if context.curves.check.population else ""
         yield f"Under the leading model{floored}, {_joined('', troubles)}."
-    if crossing := [each for each in leaders if each.arms_cross]:
+    if crossing := [each for each in parent_fits if each.arms_cross]:
         unit, first = context.curves.scene.unit, {each.model: each.arms_cross_at for each in crossing}
         times = [f"{_about([time], unit)} under {context.names([model])}" for model, time in first.items()]
         yield f"The curves of two arms cross {_joined('at', times[:_MOST_NAMED])}."
 
 
-def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
-    yield from _leaders_troubles(context, leaders)
+def _doubts(context: Context, parent_fits: Sequence[Finding]) -> Iterator[str]:
+    yield from _leaders_troubles(context, parent_fits)
     rankings = context.study.rankings
     if few := [r for r in rankings if r.sample and r.events is not None and r.events < _FEW_EVENTS]:
         yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, models are hard to tell apart."
