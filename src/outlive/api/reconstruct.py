@@ -59,6 +59,8 @@ class Reconstruction(Printable):
             lambda arm: {
                 "n": [len(arm.time)],
                 "events": arm.event.sum(),
+                "fewest_events": arm.event_range[0],
+                "most_events": arm.event_range[1],
                 "error": arm.error,
                 "rmse": _rms(arm.gaps),
             }
@@ -104,10 +106,10 @@ def reconstruct(
     `events` are met exactly. For several arms, give `points` and `events` as dicts by arm, and `at_risk` as
     a dict or as a table with a column per arm.
 
-    >>> reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).data
+    >>> reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).data.round(1)
        time  event
     0   2.0      1
-    1   3.0      0
+    1   2.9      0
     2   5.0      1
     3   8.0      0
     """

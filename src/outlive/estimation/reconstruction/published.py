@@ -26,6 +26,8 @@ NOISE = 0.015
 """A gap in survival that careful digitising would not leave."""
 TIME_SLACK = 0.01
 """How far a digitised time may be out, as a share of the curve's length."""
+_HEIGHT_OVER_TIME = 4
+"""Swapping two points on one level is harmless, and leaving a step upside down is not, so height counts more."""
 
 _TIME = re.compile(r"time|day|week|month|year|^[tx]$", re.IGNORECASE)
 _SURVIVAL = re.compile(r"surv|percent|prob|estimate|%|^(s|y|os|pfs)$", re.IGNORECASE)
@@ -33,7 +35,7 @@ _AT_RISK = re.compile(r"(?<!t)(?<!t.)risk|at.?risk|^n$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Points:
+class CurvePoints:
     """Points of a curve in order of time, the higher first where times tie, with survival as a proportion."""
 
     time: Floats
@@ -68,7 +70,7 @@ def as_frame(table: Tabular) -> pd.DataFrame:
         raise OutliveError("Give a table of two columns of the same length, with time first.") from None
 
 
-def clean_points(table: Tabular) -> tuple[Points, list[str]]:
+def clean_points(table: Tabular) -> tuple[CurvePoints, list[str]]:
     """The points of a survival curve, and notes on how they were read."""
     frame = _two_columns(as_frame(table), _SURVIVAL, "points", "survival")
     time, survival = _numbers(frame, 0, "points"), _numbers(frame, 1, "points")
@@ -85,7 +87,7 @@ def clean_points(table: Tabular) -> tuple[Points, list[str]]:
         time = np.where(time < min(-time.min(), time.max() / 1000), 0, time)
         notes.append("Times slightly below 0 were moved to 0.")
     order = np.lexsort((-survival, time))
-    points = Points(time[order], survival[order])
+    points = CurvePoints(time[order], survival[order])
     earlier = np.searchsorted(points.time, points.time - TIME_SLACK * time.max())
     lowest = np.minimum.accumulate(np.append(np.inf, points.survival))[earlier]
     _refuse_rows(
@@ -105,11 +107,26 @@ def clean_points(table: Tabular) -> tuple[Points, list[str]]:
     return points, notes
 
 
-def _with_corners_in_order(points: Points) -> Points:
-    """The foot of a tall step is as often clicked just left of its top as just right. That is no rise."""
-    close = np.diff(points.time) < TIME_SLACK * points.time[-1]
-    runs = np.append(0, np.cumsum(~(close & (np.diff(points.survival) > NOISE))))
-    return Points(points.time, points.survival[np.lexsort((-points.survival, runs))])
+def is_on_grid(time: Floats) -> bool:
+    """Whether nearly all times are evenly spaced, to within a tenth, and too many to be so by chance."""
+    gaps = np.diff(time, prepend=0)
+    usual = np.median(gaps)
+    return bool(len(gaps) >= 8 and np.mean(abs(gaps - usual) < usual / 10) >= 0.85)
+
+
+def _with_corners_in_order(points: CurvePoints) -> CurvePoints:
+    """The foot of a step is as often clicked just left of its top as just right. That is no rise.
+
+    Among points that rise, the higher go earlier and the lower later, by no more than a click can be out.
+    """
+    from scipy.optimize import isotonic_regression
+
+    if is_on_grid(points.time):  # A program chose these times, so they are in order.
+        return points
+    level = isotonic_regression(points.survival, increasing=False).x
+    shift = np.clip(_HEIGHT_OVER_TIME * (points.survival - level), -TIME_SLACK, TIME_SLACK)
+    order = np.argsort(points.time / points.time[-1] - _HEIGHT_OVER_TIME * level - shift, kind="stable")
+    return CurvePoints(points.time, points.survival[order])
 
 
 def clean_risk_table(table: Tabular) -> RiskTable:

@@ -1,4 +1,7 @@
-"""Patient-level times from a digitised Kaplan–Meier curve and its numbers at risk."""
+"""Patient-level times from a digitised Kaplan–Meier curve and its numbers at risk.
+
+`steps.py` finds the curve's steps, `step_events.py` the events in each, and `placement.py` the times.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,32 +13,39 @@ from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.estimation.kaplan_meier import kaplan_meier
-from outlive.estimation.reconstruction.intervals import Departures, Interval, place, split
+from outlive.estimation.reconstruction.placement import Departures, place
 from outlive.estimation.reconstruction.published import (
     NOISE,
     TIME_SLACK,
-    Points,
+    CurvePoints,
     RiskTable,
     Tabular,
     clean_points,
     clean_risk_table,
 )
-from outlive.estimation.reconstruction.target import is_sampled, target_curve
+from outlive.estimation.reconstruction.step_events import StepEvents, count_events
+from outlive.estimation.reconstruction.steps import Interval, find_steps, is_sampled, may_be_lower_corners
 from outlive.estimation.step_estimate import StepEstimate
 
 _SPREAD = "The points do not mark each step, so events were spread between them."
+_WIDE = 0.1
+"""A range of totals wider than this share of the events moves a standard error by over 5%, and earns a note."""
 
 
 @dataclass(frozen=True)
 class RebuiltArm:
-    """One arm's rebuilt rows in order of time, with what they were rebuilt from."""
+    """One arm's rebuilt rows in order of time, with what they were rebuilt from.
+
+    `event_range` is the fewest and most events that fit the curve and the numbers at risk, or the total given.
+    """
 
     time: Floats
     event: Bools
-    points: Points
+    points: CurvePoints
     risk: RiskTable
     curve: StepEstimate
-    notes: tuple[str, ...]
+    event_range: tuple[int, int]
+    notes: tuple[str, ...] = ()
 
     @property
     def gaps(self) -> Floats:
@@ -53,7 +63,7 @@ class RebuiltArm:
 def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> RebuiltArm:
     """Rows whose Kaplan–Meier estimate follows the points, with exactly these numbers at risk and events.
 
-    >>> arm = rebuild([(0, 1), (1, 0.75), (2, 0.5), (3, 0.5)], 4)
+    >>> arm = rebuild([(0, 1), (1, 0.75), (2, 0.5), (3, 0.5)], [(0, 4), (3, 2)])
     >>> arm.time, arm.event
     (array([1., 2., 3., 3.]), array([ True,  True, False, False]))
     """
@@ -75,23 +85,26 @@ def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> Rebu
 
 
 def _rebuilt(
-    points: Points, risk: RiskTable, events: int | None, notes: list[str], spread: bool
+    points: CurvePoints, risk: RiskTable, events: int | None, notes: list[str], sampled: bool
 ) -> RebuiltArm:
-    target, last_fall = target_curve(points, risk, spread, to_zero=events == risk.number[0])
-    intervals = split(target, risk)
-    if events is None:
-        # Straight lines between points say nothing about the size of a step, and so about censoring.
-        placed = place(intervals, adapt=len(risk.time) > 1 and not spread)
-    else:
-        placed = _with_total(intervals, int(events), last_fall)
-    time, event = _rows(placed, last_fall)
+    intervals, scatter = find_steps(points, risk, sampled, to_zero=events == risk.number[0])
+    steps, fitting = count_events(intervals, scatter, _runs_out(intervals, risk, sampled), events)
+    placed = place(intervals, steps)
+    time, event = _rows(placed if events is None else _with_total(intervals, steps, placed, int(events)))
+    if events is None and sampled and len(risk.time) > 1 and may_be_lower_corners(points, risk):
+        # Nothing shows that they are not, and tied events at the points would be fewer.
+        tied, scatter = find_steps(points, risk, sampled=False, to_zero=False)
+        fitting = min(fitting[0], count_events(tied, scatter, False, None)[1][0]), fitting[1]
+    total = int(event.sum())
+    fewest, most = max(fitting[0], 0), min(fitting[1], sum(interval.most_events for interval in intervals))
+    event_range = (min(fewest, total), max(most, total)) if events is None else (total, total)
     curve = kaplan_meier(Outcome(time, np.where(event, time, np.inf)))
-    notes = [*notes, *[_SPREAD] * spread, *_assumptions(risk, events, time[event])]
-    arm = RebuiltArm(time, event, points, risk, curve, tuple(notes))
-    return replace(arm, notes=(*notes, *_check_fit(arm, events)))
+    arm = RebuiltArm(time, event, points, risk, curve, event_range)
+    notes = [*notes, _SPREAD] if sampled else notes
+    return replace(arm, notes=(*notes, *_assumptions(arm), *_check_fit(arm, events)))
 
 
-def _check_agreement(points: Points, risk: RiskTable, events: int | None) -> None:
+def _check_agreement(points: CurvePoints, risk: RiskTable, events: int | None) -> None:
     if events is not None and not (isinstance(events, Real) and events in range(risk.number[0] + 1)):
         raise OutliveError(
             f"events must be a whole number from 0 to the {risk.number[0]} patients, not {events!r}."
@@ -106,73 +119,59 @@ def _check_agreement(points: Points, risk: RiskTable, events: int | None) -> Non
         )
 
 
-def _rows(placed: Sequence[Departures], last_fall: float | None) -> tuple[Floats, Bools]:
+def _runs_out(intervals: Sequence[Interval], risk: RiskTable, sampled: bool) -> bool:
+    """Whether the curve outlasts the table by more than its spacing, and ends for want of follow-up."""
+    last = intervals[-1]
+    return last.end - last.start > np.diff(risk.time).max(initial=0) and not (sampled and last.ends_at_zero)
+
+
+def _rows(placed: Sequence[Departures]) -> tuple[Floats, Bools]:
     events = np.concatenate([part.events for part in placed])
     time = np.concatenate([events, *(part.censorings for part in placed)])
-    event = np.arange(len(time)) < len(events)
-    if last_fall is not None:
-        last = time == time.max()
-        time[last], event[last] = np.linspace(last_fall, time.max(), last.sum() + 1)[1:], True
     order = np.argsort(time, kind="stable")
-    return time[order], event[order]
+    return time[order], order < len(events)
 
 
-def _with_total(intervals: Sequence[Interval], total: int, last_fall: float | None) -> list[Departures]:
-    """Meet the total by the timing of censoring, which leaves the curve alone, and then event by event."""
-
-    def shortfall(placed: Sequence[Departures]) -> int:
-        return total - int(_rows(placed, last_fall)[1].sum())
-
-    low, high, tried = -1.0, 1.0, {}
-    for _ in range(20):
-        lean = (low + high) / 2
-        tried[lean] = place(intervals, lean)
-        if not (short := shortfall(tried[lean])):
-            break
-        low, high = (lean, high) if short > 0 else (low, lean)
-    lean = min(tried, key=lambda lean: abs(shortfall(tried[lean])))
-    placed = tried[lean]
-    while short := shortfall(placed):
-        step = int(np.sign(short)) * max(abs(short) // 8, 1)
-        options = [place(intervals, lean, counts) for counts in _moves(intervals, placed, step)]
-        options = [option for option in options if abs(shortfall(option)) < abs(short)]
+def _with_total(
+    intervals: Sequence[Interval], steps: Sequence[StepEvents], placed: list[Departures], total: int
+) -> list[Departures]:
+    """Make up what the timing of censoring left of the total, by the changes that fit the curve best."""
+    nearest = sum(len(part.events) for part in placed)
+    while short := total - sum(len(part.events) for part in placed):
+        change = int(np.sign(short)) * max(abs(short) // 8, 1)
+        options = [place(intervals, steps, counts) for counts in _moves(intervals, placed, change)]
         if not options or abs(short) > max(5, total / 5):
             raise OutliveError(
-                f"This curve and these numbers at risk imply about {total - shortfall(tried[0.0])} events, "
+                f"This curve and these numbers at risk imply about {nearest} events, "
                 f"and cannot give {total}. Check that the total is for this arm and endpoint, and that the "
                 "curve is complete."
             )
         placed = min(options, key=lambda option: sum(part.misfit for part in option))
-    adapted = place(intervals, lean, [len(part.events) for part in placed], adapt=True)
-    return placed if shortfall(adapted) else adapted
+    return placed
 
 
 def _moves(intervals: Sequence[Interval], placed: Sequence[Departures], step: int) -> Iterator[list[int]]:
     """The events in each interval after adding `step` to one that can take it."""
     counts = [len(part.events) for part in placed]
     for i, interval in enumerate(intervals):
-        if 0 <= counts[i] + step <= interval.most_events:
+        if interval.ends_at_zero <= counts[i] + step <= interval.most_events:
             yield [*counts[:i], counts[i] + step, *counts[i + 1 :]]
 
 
-def _assumptions(risk: RiskTable, events: int | None, event_times: Floats) -> list[str]:
+def _assumptions(arm: RebuiltArm) -> list[str]:
     """What had to be assumed about censoring, where it matters."""
-    if len(risk.time) == 1:
-        return [
-            "With only the starting number, nobody is censored until the curve ends, so the data may hold "
-            "too many events and overstate precision. Give the numbers at risk or the total events."
-            if events is None
-            else "With only the starting number, the timing of censoring is assumed."
-        ]
-    if events is None and (late := (event_times > risk.time[-1]).sum()) > len(event_times) / 10:
-        return [
-            f"{late} events come after the last number at risk, where the timing of censoring is assumed. "
-            "Give the total events if it is published."
-        ]
-    return []
+    (fewest, most), events, notes = arm.event_range, int(arm.event.sum()), []
+    if most - fewest > max(_WIDE * events, 2):
+        notes.append(
+            f"Any total from {fewest} to {most} events fits the curve and the numbers at risk. The data hold "
+            f"{events}, the most likely. Give the total if it is published, or else try both ends as events=."
+        )
+    if len(arm.risk.time) == 1:
+        notes.append("With only the starting number, censoring is inferred from the steps or else assumed.")
+    return notes
 
 
-def _gaps(points: Points, curve: StepEstimate, slack: float) -> Floats:
+def _gaps(points: CurvePoints, curve: StepEstimate, slack: float) -> Floats:
     steps = np.append(1.0, curve.values)
     highest = steps[np.searchsorted(curve.times, points.time - slack)]
     lowest = steps[np.searchsorted(curve.times, points.time + slack, side="right")]
