@@ -1,9 +1,11 @@
 """`outlive reconstruct`."""
 
 import io
+import shutil
 
 import pandas as pd
 import pytest
+from support import REFERENCE
 
 import outlive as ol
 
@@ -16,6 +18,7 @@ AT_RISK = pd.DataFrame({"month": [0, 12, 24], "treated": [148, 90, 37], "control
 
 @pytest.fixture(autouse=True)
 def files(folder):
+    shutil.copytree(REFERENCE / "digitised", folder, dirs_exist_ok=True)
     AT_RISK.to_csv("risk.csv", index=False)
     for arm, points in POINTS.items():
         pd.DataFrame(points).to_csv(f"{arm}.csv", index=False, header=False)
@@ -54,6 +57,31 @@ def test_a_name_picks_the_column_of_numbers_at_risk(outlive):
 
 
 @pytest.mark.parametrize(
+    ("typed", "sizes"),
+    [
+        ("--at-risk risk_as_printed.csv", {"Control": 150, "Treated": 148}),
+        ("--at-risk risk_as_printed.csv --arms treated,control", {"treated": 148, "control": 150}),
+        ("--at-risk risk_as_printed.csv --arms Treated", {"Treated": 148}),
+        ("--at-risk 150 --at-risk 148 --arms old,new", {"old": 150, "new": 148}),
+    ],
+)
+def test_an_export_of_several_curves(outlive, typed, sizes):
+    rows = pd.read_csv(io.StringIO(outlive(f"reconstruct wpd_datasets.csv {typed}").out))
+    arms = rows.groupby("arm", sort=False)["time"]
+    assert list(arms.size().items()) == list(sizes.items())
+    assert arms.max().tolist() == [{150: 24, 148: 20.3}[size] for size in sizes.values()]
+
+
+def test_the_two_files_of_survhe(outlive):
+    rows = outlive("reconstruct survhe_layout.csv --at-risk survhe_layout_risk.csv").rows
+    assert (len(rows), sum(row["event"] == "1" for row in rows)) == (30, 25)
+
+
+def test_a_wide_range_of_totals_is_printed(outlive):
+    assert "Any total from" in " ".join(outlive("reconstruct control.csv --at-risk 150").err.split())
+
+
+@pytest.mark.parametrize(
     ("typed", "message"),
     [
         ("control.csv --at-risk 150 --output control.csv", "is an input"),
@@ -62,6 +90,8 @@ def test_a_name_picks_the_column_of_numbers_at_risk(outlive):
         ("control.csv treated.csv --at-risk 150", "once for each arm"),
         ("control.csv treated.csv --at-risk risk.csv --arms a", "a different name for each"),
         ("control.csv treated.csv --at-risk risk.csv --arms a,b", "Name the arms with --arms"),
+        ("wpd_datasets.csv --at-risk risk.csv --arms Treated,new", "the name Treated to another curve"),
+        ("wpd_datasets.csv --at-risk risk.csv --events 98", "for each of Control and Treated"),
         ("absent.csv --at-risk 150", "Cannot read absent.csv"),
     ],
 )

@@ -2,41 +2,21 @@
 
 import io
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from digitising import CENSORING, click, digitise, risk_table, trace, trial
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
-from support import REAL, needs_real_files
+from support import REAL, REFERENCE, needs_real_files
 
 import outlive as ol
 
 POINTS = [(0, 1.0), (2, 0.8), (5, 0.6), (8, 0.6)]
 AT_RISK = [(0, 5), (6, 2)]
-
-
-def survival_at(times, time, event):
-    """Kaplan–Meier from its definition."""
-    steps, deaths = np.unique(time[event == 1], return_counts=True)
-    values = np.cumprod(1 - deaths / (time >= steps[:, None]).sum(axis=1))
-    return np.append(1, values)[np.searchsorted(steps, times, side="right")]
-
-
-def digitise(time, event, grid):
-    """Points on both corners of each step, on its lower corner, or on a grid of so many times."""
-    steps = np.unique(time[event == 1])
-    if grid == "corners":
-        heights = np.append(1, survival_at(steps, time, event)).repeat(2)
-        return np.column_stack([np.r_[0, steps.repeat(2), time.max()], heights])
-    times = np.r_[0, steps, time.max()] if grid == "steps" else np.linspace(0, time.max(), grid)
-    return np.column_stack([times, survival_at(times, time, event)])
-
-
-def risk_table(time, spacing):
-    times = np.arange(0, time.max() + spacing, spacing)
-    return np.column_stack([times, (time >= times[:, None]).sum(axis=1)])
 
 
 def hazard_ratio(data):
@@ -227,3 +207,104 @@ def test_heavy_ties_clicked_by_hand(grid):
         points += rng.normal(0, [0.03 * (grid == "corners"), 0.004], points.shape)
         errors.append(ol.reconstruct(points, risk_table(time, 2)).data["event"].sum() / event.sum() - 1)
     assert np.mean(np.abs(errors)) < 0.03
+
+
+def trials(sizes=(40, 90, 200)):
+    """A trial of each size under each kind of censoring, with its random numbers."""
+    for seed, (size, censoring) in enumerate(product(sizes, CENSORING)):
+        rng = np.random.default_rng(seed)
+        yield rng, *trial(rng, size, censoring)
+
+
+def event_times(result):
+    return result.data.loc[result.data["event"] == 1, "time"].to_numpy()
+
+
+def test_a_flat_tail_has_no_event():
+    folder = REFERENCE / "digitised"
+    truth = pd.read_csv(folder / "flat_tail_truth.csv").query("event == 1")
+    result = ol.reconstruct(folder / "flat_tail.csv", folder / "flat_tail_risk.csv")
+    assert len(truth) == 59
+    np.testing.assert_allclose(event_times(result), np.sort(truth["time"]), atol=0.05)
+
+
+@pytest.mark.parametrize("grid", ["corners", "steps"])
+@pytest.mark.parametrize("until", [np.inf, 18, 0])
+def test_careful_clicks_give_each_event_wherever_the_table_stops(grid, until):
+    for rng, time, event in trials(sizes=(40, 90)):
+        result = ol.reconstruct(click(rng, time, event, grid, 0.0005), risk_table(time, 6, until))
+        np.testing.assert_allclose(event_times(result), np.sort(time[event]), atol=0.15)
+
+
+@pytest.mark.parametrize("total", [False, True])
+def test_rough_clicks_put_no_event_on_the_flat_tail(total):
+    for rng, time, event in trials():
+        points = click(rng, time, event, "corners", 0.003)
+        result = ol.reconstruct(points, risk_table(time, 6), event.sum() if total else None)
+        assert event_times(result).max() < time[event].max() + 0.5
+
+
+def test_the_order_of_the_points_does_not_matter():
+    rng, time, event = next(trials(sizes=[90]))
+    points, at_risk = click(rng, time, event, "corners", 0.002), risk_table(time, 6, 18)
+    shuffled = ol.reconstruct(rng.permutation(points), at_risk)
+    pd.testing.assert_frame_equal(shuffled.data, ol.reconstruct(points, at_risk).data)
+
+
+@pytest.mark.parametrize("clicked", [5.97, 6.03])
+@pytest.mark.parametrize(("at_six", "side"), [(8, -1), (9, 1)])
+def test_the_table_says_on_which_side_of_its_time_a_step_lies(clicked, at_six, side):
+    points = [(0, 1), (2, 0.9), (clicked, 0.8), (9, 0.7), (20, 0.7)]
+    times = event_times(ol.reconstruct(points, [(0, 10), (6, at_six), (12, 7), (18, 7)]))
+    np.testing.assert_allclose(times, [2, 6, 9], atol=0.031)
+    assert (times[1] >= 6) == (side > 0)
+
+
+@pytest.mark.parametrize("grid", ["corners", "trace", 100, 25])
+def test_the_range_holds_the_true_total_when_the_table_stops_early(grid):
+    errors = []
+    for rng, time, event in trials():
+        points = trace(time, event, 500) if grid == "trace" else click(rng, time, event, grid, 0.002)
+        row = ol.reconstruct(points, risk_table(time, 6, 18)).table.iloc[0]
+        assert row["fewest_events"] <= event.sum() <= row["most_events"]
+        errors.append(row["events"] / event.sum() - 1)
+    assert np.mean(np.abs(errors)) < 0.05
+
+
+def test_a_wide_range_is_stated_and_its_ends_can_be_rebuilt():
+    rng, time, event = next(trials(sizes=[300]))
+    points, at_risk = click(rng, time, event, 25, 0.001), risk_table(time, 6, 12)
+    result = ol.reconstruct(points, at_risk)
+    ends = result.table.loc[0, ["fewest_events", "most_events"]].astype(int).tolist()
+    assert f"Any total from {ends[0]} to {ends[1]} events fits" in result.notes[-1]
+    for total in ends:
+        other = ol.reconstruct(points, at_risk, total)
+        assert other.table.loc[0, ["events", "fewest_events", "most_events"]].tolist() == [total] * 3
+        assert not any("only roughly" in note for note in other.notes)
+
+
+def test_a_smooth_curve_does_not_pass_for_single_events():
+    time = np.linspace(0, 48, 25)
+    row = ol.reconstruct(np.column_stack([time, 1 - time / 70]), 400).table.iloc[0]
+    assert row["most_events"] >= round(400 * 48 / 70)
+    assert row["events"] > 150
+
+
+@pytest.mark.parametrize("visit", [1, 2, 3])
+def test_tied_events_given_by_their_lower_corners(visit):
+    errors = []
+    for rng, time, event in trials():
+        time = np.ceil(time / visit) * visit
+        result = ol.reconstruct(click(rng, time, event, "steps", 0.0002), risk_table(time, 6))
+        row = result.table.iloc[0]
+        assert row["fewest_events"] <= event.sum() <= row["most_events"]
+        errors.append(row["events"] / event.sum() - 1)
+    assert np.mean(np.abs(errors)) < 0.01
+
+
+@pytest.mark.parametrize("unit", [1 / 12, 365.25 / 12])
+def test_the_unit_of_time_does_not_matter(unit):
+    rng, time, event = next(trials(sizes=[200]))
+    points, at_risk = click(rng, time, event, "corners", 0.001), risk_table(time, 6, 18)
+    scaled = ol.reconstruct(points * [unit, 1], at_risk * [unit, 1])
+    np.testing.assert_allclose(scaled.data, ol.reconstruct(points, at_risk).data * [unit, 1], rtol=1e-6)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruction.published import Tabular, is_arms, risk_tables_by_arm
 from outlive.estimation.reconstruction.rebuild import RebuiltArm, rebuild
+from outlive.estimation.reconstruction.tables import Tabular, curves_by_arm, risk_by_arm
 from outlive.output.summary import Printable, Summary, Table
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Reconstruction(Printable):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per arm: `n`, `events`, `error` and `rmse`."""
+        """A row per arm: `n`, `events`, the `fewest_events` and `most_events` that fit, `error` and `rmse`."""
         return self._stack(
             lambda arm: {
                 "n": [len(arm.time)],
@@ -101,10 +101,23 @@ def reconstruct(
 ) -> Reconstruction:
     """Rebuild each patient's time from a digitised Kaplan–Meier curve, after Guyot and others (2012).
 
-    `points` has time and survival; `at_risk` has time and the number at risk, or is the starting number.
-    Each may be a frame, an array, a dict, a list of pairs or a path. The numbers at risk and the total
-    `events` are met exactly. For several arms, give `points` and `events` as dicts by arm, and `at_risk` as
-    a dict or as a table with a column per arm.
+    The numbers at risk and any total of events are met exactly. A table may be a frame, an array, a dict, a list
+    of pairs or a file.
+
+    Parameters
+    ----------
+    points
+        A table of time and survival. For several arms, a dict of them or WebPlotDigitizer's export of all its
+        curves. The first arm is a model's reference.
+    at_risk
+        A table of time and the number at risk, in columns or in rows as printed, or the starting number. For
+        several arms, a dict of them or one table with a column or row named after each arm.
+    events
+        The total of events, if it is published. For several arms, a dict for any of them.
+
+    Returns
+    -------
+    The rows as `data`, with the range of totals that fit and the gaps from the points in `table`.
 
     >>> reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).data.round(1)
        time  event
@@ -113,17 +126,18 @@ def reconstruct(
     2   5.0      1
     3   8.0      0
     """
-    if not (isinstance(points, Mapping) and is_arms(points)):
+    curves = curves_by_arm(points)
+    if list(curves) == [None]:
         if isinstance(events, Mapping):
             raise OutliveError("events is a dict by arm, but there is one curve. Give a number.")
-        return Reconstruction({None: rebuild(points, at_risk, events)})
+        return Reconstruction({None: rebuild(curves[None], risk_by_arm(at_risk, [None])[None], events)})
     totals = {} if events is None else events
-    if not isinstance(totals, Mapping) or not totals.keys() <= points.keys():
-        raise OutliveError(f"Give events as a dict whose keys are among {listing(map(repr, points))}.")
+    if not isinstance(totals, Mapping) or not totals.keys() <= curves.keys():
+        raise OutliveError(f"Give events as a dict whose keys are among {listing(map(repr, curves))}.")
     arms = {}
-    for name, table in risk_tables_by_arm(at_risk, list(points)).items():
+    for name, table in risk_by_arm(at_risk, list(curves)).items():
         try:
-            arms[name] = rebuild(points[name], table, totals.get(name))
+            arms[name] = rebuild(curves[name], table, totals.get(name))
         except OutliveError as error:
             raise OutliveError(f"Arm {name!r}: {error}") from None
     return Reconstruction(arms)

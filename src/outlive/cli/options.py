@@ -155,7 +155,11 @@ class ReconstructOptions:
     """
 
     points: Annotated[
-        list[str], Argument(metavar="POINTS...", help="A file of time and survival for each arm.")
+        list[str],
+        Argument(
+            metavar="POINTS...",
+            help="Files of time and survival: one for each arm, or WebPlotDigitizer's export of all.",
+        ),
     ]
     at_risk: Annotated[
         list[str],
@@ -163,7 +167,9 @@ class ReconstructOptions:
             "FILE|N", "Times and numbers at risk, or the starting number. One for each arm, or one table."
         ),
     ]
-    arms: Annotated[Texts, _options("A,B", "The arms' names. By default, those of their files.")] = None
+    arms: Annotated[
+        Texts, _options("A,B", "The arms' names. By default, those of their curves or files.")
+    ] = None
     events: Annotated[Texts, _options("N,N", "Each arm's total events. Leave one blank if unknown.")] = None
     format: Annotated[Format, _options("FORMAT", "csv (the default), json or table.")] = Format.CSV
     output: Annotated[Text, _options("FILE", "Write the rows to a .csv or .json file.")] = None

@@ -10,7 +10,7 @@ from outlive.cli.options import Format, ReconstructOptions
 from outlive.cli.paths import check_outputs
 from outlive.cli.streams import emit, remark
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruction.published import Tabular, as_frame
+from outlive.estimation.reconstruction.tables import Tabular, TimedValues, arm_key, curves_by_arm
 from outlive.output.writing import destination, write_whole
 
 
@@ -34,31 +34,42 @@ def run(options: ReconstructOptions) -> None:
 
 
 def _rebuild(options: ReconstructOptions) -> Reconstruction:
-    arms = values.names(options.arms, "--arms") or list(
-        dict.fromkeys(Path(path).stem for path in options.points)
-    )
-    if len(arms) != len(options.points):
-        raise OutliveError(f"--arms needs a different name for each of {listing(options.points)}.")
+    found = [(name, path, curve) for path in options.points for name, curve in curves_by_arm(path).items()]
+    curves = _by_arm([(str(name or Path(path).stem), curve) for name, path, curve in found], options)
+    arms = list(curves)
     totals = _totals(options, arms)
-    risks = [int(text) if text.isdecimal() else as_frame(text) for text in options.at_risk]
-    if len(arms) == len(risks) == 1 and not options.arms:
-        return reconstruct(options.points[0], risks[0], totals.get(arms[0]))
-    at_risk: Tabular
-    if len(risks) == 1 and not isinstance(risks[0], int) and risks[0].shape[1] > 2:
-        at_risk = risks[0]
-    elif len(risks) == len(arms):
-        at_risk = dict(zip(arms, risks, strict=True))
-    else:
-        raise OutliveError("Give --at-risk once for each arm, or once as a table with a column for each arm.")
-    return reconstruct(dict(zip(arms, options.points, strict=True)), at_risk, totals)
+    risks: list[Tabular] = [int(text) if text.isdecimal() else text for text in options.at_risk]
+    if len(found) == len(risks) == 1 and not options.arms:
+        return reconstruct(curves[arms[0]], risks[0], totals.get(arms[0]))
+    if len(risks) == len(arms):
+        return reconstruct(curves, dict(zip(arms, risks, strict=True)), totals)
+    if len(risks) > 1 or isinstance(risks[0], int):
+        raise OutliveError("Give --at-risk once for each arm, or once as a table that names each arm.")
+    return reconstruct(curves, risks[0], totals)
+
+
+def _by_arm(found: list[tuple[str, TimedValues]], options: ReconstructOptions) -> dict[str, TimedValues]:
+    """The curves under their arms' names. --arms picks among the names in one file, or renames them in order."""
+    names, keys = [name for name, _ in found], [arm_key(name) for name, _ in found]
+    arms = values.names(options.arms, "--arms", known=names) or names
+    one_file = len(options.points) == 1
+    if one_file and all(arm_key(arm) in keys for arm in arms):
+        return {arm: found[keys.index(arm_key(arm))][1] for arm in arms}
+    if len(set(map(arm_key, arms))) != len(found):
+        raise OutliveError(f"--arms needs a different name for each of {listing(names)}.")
+    if moved := [
+        arm for arm, key in zip(arms, keys, strict=True) if key != arm_key(arm) in keys and one_file
+    ]:
+        raise OutliveError(
+            f"--arms would give the name {moved[0]} to another curve. The curves are {listing(names)}, in order."
+        )
+    return {arm: curve for arm, (_, curve) in zip(arms, found, strict=True)}
 
 
 def _totals(options: ReconstructOptions, arms: list[str]) -> dict[str, int]:
     texts = [part.strip() for text in options.events or () for part in text.split(",")]
     if texts and (len(texts) != len(arms) or not all(text.isdecimal() for text in texts if text)):
-        raise OutliveError(
-            f"--events needs a whole number, or a blank, for each of {listing(options.points)}."
-        )
+        raise OutliveError(f"--events needs a whole number, or a blank, for each of {listing(arms)}.")
     return {arm: int(text) for arm, text in zip(arms, texts, strict=False) if text}
 
 

@@ -6,7 +6,7 @@ events to take its height off the curve.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,9 @@ def _events(interval: Interval, found: StepEvents, level: float, count: int | No
     whole = np.rint(found.events)
     counted = found.resolved & (abs(found.events - whole) < _WHOLE)
     events = np.where(counted, whole, found.events)
+    if _drifts(interval, found, events, level):
+        found = replace(found, events=interval.height / found.drop, height_error=np.inf)
+        counted, events = found.resolved, found.events
     if count is None:
         count = int(
             np.clip(_count(interval, found, events, level), interval.ends_at_zero, interval.most_events)
@@ -58,7 +61,14 @@ def _events(interval: Interval, found: StepEvents, level: float, count: int | No
     events = np.maximum(events + (count - events.sum()) * doubt / doubt.sum(), 0)
     if interval.ends_at_zero:
         events[-1] = max(events[-1], 1)
-    return events * count / max(events.sum(), 1e-300)
+    return np.asarray(events * count / max(events.sum(), 1e-300))
+
+
+def _drifts(interval: Interval, found: StepEvents, events: Floats, level: float) -> bool:
+    """Whether these events would leave the curve by more than rounding and noise do, and so are miscounted."""
+    drops = _drops(interval, found, events)
+    gaps = level - interval.level + (interval.height - events * drops).cumsum()
+    return bool((abs(gaps) > drops / 2 + 2 * found.height_error).any())
 
 
 def _count(interval: Interval, found: StepEvents, events: Floats, level: float) -> int:
@@ -67,7 +77,7 @@ def _count(interval: Interval, found: StepEvents, events: Floats, level: float) 
     # As in Guyot and others (2012), rounding in one interval is made good in the next.
     left_over = (level - interval.level) / drop
     if not found.resolved.all():
-        return round(counted + left_over)
+        return round(float(counted + left_over))
     ratio = interval.height / found.drop
     # A drop lies between those at the interval's ends, which are some four standard deviations apart.
     slack = np.minimum(np.sqrt(found.drop_variance), (interval.most_drop - interval.least_drop) / 4)
@@ -112,7 +122,7 @@ def _censorings(interval: Interval, found: StepEvents, events: Floats, count: in
     if interval.staying:
         return np.asarray(times.clip(start + hair, end - hair))
     times[-1:] = times[-1:] if interval.ends_at_zero else end
-    return np.maximum(times, start + hair)
+    return np.asarray(np.maximum(times, start + hair))
 
 
 def _drops(interval: Interval, found: StepEvents, events: Floats) -> Floats:

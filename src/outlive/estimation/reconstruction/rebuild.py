@@ -19,12 +19,12 @@ from outlive.estimation.reconstruction.published import (
     TIME_SLACK,
     CurvePoints,
     RiskTable,
-    Tabular,
     clean_points,
     clean_risk_table,
 )
 from outlive.estimation.reconstruction.step_events import StepEvents, count_events
 from outlive.estimation.reconstruction.steps import Interval, find_steps, is_sampled, may_be_lower_corners
+from outlive.estimation.reconstruction.tables import TimedValues
 from outlive.estimation.step_estimate import StepEstimate
 
 _SPREAD = "The points do not mark each step, so events were spread between them."
@@ -60,27 +60,23 @@ class RebuiltArm:
         return len(self.time) - np.searchsorted(self.time, times)
 
 
-def rebuild(table: Tabular, at_risk: Tabular, events: int | None = None) -> RebuiltArm:
-    """Rows whose Kaplan–Meier estimate follows the points, with exactly these numbers at risk and events.
-
-    >>> arm = rebuild([(0, 1), (1, 0.75), (2, 0.5), (3, 0.5)], [(0, 4), (3, 2)])
-    >>> arm.time, arm.event
-    (array([1., 2., 3., 3.]), array([ True,  True, False, False]))
-    """
-    (points, notes), risk = clean_points(table), clean_risk_table(at_risk)
+def rebuild(survival: TimedValues, at_risk: TimedValues, events: int | None = None) -> RebuiltArm:
+    """Rows whose Kaplan–Meier estimate follows the points, with exactly these numbers at risk and events."""
+    (points, notes), risk = clean_points(survival), clean_risk_table(at_risk)
     _check_agreement(points, risk, events)
     # The points may mark the curve's steps or lie between them. The less likely reading is tried only if the
     # numbers at risk contradict the other.
     sampled, arms, refusals = is_sampled(points, risk), [], []
-    for spread in (sampled, not sampled):
+    for reading in (sampled, not sampled):
         try:
-            arms.append(_rebuilt(points, risk, events, notes, spread))
+            arms.append(_rebuilt(points, risk, events, notes, reading))
         except OutliveError as refusal:
             refusals.append(refusal)
         if arms and _excess(arms[0], steps=0.5 if sampled else 2).max() <= NOISE:
             break
     if not arms:
         raise refusals[0]
+    # The less likely reading must halve the error, as it has been tried on evidence that may be noise.
     return arms[-1] if arms[-1].error < arms[0].error / 2 else arms[0]
 
 
@@ -111,6 +107,7 @@ def _check_agreement(points: CurvePoints, risk: RiskTable, events: int | None) -
         )
     end, followed = points.time[-1], risk.time[risk.number > 0][-1]
     alive = np.interp(risk.time[-1], points.time, points.survival)
+    # Units of time differ by a factor of 4 or more. A table may stop that early, but not after losing a third.
     table_is_short = risk.time[-1] < end / 4 and risk.number[-1] < 0.7 * alive * risk.number[0]
     if table_is_short or followed > 4 * end:
         raise OutliveError(
@@ -140,6 +137,7 @@ def _with_total(
     while short := total - sum(len(part.events) for part in placed):
         change = int(np.sign(short)) * max(abs(short) // 8, 1)
         options = [place(intervals, steps, counts) for counts in _moves(intervals, placed, change)]
+        # Forcing a few events is rounding. More than a fifth of them is another curve's total.
         if not options or abs(short) > max(5, total / 5):
             raise OutliveError(
                 f"This curve and these numbers at risk imply about {nearest} events, "
@@ -164,7 +162,7 @@ def _assumptions(arm: RebuiltArm) -> list[str]:
     if most - fewest > max(_WIDE * events, 2):
         notes.append(
             f"Any total from {fewest} to {most} events fits the curve and the numbers at risk. The data hold "
-            f"{events}, the most likely. Give the total if it is published, or else try both ends as events=."
+            f"{events}, the most likely. Give the total if it is published, or else try each end as the total."
         )
     if len(arm.risk.time) == 1:
         notes.append("With only the starting number, censoring is inferred from the steps or else assumed.")

@@ -21,7 +21,7 @@ KNOTS = np.linspace(0, 1, 101)
 
 _RESOLVED = 3
 """A drop must be so many standard errors tall for steps of one and two events to be told apart."""
-_UNUSUAL, _SINGLES = 0.1, 0.01
+_UNUSUAL, _SINGLES = 0.1, 0.03
 """The prior probability of all the patterns that need evidence, and of those read straight off the heights."""
 _FITS = 6.0
 """A pattern fits if its log-likelihood is within this of the best: the 1% point for three parameters."""
@@ -52,17 +52,19 @@ class _StepKind:
 
     Beyond its first event a step holds from `fewest` to `most` on average, as the heights nearby suggest.
     Their number is Poisson if `regular`, and otherwise geometric. A share of the falls are `stray`: no whole
-    step, but a slip of the hand or part of an upright.
+    step, but a slip of the hand or part of an upright. The `prior` probability settles curves of few steps,
+    where one twice as tall as the last is seldom a tie.
     """
 
     fewest: float
     most: float
     regular: bool = False
     stray: float = 0.02
+    prior: float = 0.05
 
 
 _KINDS = (
-    _StepKind(0.02, 0.02),  # Each step was clicked, and ties are rare.
+    _StepKind(0.005, 0.005, prior=0.85),  # Each step was clicked, and ties are rare.
     _StepKind(0.1, 0.3, stray=0.2),  # A trace, which runs some steps together and splits others.
     _StepKind(0.3, np.inf),  # Events are tied at visits, or the points are far apart.
     _StepKind(0.1, np.inf, regular=True),  # Times are rounded, or the points are on a grid.
@@ -96,12 +98,13 @@ def count_events(
     """
     from scipy.special import logsumexp
 
-    models = _models(intervals, runs_out)
-    options = [_Digitising(*each) for each in product(_height_errors(intervals, scatter), _KINDS)]
+    singles = _may_be_singles(intervals)
+    models, kinds = _models(intervals, runs_out, singles), _KINDS if singles else _KINDS[1:]
+    options = [_Digitising(*each) for each in product(_height_errors(intervals, scatter), kinds)]
     scores = np.array(
         [sum(logsumexp(model.loglik(option) + model.log_prior) for model in models) for option in options]
     )
-    best = options[scores.argmax()]
+    best = options[(scores + np.log([option.kind.prior for option in options])).argmax()]
     fits = [model.fits(best) for model in models]
     tilt = 0.0 if total is None else _tilt(models, fits, total)
     found = [model.posterior(fit, best, tilt) for model, fit in zip(models, fits, strict=True)]
@@ -114,7 +117,7 @@ def count_events(
 class _CensoringModel:
     """The patterns of one interval. Their drops are rounded to a grid, on which each step is judged once."""
 
-    def __init__(self, interval: Interval, usual: Floats, typical_height: Floats) -> None:
+    def __init__(self, interval: Interval, usual: Floats, typical_height: Floats, singles: bool) -> None:
         self.interval, self.usual, self.typical_height = interval, len(usual), typical_height[:, None]
         least, most = interval.least_drop, interval.most_drop
         growth = np.log(most / least)
@@ -123,13 +126,15 @@ class _CensoringModel:
         censored = 1 - least / most if interval.staying else 1
         shares = (interval.time - interval.start) / max(interval.end - interval.start, 1e-300)
         knots = np.rint(shares * (len(KNOTS) - 1)).astype(np.intp)
-        singles = 1 - least / _single_drops(interval)
+        read_off = 1 - least / _single_drops(interval)
         patterns = [usual, _unusual_patterns()]
-        at_steps = np.concatenate([*(each[:, knots] * censored for each in patterns), singles])
-        from_start = np.pad(singles / max(censored, 1e-300), [(0, 0), (1, 0)])
+        at_steps = np.concatenate([*(each[:, knots] * censored for each in patterns), read_off])
+        from_start = np.pad(read_off / max(censored, 1e-300), [(0, 0), (1, 0)])
         patterns.append(np.array([np.interp(KNOTS, np.append(0, shares), row) for row in from_start]))
         self.patterns, sizes = np.concatenate(patterns), [len(each) for each in patterns]
-        self.log_prior = np.log(np.divide([1 - _UNUSUAL - _SINGLES, _UNUSUAL, _SINGLES], sizes)).repeat(sizes)
+        # Where steps are seldom single, those patterns are as unlikely as any other unusual one.
+        priors = [1 - _UNUSUAL - _SINGLES, _UNUSUAL, _SINGLES if singles else _UNUSUAL / sizes[1]]
+        self.log_prior = np.log(np.divide(priors, sizes)).repeat(sizes)
         place = -np.log(np.maximum(1 - at_steps, least / most)) / max(growth, 1e-300)
         self.places = np.rint(place.clip(0, 1) * (len(self.drops) - 1)).astype(np.intp)
         self.cells = self.places + len(self.drops) * np.arange(len(knots))
@@ -143,7 +148,15 @@ class _CensoringModel:
 
     def fits(self, digitising: _Digitising) -> _PatternFits:
         loglik, events, variance = (table.take(self.cells) for table in self._on_grid(digitising))
-        return _PatternFits(loglik.sum(axis=1), events, variance)
+        # A step of over three events is a poor witness, as the spacing of the points shapes it as much as the drop.
+        # All such steps count for a tenth each, and for two in all.
+        usual = self.drops[self.places[: self.usual]].mean(axis=0)
+        crowded = (self.typical_height[:, 0] > 3 * usual) & (
+            digitising.kind.most > 0.1 or self.interval.parts > 2
+        )
+        return _PatternFits(
+            loglik @ np.where(crowded, min(0.1, 2 / max(crowded.sum(), 1)), 1), events, variance
+        )
 
     def weights(self, fits: _PatternFits, tilt: float) -> Floats:
         """Each pattern's posterior probability, times exp(`tilt`) for each of its events.
@@ -183,6 +196,8 @@ class _CensoringModel:
         further = np.clip(self.typical_height / drop - 1, kind.fewest, kind.most)
         # A further fall on the same upright is another event, or only another pixel, about one time in three.
         further = further + 0.3 * (self.interval.parts[:, None] - 1)
+        # Noise hides a fall, and so doubles the next, about one time in 20 where the drop is barely resolved.
+        further = further + 0.5 * np.minimum(error / drop, 1 / _RESOLVED) ** 2
 
         def chance(events: Floats) -> Floats:
             if kind.regular:
@@ -216,7 +231,15 @@ def _normal(gap: Floats, variance: Floats) -> Floats:
     return np.asarray(np.exp(-(gap**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance))
 
 
-def _models(intervals: Sequence[Interval], runs_out: bool) -> list[_CensoringModel]:
+def _may_be_singles(intervals: Sequence[Interval]) -> bool:
+    """False if the table, which gives the drop to within a fifth or so, shows 1.3 events a fall in ten or more."""
+    within = intervals[:-1]
+    events = sum(2 * each.height.sum() / (each.least_drop + each.most_drop) for each in within)
+    falls = sum(int(each.parts.sum()) for each in within)
+    return bool(falls < 10 or events < 1.3 * falls)
+
+
+def _models(intervals: Sequence[Interval], runs_out: bool, singles: bool) -> list[_CensoringModel]:
     from scipy.ndimage import uniform_filter1d
 
     # Ten neighbours average out the number of ties, yet follow the growth of the drop.
@@ -224,7 +247,10 @@ def _models(intervals: Sequence[Interval], runs_out: bool) -> list[_CensoringMod
     typical = (11 * uniform_filter1d(height, 11, mode="mirror") - height) / 10
     cuts = np.cumsum([len(interval.height) for interval in intervals[:-1]], dtype=np.intp)
     usual = [KNOTS[None]] * (len(intervals) - 1) + [_usual_last_patterns(intervals, runs_out)]
-    return [_CensoringModel(*each) for each in zip(intervals, usual, np.split(typical, cuts), strict=True)]
+    return [
+        _CensoringModel(*each, singles)
+        for each in zip(intervals, usual, np.split(typical, cuts), strict=True)
+    ]
 
 
 def _usual_last_patterns(intervals: Sequence[Interval], runs_out: bool) -> Floats:
@@ -232,16 +258,20 @@ def _usual_last_patterns(intervals: Sequence[Interval], runs_out: bool) -> Float
 
     That may start at any time. It has already in about a fifth of the patterns, and in an eighth never does.
     """
-    hazard = 0.0
+    growth, lengths = 1.0, 0.0
     if len(intervals) > 1:
         previous, last = intervals[-2:]
+        growth = previous.most_drop / previous.least_drop
         lengths = (last.end - last.start) / (previous.end - previous.start)
-        hazard = np.log(previous.most_drop / previous.least_drop) * lengths
+    rate = min((growth - 1) * lengths, 1)
     if not runs_out:
-        return np.minimum(hazard * KNOTS, 1)[None]
+        return rate * KNOTS[None]
     onsets = np.linspace(-0.25, 1.15, 29).clip(0, 1)[:, None]
-    staggered = np.exp(-hazard * onsets) * (1 + 1e-9 - KNOTS) / (1 + 1e-9 - onsets)
-    return np.asarray(1 - np.minimum(np.exp(-hazard * KNOTS), staggered))
+    running_out = np.minimum((1 + 1e-9 - KNOTS) / (1 + 1e-9 - onsets), 1)
+    # The share still followed falls in a straight line if entry was staggered, and exponentially under dropout.
+    straight = (1 - rate * np.minimum(KNOTS, onsets)) * running_out
+    curved = growth ** (-lengths * np.minimum(KNOTS, onsets)) * running_out
+    return np.asarray(1 - np.concatenate([straight, curved]))
 
 
 @cache
@@ -287,6 +317,16 @@ def _height_errors(intervals: Sequence[Interval], scatter: float) -> Floats:
 
 def _pixel(height: Floats, patients: int) -> float:
     """The unit to which heights were rounded, if any. Steps of 1 / n that never grow are events, not pixels."""
+    # Pixels that were rounded again, to a tenth of a per cent say, are multiples only to within a fifth. They
+    # differ from events in not starting at 1 / n, which 20 steps show to about 7%.
+    lowest = height[height < 1.4 * np.quantile(height, 0.1)]
+    ratios, first = height / lowest.mean(), lowest[: len(lowest) // 3 + 1].mean()
+    if (
+        len(lowest) >= 20
+        and np.mean(abs(ratios - np.rint(ratios)) < 0.22) > 0.9
+        and abs(first * patients - 1) > 0.07
+    ):
+        return float(lowest.mean())
     differences = np.diff(np.sort(height), prepend=0)
     unit = float(differences[differences > height.min() / 20].min())
     if abs(height / unit - np.rint(height / unit)).max() > 0.02:
@@ -317,7 +357,8 @@ def _event_range(models: Sequence[_CensoringModel], digitising: _Digitising, sca
     for model in models:
         fits, interval = model.fits(digitising), model.interval
         faint = (interval.height / interval.parts < 2 * _RESOLVED * digitising.height_error).sum()
-        fitting = fits.loglik > fits.loglik.max() - _FITS - _FAINT * faint
+        loglik = model.loglik(digitising)
+        fitting = loglik > loglik.max() - _FITS - _FAINT * faint
         totals = np.minimum(fits.events[fitting].sum(axis=1), interval.most_events)
         extremes += totals.min(), totals.max()
         variance += fits.variance[fitting].sum(axis=1).mean()
@@ -328,7 +369,7 @@ def _event_range(models: Sequence[_CensoringModel], digitising: _Digitising, sca
     drop = models[-1].interval.least_drop
     if models[0].interval.least_drop < _RESOLVED * digitising.height_error:
         variance += (max(scatter, min(digitising.height_error, 0.002)) / drop) ** 2
-    return np.rint(extremes + np.array([-2, 2]) * np.sqrt(variance))
+    return np.asarray(np.rint(extremes + np.array([-2, 2]) * np.sqrt(variance)))
 
 
 def miscount_variance(drop: Floats, height_error: float) -> float:

@@ -23,8 +23,10 @@ _SIGNIFICANT = 3.5
 """Standard errors by which the last fall must stand out. On a flat tail it is the largest of many, so 2 is few."""
 _RISER = 0.005
 """How wide the upright of a step may be, as a share of the curve's length: two or three pixels."""
+_MOST_STEPS = 2000
+"""No figure shows more steps than this. Beyond it they are joined, which bounds time and memory."""
 _TINY = 1e-9
-"""Stands in for a survival of 0 while patients remain, so that it can be divided by."""
+"""Stands in for a survival or a length of 0, so that it can be divided by."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Interval:
     @property
     def before(self) -> Floats:
         """Survival just before each step."""
-        return np.maximum(self.level - (self.height.cumsum() - self.height), _TINY)
+        return np.asarray(self.level - (self.height.cumsum() - self.height)).clip(_TINY)
 
     @property
     def least_drop(self) -> float:
@@ -183,6 +185,11 @@ def _levels(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, fl
     """The level of each point, and the scatter about them. A fall too small to be an event is no fall."""
     from scipy.optimize import isotonic_regression
 
+    # A point between two others at the same time lies on an upright, and belongs to the level at its foot.
+    # Two at one place are the corners of steps too close to part.
+    upright = np.diff(time, prepend=-1) + np.diff(time, append=np.inf) == 0
+    upright &= np.diff(survival, prepend=2) * np.diff(survival, append=-1) != 0
+    survival = np.where(upright, survival[np.searchsorted(time, time, side="right") - 1], survival)
     falling = isotonic_regression(survival, increasing=False).x.clip(0, 1)
     falling[time == 0] = 1
     least = _least_step(time, falling, risk) / 2
@@ -202,7 +209,14 @@ def _levels(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, fl
             break
         levels[-2:] = [float(np.average(levels[-2:], weights=sizes[-2:])) if len(levels) > 2 else 1.0]
         sizes[-2:] = [sum(sizes[-2:])]
+    if falling[-1] < _on_axis(risk):
+        levels[-1] = 0
     return np.repeat(levels, sizes), scatter
+
+
+def _on_axis(risk: RiskTable) -> float:
+    """Survival under half a patient, or within noise of 0 in a small arm, is a click on the axis."""
+    return min(0.5 / int(risk.number[0]), NOISE)
 
 
 def _least_step(time: Floats, survival: Floats, risk: RiskTable) -> Floats:
@@ -265,8 +279,7 @@ def _on_their_side_of_table_times(time: Floats, survival: Floats, risk: RiskTabl
 def _until_all_have_left(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, Floats]:
     """The curve, ending where it reaches 0 or the table empties, and no sooner than the table's last patient."""
     followed, emptied = risk.time[risk.number > 0][-1], risk.time[risk.number == 0].min(initial=np.inf)
-    # Under half a patient, or under 1% in a small arm, is a click on the axis.
-    gone = survival < min(0.5 / risk.number[0], 0.01)
+    gone = survival < _on_axis(risk)
     end = min(max(time[gone].min(initial=time[-1]), followed), emptied * (1 - 1e-9))
     last = 0.0 if gone.any() else survival[-1]
     if gone.any() and time[gone][0] < followed:
@@ -286,7 +299,8 @@ def _riser_tops(falls: Floats, points: Floats) -> Ints:
     traced = np.interp(falls[1:], points[1:], _usual_gaps(points)) < 0.02 * length
     # A sixth of the usual gap joins about one in four of the steps that are truly apart, which costs little.
     widest = np.where(traced, np.minimum(_RISER * length, _usual_gaps(falls) / 6), _RISER * length / 10)
-    return np.flatnonzero(np.append(True, np.diff(falls) > widest)[: len(falls)])
+    tops = np.flatnonzero(np.append(True, np.diff(falls) > widest)[: len(falls)])
+    return tops[:: len(tops) // _MOST_STEPS + 1]
 
 
 def _usual_gaps(time: Floats) -> Floats:
@@ -299,12 +313,15 @@ def _usual_gaps(time: Floats) -> Floats:
 
 def _with_table_times(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, Floats]:
     """Add a point at each time of the table, such that survival falls no faster than the numbers at risk."""
-    inside = (risk.number > 0) & (risk.time < time[-1])
+    inside = (risk.number > 0) & (risk.time <= time[-1])
     times, numbers = risk.time[inside], risk.number[inside]
     places = np.maximum(np.searchsorted(time, times), 1)
     values = np.interp(times, time, survival)
     for i in reversed(range(len(times) - 1)):
-        values[i] = min(values[i], values[i + 1] * numbers[i] / numbers[i + 1])
+        if (
+            values[i + 1] > 2 * NOISE
+        ):  # Nearer 0, a ratio is mostly noise, which would spread to all before it.
+            values[i] = min(values[i], values[i + 1] * numbers[i] / numbers[i + 1])
     values = np.maximum.accumulate(values / numbers) * numbers
     values = values.clip(survival[places], survival[places - 1])
     return np.insert(time, places, times), np.minimum.accumulate(np.insert(survival, places, values))
