@@ -6,7 +6,7 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruction.tables import TimedValues
+from outlive.estimation.reconstruction.tables import FROM_TIME_ZERO, TimedValues
 
 MOST_PATIENTS = 1_000_000
 NOISE = 0.015
@@ -98,9 +98,7 @@ def clean_risk_table(given: TimedValues) -> RiskTable:
     given.refuse((number < 0) | (number % 1 != 0), "The number at risk is not a count of patients")
     time, number = np.unique(np.column_stack([time, number]), axis=0).T
     if not len(time) or time[0] != 0 or number[0] == 0:
-        raise OutliveError(
-            "The numbers at risk must start at time 0, with the number of patients in the arm."
-        )
+        raise OutliveError(FROM_TIME_ZERO)
     if (wrong := (np.diff(number) > 0)).any():
         times = listing(f"{t:g}" for t in time[1:][wrong])
         raise OutliveError(f"The number at risk rises, or is given twice, at time {times}. Check the table.")

@@ -40,9 +40,12 @@ class TimedValues:
 
 Tabular: TypeAlias = AnyTable | TimedValues
 
+FROM_TIME_ZERO = "The numbers at risk must start at time 0, with the number of patients in the arm."
+
 _SURVIVAL = re.compile(r"surv|percent|prob|estimate|%|^(s|y|os|pfs)$", re.IGNORECASE)
 _AT_RISK = re.compile(r"(?<!t)(?<!t.)risk|at.?risk|^n$", re.IGNORECASE)
 _ARM = re.compile(r"\barm|group|treatment|trt|strat|curve|dataset", re.IGNORECASE)
+_TALLY = re.compile(r"censor|event|death", re.IGNORECASE)
 _BRACKETED = re.compile(r"\s*[(\[][\d\s.,;%/]+[)\]]$")
 _STARTS_AS_NUMBER = re.compile(r"[-+~<>]?[.,]?\d")
 
@@ -123,15 +126,13 @@ def _curves(table: Tabular) -> dict[Hashable, TimedValues]:
 def _side_by_side(rows: NumberedRows) -> dict[Hashable, TimedValues]:
     """WebPlotDigitizer's export of all data: a row of names, X and Y for each curve, and blanks where one ends."""
     numbers, cells = list(rows), list(rows.values())
-    header = next((i for i, row in enumerate(cells) if _repeats_pair(row)), None)
+    header = next((i for i, row in enumerate(cells) if _pairs_named(row) > 1), None)
     if header is None:
         return {}
-    names = [cell_text(cell) for cell in cells[header - 1]] if header else []
-    pairs = list(zip(names[::2], names[1::2], strict=False))
-    if (
-        len({arm_key(name) for name, other in pairs if name and other in ("", name)})
-        < len(cells[header]) // 2
-    ):
+    size = _pairs_named(cells[header])
+    names = [cell_text(cell) for cell in cells[header - 1][: 2 * size]] if header else []
+    pairs = list(zip(names[::2], names[1::2], strict=True))
+    if len({arm_key(name) for name, other in pairs if name and other in ("", name)}) < size:
         raise OutliveError(
             f"The row above row {numbers[header]} must give each curve a name of its own, above its first "
             "column and without commas."
@@ -145,10 +146,11 @@ def _side_by_side(rows: NumberedRows) -> dict[Hashable, TimedValues]:
     return curves
 
 
-def _repeats_pair(row: list[CellValue]) -> bool:
-    pair = row[:2]
+def _pairs_named(row: list[CellValue]) -> int:
+    """How often a header repeats its first two names, X and Y, before any others. 0 if it is no such row."""
+    pair, size = row[:2], row.count(row[0])
     is_header = all(isinstance(cell, str) and cell for cell in pair) and len(set(pair)) == 2
-    return is_header and len(row) > 2 and row == pair * (len(row) // 2)
+    return size if is_header and row[: 2 * size] == pair * size else 0
 
 
 def _one_curve(rows: NumberedRows) -> TimedValues:
@@ -193,6 +195,8 @@ def _risk_tables(table: Tabular, arms: Iterable[Hashable] = ()) -> dict[Hashable
     rows = read_cells({0: table} if isinstance(table, Real) else table)
     rows = {n: [_count(cell) for cell in row] for n, row in rows.items()}
     found = _row_per_arm(rows) or _column_per_arm(rows, set(map(arm_key, arms)))
+    if not any(0 in counts.time for _, counts in found):
+        raise OutliveError(FROM_TIME_ZERO)
     names = [arm_key(name) for name, _ in found]
     if len(set(names)) < len(names):
         raise OutliveError(
@@ -230,7 +234,13 @@ def _is_guyot_layout(data: NumberedRows) -> bool:
 
 def _row_per_arm(rows: NumberedRows) -> list[tuple[str, TimedValues]]:
     """The table as it is printed: a row of times, above or below a row for each arm. Empty if it is not."""
+    # Running totals of events or of censoring start at 0 as times do, and are left out.
     counted = {n: row for n, row in rows.items() if _numbers(row)}
+    counted = {
+        n: row
+        for n, row in counted.items()
+        if _numbers(row)[0] or not _TALLY.search(str(row[0])) or TIME_NAME.search(str(row[0]))
+    }
     axes = [n for n, row in counted.items() if _is_time_axis(_numbers(row))]
     if len(axes) != 1 or len(counted) < 2:
         return []
@@ -369,10 +379,15 @@ def _timed(data: NumberedRows, time: int, value: int, what: str) -> TimedValues:
 def _refuse_text(texts: Mapping[int, CellValue], what: str) -> None:
     if texts:
         text = str(next(iter(texts.values())))
-        doubt = " Write it with a decimal point, and no mark for thousands." if any(readings(text)) else ""
+        is_ambiguous = "," in text or "." in text
+        fix = (
+            "Write it with a decimal point, and no mark for thousands."
+            if is_ambiguous and any(readings(text))
+            else "Correct it, or delete its row."
+        )
+        shown = repr(text) if text else "it is missing"
         raise OutliveError(
-            f"A cell of the {what} is not a number in {rows_phrase(list(texts))}: "
-            f"{repr(text) if text else 'it is empty'}.{doubt or ' Correct it, or delete its row.'}"
+            f"A cell of the {what} is not a number in {rows_phrase(list(texts))}: {shown}. {fix}"
         )
 
 
