@@ -9,6 +9,7 @@ from outlive.errors import OutliveError, listing
 from outlive.estimation.reconstruction.tables import FROM_TIME_ZERO, TimedValues
 
 MOST_PATIENTS = 1_000_000
+"""Far above any trial, so a larger number is a slip, and would fill the memory."""
 NOISE = 0.015
 """A gap in survival that careful digitising would not leave."""
 TIME_SLACK = 0.01
@@ -19,10 +20,14 @@ _HEIGHT_OVER_TIME = 4
 
 @dataclass(frozen=True)
 class CurvePoints:
-    """Points of a curve in order of time, the higher first where times tie, with survival as a proportion."""
+    """Points of a curve in order of time, the higher first where times tie, with survival as a proportion.
+
+    `scatter` is the standard deviation of a click's height, as far as it showed before they were put in order.
+    """
 
     time: Floats
     survival: Floats
+    scatter: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -86,10 +91,18 @@ def _with_corners_in_order(points: CurvePoints) -> CurvePoints:
 
     if is_on_grid(points.time):  # A program chose these times, so they are in order.
         return points
-    level = isotonic_regression(points.survival, increasing=False).x
-    shift = np.clip(_HEIGHT_OVER_TIME * (points.survival - level), -TIME_SLACK, TIME_SLACK)
-    order = np.argsort(points.time / points.time[-1] - _HEIGHT_OVER_TIME * level - shift, kind="stable")
-    return CurvePoints(points.time, points.survival[order])
+    fit, share = isotonic_regression(points.survival, increasing=False), points.time / points.time[-1]
+    # A run of points that all lie within a click of its middle may take any order.
+    spans = (share[fit.blocks[1:] - 1] - share[fit.blocks[:-1]]).repeat(np.diff(fit.blocks))
+    most = np.where(spans < 2 * TIME_SLACK, np.inf, TIME_SLACK)
+    shift = np.clip(_HEIGHT_OVER_TIME * (points.survival - fit.x), -most, most)
+    order = np.argsort(share - _HEIGHT_OVER_TIME * fit.x - shift, kind="stable")
+    # A rise between points three pixels apart is the difference of two errors, with twice their variance.
+    # One over NOISE is a step upside down.
+    rises = np.diff(points.survival)[np.diff(share) > TIME_SLACK * 0.6]
+    rises = rises[(rises > 0) & (rises < NOISE)]
+    scatter = np.sqrt(np.mean(rises**2) / 2) if len(rises) else 0
+    return CurvePoints(points.time, points.survival[order], float(scatter))
 
 
 def clean_risk_table(given: TimedValues) -> RiskTable:

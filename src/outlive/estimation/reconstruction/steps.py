@@ -85,7 +85,9 @@ def find_steps(
     With `to_zero`, the curve is known to end at 0.
     """
     time = np.append(0.0, points.time)
-    survival, scatter = _levels(time, np.append(1.0, np.where(points.time > 0, points.survival, 1)), risk)
+    survival, scatter = _levels(
+        time, np.append(1.0, np.where(points.time > 0, points.survival, 1)), risk, points.scatter
+    )
     if to_zero and survival[-1] < NOISE:
         survival[-1] = 0
     if not sampled:
@@ -181,8 +183,11 @@ def _table_counts_ties(points: CurvePoints, risk: RiskTable) -> bool:
     return bool(odds > np.log(20))
 
 
-def _levels(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, float]:
-    """The level of each point, and the scatter about them. A fall too small to be an event is no fall."""
+def _levels(time: Floats, survival: Floats, risk: RiskTable, scatter: float) -> tuple[Floats, float]:
+    """The level of each point, and the larger of `scatter` and that about them.
+
+    A fall too small to be an event is no fall, and nor is a last one that noise could have made.
+    """
     from scipy.optimize import isotonic_regression
 
     # A point between two others at the same time lies on an upright, and belongs to the level at its foot.
@@ -202,7 +207,7 @@ def _levels(time: Floats, survival: Floats, risk: RiskTable) -> tuple[Floats, fl
             levels.append(value)
             sizes.append(1)
     residuals = survival - np.repeat(levels, sizes)
-    scatter = float(np.sqrt(residuals @ residuals / max(len(time) - len(levels), 1)))
+    scatter = max(scatter, float(np.sqrt(residuals @ residuals / max(len(time) - len(levels), 1))))
     while len(levels) > 1:
         error = scatter * np.sqrt(1 / sizes[-2] + 1 / sizes[-1])
         if levels[-2] - levels[-1] >= min(_SIGNIFICANT * error, NOISE):
