@@ -154,7 +154,7 @@ def test_derivatives_match_numerical_ones_for_every_kind_of_record(model):
         ancillary={varied: "arm"} if varied else None,
     )
     full = SampleModel.of(fit.estimate.model.family, sample, sample.ancillary)
-    start = next(iter(full.family.starts(search.Search(sample).landmarks)))
+    start = next(iter(full.family.starts(search.Search(sample).time_summary)))
     point = full.join([[value] for value in start.values]) + 0.004
     objective, steps = Likelihood(full), 2e-6 * np.eye(full.size)
     with np.errstate(all="ignore"):
