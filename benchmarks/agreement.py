@@ -24,9 +24,8 @@ from joblib import Parallel, delayed
 
 import outlive as ol
 from outlive.estimation.bayes.criteria import posterior_criteria
-from outlive.estimation.bayes.importance import SamplerResult
-from outlive.estimation.bayes.mixture import Proposal, at_modes
-from outlive.estimation.bayes.target import LogPosterior
+from outlive.estimation.bayes.importance import Proposal, SamplerResult, at_modes
+from outlive.estimation.bayes.log_posterior import LogPosterior
 from outlive.families.names import find_families
 
 FORMULAS = {"bc": "Surv(recyrs, censrec) ~ group", "ovarian": "Surv(futime, fustat) ~ rx"}

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import outlive as ol
-from outlive.estimation.terrain import Objective
-from outlive.families.landmarks import TimeSummary
+from outlive.estimation.objective import Objective
+from outlive.families.time_summary import TimeSummary
 
 BASES = ["exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]
 MODELS = ["all", *(f"{kind}_{base}" for kind in ("cure", "nmcure") for base in BASES)]

@@ -11,9 +11,6 @@ from outlive.api.fit import Fit, fit
 from outlive.api.kaplan_meier import KaplanMeier, kaplan_meier
 from outlive.api.population import Population
 from outlive.api.reconstruct import Reconstruction, reconstruct
-from outlive.data.datasets import dataset
-from outlive.data.files.life_tables import life_table
-from outlive.data.files.read import read
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.evidence import Belief, Registry
@@ -23,6 +20,8 @@ from outlive.families.custom import Custom
 from outlive.families.distribution import Distribution, distribution
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
+from outlive.io.life_tables import life_table
+from outlive.io.read import dataset, read
 
 __all__ = [
     "Belief",

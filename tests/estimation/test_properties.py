@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import outlive as ol
 from outlive.data.prepare import prepare
-from outlive.estimation import likelihood, search
+from outlive.estimation import likelihood
 from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.mle import search
 from outlive.estimation.model import SampleModel
 
 MODELS = ["exponential", "weibull", "weibull_ph", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]

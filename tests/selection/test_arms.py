@@ -3,9 +3,9 @@ import pytest
 from support import hard_case
 
 import outlive as ol
-from outlive.selection.adequacy.diagnostics import straight_line
+from outlive.checks.diagnostics import straight_line
+from outlive.checks.overlay import Overlay
 from outlive.selection.arms import all_arms, horizon_of
-from outlive.selection.overlay import Overlay
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 

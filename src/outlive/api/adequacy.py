@@ -6,19 +6,19 @@ from numpy.typing import ArrayLike
 
 from outlive.api.population import Population, cohort_of
 from outlive.arguments import number_vector
-from outlive.output.adequacy_summary import (
+from outlive.checks.backtest import Backtest, backtest
+from outlive.checks.check import Check, check
+from outlive.checks.landmarks import LandmarkTable, landmark_table
+from outlive.output.printed import (
     backtest_summary,
     check_summary,
     landmark_summary,
     structures_summary,
 )
 from outlive.output.summary import Printable, Summary
-from outlive.selection.adequacy.backtest import Backtest, backtest
-from outlive.selection.adequacy.check import Check, check
-from outlive.selection.adequacy.landmark_table import LandmarkTable, landmark_table
+from outlive.parallel import Progress
+from outlive.selection.grouped import GroupedRanking
 from outlive.selection.joint import Structures, joint_or_separate
-from outlive.selection.parallel import Progress
-from outlive.selection.study import GroupedRanking
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,8 @@ from outlive.errors import OutliveError, listing
 from outlive.estimation.estimate import Estimate
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection.averaging import adjusted_average, averaged, estimate_of, model_weights, shares
+from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Ranking
-from outlive.selection.study import GroupedRanking
 
 _MEANING = (
     "Survival is the weighted mean of the models', and intervals include their disagreement. Weights reflect"

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from outlive.api.fit import Fit
-from outlive.curves.normals import DRAWS
+from outlive.checks.bootstrap import resampled
+from outlive.checks.resampling import match_patients
+from outlive.curves.draws import DRAWS
 from outlive.errors import OutliveError
-from outlive.selection.bootstrap import resampled
-from outlive.selection.parallel import Progress
-from outlive.selection.patients import match_patients
+from outlive.parallel import Progress
 
 Fits = TypeVar("Fits", bound=Fit | Sequence[Fit] | Mapping[str, Fit])
 

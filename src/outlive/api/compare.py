@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite
 from numbers import Integral, Real
-from typing import TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import pandas as pd
 
@@ -13,16 +13,14 @@ from outlive.api.comparison import Comparison
 from outlive.api.cox import Cox
 from outlive.api.fit import Fit
 from outlive.api.options import FitOptions, sort_options
-from outlive.data.prepare import prepare, prepare_groups
+from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.errors import OutliveError
 from outlive.estimation.plan import size_of
 from outlive.families.names import Models, find_families
-from outlive.output.call import python_call
-from outlive.selection.comparable import check_comparable, sample_of
-from outlive.selection.likelihood_ratio import likelihood_ratio
-from outlive.selection.parallel import Progress
+from outlive.parallel import Progress
+from outlive.selection.grouped import GroupedRanking, rank_groups, rank_sample
+from outlive.selection.likelihood_ratio import check_comparable, likelihood_ratio, sample_of
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import GroupedRanking, rank_groups, rank_sample
 
 Fitted = TypeVar("Fitted", Fit, Cox)
 
@@ -184,3 +182,14 @@ def lrt(smaller: Fitted, larger: Fitted) -> ChiSquareTest:
     table = pd.DataFrame({"k": [smaller.k, larger.k], "loglik": [smaller.loglik, larger.loglik]})
     table.index = pd.Index(names, name="model")
     return ChiSquareTest("Likelihood-ratio test", test.statistic, test.df, test.p_value, table, test.notes)
+
+
+def python_call(formula: str, data: object, **options: Any) -> str:
+    """The call as text that is safe to publish: `data` stands for the data, and a filter names no patient.
+
+    >>> python_call("Surv(time)", {"time": [1], "id": ["P7"]}, where="id != P7", counts=None)
+    "ol.compare('Surv(time)', data, where='id != <withheld>')"
+    """
+    options["where"] = public_filter(formula, data, options.get("by"), options)
+    given = (f"{name}={value!r}" for name, value in options.items() if value is not None)
+    return f"ol.compare({', '.join([repr(formula), 'data', *given])})"

@@ -12,11 +12,10 @@ from outlive.api.figures import Figures
 from outlive.api.reporting import Reporting
 from outlive.api.workbook import Exporting
 from outlive.errors import OutliveError, listing, unknown
-from outlive.output.study_summary import study_summary
+from outlive.output.printed import study_summary
 from outlive.output.summary import Printable, Summary
-from outlive.selection.ranking import Ranking
-from outlive.selection.study import GroupedRanking
-from outlive.selection.verdict import verdict
+from outlive.selection.grouped import GroupedRanking
+from outlive.selection.ranking import Ranking, verdict
 
 Member = TypeVar("Member")
 

@@ -13,11 +13,10 @@ from outlive.api.predicting import band_frame
 from outlive.arguments import horizon_or_default, number_vector, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves import quantities
-from outlive.curves.contrast import contrast, less, over
-from outlive.curves.curve import CurveDraws
+from outlive.curves.curve import CurveDraws, contrast, less, over
 from outlive.curves.quantities import Area, Quantity
-from outlive.estimation.step_estimate import Band
-from outlive.output.curve_summary import band_table, facts_of, landmark_times
+from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.output.printed import band_table, facts_of, landmark_times
 from outlive.output.summary import Printable, Summary
 
 if TYPE_CHECKING:

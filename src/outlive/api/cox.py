@@ -19,11 +19,11 @@ from outlive.estimation.cox.baseline import Baseline
 from outlive.estimation.cox.fit import CoxEstimate, fit_cox
 from outlive.estimation.cox.proportional import ph_test, schoenfeld
 from outlive.estimation.plan import BIC_N, size_of
-from outlive.estimation.sandwich import needs_sandwich
-from outlive.output.fit_summary import size_words
+from outlive.estimation.robust import needs_sandwich
+from outlive.output.printed import size_words
 from outlive.output.summary import Printable, Summary, Table
-from outlive.selection.criteria import aic, aicc, bic
-from outlive.selection.study import APPROXIMATE
+from outlive.selection.grouped import APPROXIMATE
+from outlive.selection.ranking import aic, aicc, bic
 
 
 def cox(

@@ -21,8 +21,8 @@ from outlive.data.life_table import LifeTable
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.step_estimate import Band
-from outlive.output.curve_summary import curve_summary
+from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.output.printed import curve_summary
 from outlive.output.summary import Printable, Summary, number
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from outlive.api.population import Population, cohort_of
 from outlive.arguments import positive_time
 from outlive.errors import OutliveError
-from outlive.selection.study import GroupedRanking
+from outlive.selection.grouped import GroupedRanking
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from outlive.output.plots.scene import Scene
+    from outlive.output.plots.chart import Scene
 
 Drawing: TypeAlias = "Axes | Figure"
 Names: TypeAlias = str | Iterable[str] | None
@@ -38,7 +38,7 @@ class Figures:
         >>> models.plot(horizon=30, models=["weibull", "lognormal"]).get_ylabel()
         'Survival'
         """
-        from outlive.output.plots.overlays import survival_chart
+        from outlive.output.plots.comparison import survival_chart
 
         return survival_chart(self._scene(models, ax), _horizon(horizon), cohort_of(population)).show(ax)
 
@@ -53,7 +53,7 @@ class Figures:
         'BIC, percent above the smallest'
         """
         from outlive.output.plots.chart import model_keys
-        from outlive.output.plots.criteria import criteria_chart
+        from outlive.output.plots.comparison import criteria_chart
 
         keys = model_keys(self.study)
         return criteria_chart(self.study, keys, criterion, scale, together=ax is not None).show(ax)
@@ -67,7 +67,7 @@ class Figures:
         population: Population | None = None,
     ) -> Drawing:
         """The fitted hazards beside a smoothed one. Up to a horizon, the axis is logarithmic."""
-        from outlive.output.plots.overlays import hazard_chart
+        from outlive.output.plots.comparison import hazard_chart
 
         return hazard_chart(self._scene(models, ax), _horizon(horizon), cohort_of(population)).show(ax)
 
@@ -90,22 +90,22 @@ class Figures:
 
     def plot_log_cumhaz(self, ax: "Axes | None" = None) -> Drawing:
         """Each arm's log cumulative hazard against log time: parallel, if hazards are proportional."""
-        from outlive.output.plots.between_arms import log_cumhaz_chart
+        from outlive.output.plots.diagnostics import log_cumhaz_chart
 
         scene = self._scene(None, ax)
         return log_cumhaz_chart(scene, scene.arms).show(ax)
 
     def plot_schoenfeld(self, ax: "Axes | None" = None) -> Drawing:
         """The trend of the scaled Schoenfeld residuals: level, if hazards are proportional."""
-        from outlive.output.plots.between_arms import rivals, schoenfeld_chart
-        from outlive.selection.between_arms import proportionality
+        from outlive.checks.between_arms import proportionality
+        from outlive.output.plots.diagnostics import rivals, schoenfeld_chart
 
         arms = rivals(scene := self._scene(None, ax))
         return schoenfeld_chart(scene, arms, proportionality(arms)).show(ax)
 
     def plot_quantiles(self, ax: "Axes | None" = None) -> Drawing:
         """Each arm's quantiles against the reference's: on a line through 0, if treatment stretches time."""
-        from outlive.output.plots.between_arms import quantile_chart, rivals
+        from outlive.output.plots.diagnostics import quantile_chart, rivals
 
         scene = self._scene(None, ax)
         return quantile_chart(scene, rivals(scene)).show(ax)
@@ -114,13 +114,13 @@ class Figures:
         self, horizon: float | None = None, models: Names = None, ax: "Axes | None" = None
     ) -> Drawing:
         """The hazard ratio against the reference arm that each model implies."""
-        from outlive.output.plots.between_arms import hazard_ratio_chart, rivals
+        from outlive.output.plots.diagnostics import hazard_ratio_chart, rivals
 
         scene = self._scene(models, ax)
         return hazard_ratio_chart(scene, rivals(scene), _horizon(horizon)).show(ax)
 
     def _scene(self, models: Names, ax: "Axes | None") -> "Scene":
-        from outlive.output.plots.scene import Scene
+        from outlive.output.plots.chart import Scene
 
         return Scene.of(self.study, models, together=ax is not None)
 

@@ -14,14 +14,14 @@ from outlive.api.simulation import Simulation
 from outlive.data.prepare import prepare
 from outlive.estimation.coefficients import coefficient_table, covariance_table
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.profile import profile_table
+from outlive.estimation.mle.profile import profile_table
 from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.families.spline import Spline
-from outlive.output.fit_summary import fit_summary
+from outlive.output.printed import fit_summary
 from outlive.output.summary import Printable, Summary
+from outlive.selection.grouped import APPROXIMATE, is_approximate
 from outlive.selection.ranking import Candidate
-from outlive.selection.study import APPROXIMATE, is_approximate
 
 
 def fit(formula: str, data: object, model: str | Family, **options: Unpack[FitOptions]) -> "Fit":

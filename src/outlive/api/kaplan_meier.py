@@ -16,11 +16,10 @@ from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
-from outlive.estimation.influence import independent_units
-from outlive.estimation.logrank import logrank
-from outlive.estimation.sandwich import needs_sandwich
-from outlive.estimation.step_estimate import StepEstimate
-from outlive.estimation.turnbull import empirical
+from outlive.estimation.nonparametric.kaplan_meier import logrank
+from outlive.estimation.nonparametric.step_estimate import StepEstimate
+from outlive.estimation.nonparametric.turnbull import empirical
+from outlive.estimation.robust import independent_units, needs_sandwich
 from outlive.output.summary import Printable, Summary, Table
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from outlive.appraisal.base_case import BaseCase, Choice
 from outlive.appraisal.settings import Settings
 from outlive.arguments import yearly_rate
 from outlive.output.summary import Printable, Summary, Table
-from outlive.selection.study import GroupedRanking
+from outlive.selection.grouped import GroupedRanking
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,18 +13,18 @@ from outlive.api.curve import Curve, HasCurve
 from outlive.api.predicting import Ask, Options, Predicting
 from outlive.arguments import number_vector
 from outlive.arrays import Floats, Ints
-from outlive.curves.crowd import FEWEST, TooRoughError, interpolated_curve
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows, design_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
-from outlive.curves.paths import chunks
+from outlive.curves.hazards import chunks
+from outlive.curves.interpolated import FEWEST, TooRoughError, interpolated_curve
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
-from outlive.data.table import DataTable
-from outlive.data.values import as_array
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.step_estimate import Band
+from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.formula.table import DataTable
+from outlive.formula.values import as_array
 
 
 class Modelled(Predicting, HasCurve):

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from outlive.data.options import DataOptions
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.bayes.settings import Sampling, SamplingOptions
+from outlive.estimation.bayes.fit import Sampling, SamplingOptions
 from outlive.estimation.plan import Plan
 from outlive.families.family import Family
 

@@ -13,9 +13,9 @@ from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.data.life_table import SEX_WORDS, LifeTable
-from outlive.data.table import DataTable
-from outlive.data.values import as_array
 from outlive.errors import OutliveError, unknown
+from outlive.formula.table import DataTable
+from outlive.formula.values import as_array
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection.averaging import shares
 

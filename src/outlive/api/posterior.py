@@ -8,9 +8,9 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, unknown
-from outlive.estimation.bayes.marginal import is_long_tailed, marginal
+from outlive.estimation.bayes.fit import is_long_tailed, marginal
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.posterior import Posterior
+from outlive.estimation.fitted import Posterior
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,13 +75,13 @@ class PosteriorViews:
 
     def plot_trace(self, parameters: str | Sequence[str] | None = None) -> "Figure":
         """Each chain's draws in order, in a panel per parameter."""
-        from outlive.output.plots.posterior import plot_trace
+        from outlive.output.plots.curve import plot_trace
 
         return plot_trace(self._plotted(parameters))
 
     def plot_density(self, parameters: str | Sequence[str] | None = None) -> "Figure":
         """The posterior density, with its median and 95% interval, in a panel per parameter."""
-        from outlive.output.plots.posterior import plot_density
+        from outlive.output.plots.curve import plot_density
 
         return plot_density(
             {name: marginal(each.ravel()) for name, each in self._plotted(parameters).items()}

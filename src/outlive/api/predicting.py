@@ -13,7 +13,7 @@ from outlive.arguments import number_vector, one_number, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves.curve import CurveDraws
 from outlive.errors import unknown
-from outlive.estimation.step_estimate import Band
+from outlive.estimation.nonparametric.step_estimate import Band
 
 Ask: TypeAlias = Callable[[CurveDraws], Band]
 

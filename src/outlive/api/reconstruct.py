@@ -10,7 +10,7 @@ import pandas as pd
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
 from outlive.estimation.reconstruction.rebuild import RebuiltArm, rebuild
-from outlive.estimation.reconstruction.tables import Tabular, curves_by_arm, risk_by_arm
+from outlive.io.digitised import Tabular, curves_by_arm, risk_by_arm
 from outlive.output.summary import Printable, Summary, Table
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class Reconstruction(Printable):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The rebuilt Kaplan–Meier curves over the digitised points."""
-        from outlive.output.plots.reconstruction import plot_reconstruction
+        from outlive.output.plots.kaplan_meier import plot_reconstruction
 
         return plot_reconstruction(self._arms, ax)
 

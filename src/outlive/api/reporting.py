@@ -10,10 +10,9 @@ from outlive.api.population import Population, cohort_of
 from outlive.appraisal.base_case import Choice
 from outlive.arguments import number_vector, yearly_rate
 from outlive.errors import OutliveError
-from outlive.output.progress import progress_bar
-from outlive.output.writing import destination, write_whole
-from outlive.selection.parallel import Progress
-from outlive.selection.study import GroupedRanking
+from outlive.io.writing import destination, write_whole
+from outlive.parallel import Progress, progress_bar
+from outlive.selection.grouped import GroupedRanking
 
 
 class Reporting:

@@ -6,10 +6,10 @@ from pathlib import Path
 from outlive.api.life_years import LifeYearsResult, base_case
 from outlive.api.population import Population
 from outlive.appraisal.base_case import Choice
-from outlive.curves.normals import DRAWS
+from outlive.curves.draws import DRAWS
 from outlive.errors import OutliveError
-from outlive.output.writing import destination, write_whole
-from outlive.selection.study import GroupedRanking
+from outlive.io.writing import destination, write_whole
+from outlive.selection.grouped import GroupedRanking
 
 
 class Exporting:

@@ -12,16 +12,15 @@ import pandas as pd
 
 from outlive.appraisal.settings import Settings
 from outlive.appraisal.trace import LifeYears
-from outlive.curves.contrast import contrast
-from outlive.curves.curve import CurveDraws
+from outlive.curves.curve import CurveDraws, contrast
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.fitted import fitted_curve
 from outlive.errors import OutliveError, listing
-from outlive.estimation.step_estimate import Band
+from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.selection.arms import Arm, all_arms, estimate_of, find_arm, rival_arms
 from outlive.selection.averaging import averaged, model_weights
+from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate
-from outlive.selection.study import GroupedRanking
 
 BASE_CASE, AVERAGE = "Base case", "Model average"
 _BOTH = np.arange(2.0)

@@ -10,11 +10,11 @@ from outlive.arguments import positive_time
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.cycles import cycle_length
-from outlive.curves.normals import check_simulation
+from outlive.curves.draws import check_simulation
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
 from outlive.selection.arms import fitted_rankings, horizon_of, longest_follow_up
-from outlive.selection.study import GroupedRanking
+from outlive.selection.grouped import GroupedRanking
 
 MOST_CYCLES, MOST_DRAWS = 20_000, 10_000
 SHORTEST, LONGEST = 1e-15, 1e15

@@ -7,7 +7,7 @@ import numpy as np
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
 from outlive.curves import quantities
-from outlive.curves.paths import Hazards, chunks
+from outlive.curves.hazards import Hazards, chunks
 
 _MOST_VALUES = 1 << 21
 

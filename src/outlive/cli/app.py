@@ -9,7 +9,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit: 0 when it is done, 2 on a refusal and 130 on Ctrl-C."""
     with starting_up():
         from outlive.cli.commands import app
-        from outlive.cli.streams import complain, prepare_streams
+        from outlive.cli.terminal import complain, prepare_streams
         from outlive.cli.wording import for_command
         from outlive.errors import OutliveError
 

@@ -16,28 +16,28 @@ from outlive.api.fit import Fit
 from outlive.api.population import Population
 from outlive.appraisal.settings import MOST_CYCLES
 from outlive.arguments import horizon_or_default, number_vector, positive_time
-from outlive.cli import mortality, request, values
+from outlive.checks.landmarks import read_external
+from outlive.cli import request
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
-from outlive.cli.paths import check_outputs, without_folders
+from outlive.cli.request import split_names, split_numbers
 from outlive.cli.rules import check_combination, given, idle_options
-from outlive.cli.streams import emit, remark
+from outlive.cli.terminal import emit, remark
 from outlive.cli.wording import flag, for_columns
 from outlive.curves.cohort import needed_unit
 from outlive.curves.cycles import cycle_length
-from outlive.data.expression import quote
-from outlive.data.files.read import read
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.data.sample import Sample
-from outlive.data.values import normalise_label, number
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
-from outlive.output.progress import progress_bar
+from outlive.formula.parse import quote
+from outlive.formula.values import normalise_label, number
+from outlive.io.read import read
+from outlive.io.writing import check_outputs, destination, without_folders
 from outlive.output.summary import Summary
-from outlive.output.writing import destination
-from outlive.selection.adequacy.external import read_external
+from outlive.parallel import progress_bar
 
 _EXTRAPOLATING = {"horizon", "population", "discount", "cycle", "choose", "report", "workbook"}
 _FILES = ("background", "population", "external", "report", "workbook")
@@ -51,23 +51,23 @@ def run(options: CompareOptions) -> None:
     inputs = (options.file, options.background, options.population, options.external)
     check_outputs([*reports, *filter(None, [workbook])], inputs)
     families = request.families(options)
-    shown = [_model_name(name, families, "--show") for name in values.names(options.show, "--show")]
+    shown = [_model_name(name, families, "--show") for name in split_names(options.show, "--show")]
     choice = _choice(options.choose, families)
     extrapolating = bool(given(options).keys() & _EXTRAPOLATING)
     landmarks, cycle = _landmarks(options), _cycle(options.cycle)
-    floor = mortality.read_life_table(options.population, options) if options.population else None
+    floor = request.read_life_table(options.population, options) if options.population else None
     data = read(options.file, **_typed(options, "sheet", "decimal", "encoding", "keep_labels"))
     with _naming_options(options):
         call: dict[str, Any] = {
             "formula": request.formula(options, data),
-            "by": values.names(options.by, "--by", data.columns),
+            "by": split_names(options.by, "--by", data.columns),
             **request.fit_options(options, data),
-            **mortality.background(options, data),
+            **request.background(options, data),
         }
         # The options that need the data are checked before the fit, which may take minutes.
         waiting = extrapolating or options.backtest
         samples = _samples(**call) if waiting else []
-    population = mortality.population(floor, options, data, samples) if floor and samples else None
+    population = request.population(floor, options, data, samples) if floor and samples else None
     if samples:
         _check_against_data(options, samples, cycle, population)
     comparison = _compare(options, call, families)
@@ -116,7 +116,7 @@ def _typed(options: CompareOptions, *names: str) -> dict[str, Any]:
 
 
 def _landmarks(options: CompareOptions) -> dict[str, Any]:
-    times = number_vector(values.numbers(options.times, "--times"), "--times") if options.times else None
+    times = number_vector(split_numbers(options.times, "--times"), "--times") if options.times else None
     external = read(options.external) if options.external else None
     if external is not None:  # Its arms can be checked only against the fitted ones.
         arms = (external[name].map(str) for name in external if normalise_label(name) == "arm")

@@ -9,10 +9,10 @@ import pandas as pd
 from outlive.api.compare import compare
 from outlive.api.population import Population
 from outlive.cli.display import render
-from outlive.cli.paths import check_outputs
-from outlive.cli.streams import emit
-from outlive.data.datasets import dataset
-from outlive.data.files.life_tables import life_table
+from outlive.cli.terminal import emit
+from outlive.io.life_tables import life_table
+from outlive.io.read import dataset
+from outlive.io.writing import check_outputs
 
 _TITLE = "outlive demo: survival after surgery for colon cancer"
 _RESAMPLES = 100

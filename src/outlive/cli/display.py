@@ -8,8 +8,7 @@ import pandas as pd
 from outlive.cli.options import Format
 from outlive.cli.wording import for_command
 from outlive.output.export import csv_text, json_text
-from outlive.output.layout import aligned
-from outlive.output.summary import Summary, Table
+from outlive.output.summary import Summary, Table, aligned
 
 
 def export(frame: pd.DataFrame, form: Format) -> str:

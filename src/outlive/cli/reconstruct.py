@@ -4,14 +4,13 @@ import io
 from pathlib import Path
 
 from outlive.api.reconstruct import Reconstruction, reconstruct
-from outlive.cli import values
 from outlive.cli.display import export, render
 from outlive.cli.options import Format, ReconstructOptions
-from outlive.cli.paths import check_outputs
-from outlive.cli.streams import emit, remark
+from outlive.cli.request import split_names
+from outlive.cli.terminal import emit, remark
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruction.tables import Tabular, TimedValues, arm_key, curves_by_arm
-from outlive.output.writing import destination, write_whole
+from outlive.io.digitised import Tabular, TimedValues, arm_key, curves_by_arm
+from outlive.io.writing import check_outputs, destination, write_whole
 
 
 def run(options: ReconstructOptions) -> None:
@@ -51,7 +50,7 @@ def _rebuild(options: ReconstructOptions) -> Reconstruction:
 def _by_arm(found: list[tuple[str, TimedValues]], options: ReconstructOptions) -> dict[str, TimedValues]:
     """The curves under their arms' names. --arms picks among the names in one file, or renames them in order."""
     names, keys = [name for name, _ in found], [arm_key(name) for name, _ in found]
-    arms = values.names(options.arms, "--arms", known=names) or names
+    arms = split_names(options.arms, "--arms", known=names) or names
     one_file = len(options.points) == 1
     if one_file and all(arm_key(arm) in keys for arm in arms):
         return {arm: found[keys.index(arm_key(arm))][1] for arm in arms}

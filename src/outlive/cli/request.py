@@ -1,24 +1,43 @@
 """From `compare`'s options to the library's arguments. Users' text is quoted, so it is never formula code."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from outlive.api.options import FitOptions
-from outlive.cli import values
+from outlive.api.population import Population
+from outlive.arrays import Floats
 from outlive.cli.options import CompareOptions
 from outlive.cli.rules import given
-from outlive.data.expression import literal, quote
-from outlive.data.table import DataTable
-from outlive.data.values import Factor, normalise_label
-from outlive.errors import OutliveError, unknown
+from outlive.cli.wording import about_life_table, flag
+from outlive.data.life_table import SEX_WORDS, LifeTable
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Prior, Uniform
 from outlive.families.family import Family
 from outlive.families.names import find_families
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
+from outlive.formula.parse import literal, quote
+from outlive.formula.table import DataTable
+from outlive.formula.values import (
+    Array,
+    Column,
+    Factor,
+    as_array,
+    as_factor,
+    find_levels,
+    is_missing,
+    label,
+    normalise_label,
+    number,
+)
+from outlive.io.life_tables import is_bundled, life_table
+from outlive.io.source import at_home
 
 _PRIOR = "'shape=LogNormal(0, 0.5)'"
 _LAWS: dict[str, Callable[[float, float], Prior]] = {
@@ -37,10 +56,10 @@ def formula(options: CompareOptions, data: pd.DataFrame) -> str:
     origin = "" if options.start is None else f" - {quote(options.start)}"
     times = (f"{quote(name)}{origin}" for name in (options.entry, options.time or options.end) if name)
     outcome = f"Surv({', '.join(times)}, {_event(options, data)})"
-    factors = values.names(options.factors, "--factors", data.columns)
+    factors = split_names(options.factors, "--factors", data.columns)
     terms = {
         normalise_label(name): quote(name)
-        for name in values.names(options.covariates, "--covariates", data.columns)
+        for name in split_names(options.covariates, "--covariates", data.columns)
     }
     terms |= {normalise_label(name): f"factor({quote(name)})" for name in factors}
     return f"{outcome} ~ {' + '.join(terms.values())}" if terms else outcome
@@ -52,11 +71,11 @@ def _event(options: CompareOptions, data: pd.DataFrame) -> str:
     if not options.event_value:
         return quote(options.event)
     column = DataTable(data).column(options.event)
-    words = values.names(
+    words = split_names(
         options.event_value, "--event-value", column.levels if isinstance(column, Factor) else ()
     )
     codes = [
-        literal(word if isinstance(column, Factor) else values.one_number(word, "--event-value")).text
+        literal(word if isinstance(column, Factor) else typed_number(word, "--event-value")).text
         for word in words
     ]
     test = f"== {codes[0]}" if len(codes) == 1 else f"%in% c({', '.join(codes)})"
@@ -66,13 +85,13 @@ def _event(options: CompareOptions, data: pd.DataFrame) -> str:
 def families(options: CompareOptions) -> list[Family]:
     """The models that were named, then those with the user's own knots and cuts."""
     models: list[str | Family] = [*(options.models or ["standard"])]
-    boundary = values.numbers(options.boundary_knots, "--boundary-knots") if options.boundary_knots else None
-    for knots in (values.numbers(text, "--knots") for text in options.knots or ()):
-        for scale in values.names(options.spline_scale, "--spline-scale") or ["hazard"]:
+    boundary = split_numbers(options.boundary_knots, "--boundary-knots") if options.boundary_knots else None
+    for knots in (split_numbers(text, "--knots") for text in options.knots or ()):
+        for scale in split_names(options.spline_scale, "--spline-scale") or ["hazard"]:
             models.append(
                 Spline(scale, knots, boundary=boundary, name=_named(f"spline_{scale.lower()}", knots))
             )
-    for cuts in (values.numbers(text, "--cuts") for text in options.cuts or ()):
+    for cuts in (split_numbers(text, "--cuts") for text in options.cuts or ()):
         models.append(Piecewise(cuts, name=_named("piecewise", cuts)))
     return find_families(models)
 
@@ -84,16 +103,16 @@ def _named(stem: str, times: list[float]) -> str:
 def fit_options(options: CompareOptions, data: pd.DataFrame) -> FitOptions:
     """The keywords of `compare`, but for the background."""
     keywords: dict[str, Any] = {name: value for name, value in given(options).items() if name in _AS_TYPED}
-    keywords["reference"] = values.pairs(options.reference, "--reference", "arm=Placebo", data.columns)
+    keywords["reference"] = split_pairs(options.reference, "--reference", "arm=Placebo", data.columns)
     keywords["ancillary"] = {
-        parameter: " + ".join(map(quote, values.names([columns], "--ancillary", data.columns)))
-        for parameter, columns in values.pairs(options.ancillary, "--ancillary", "shape=arm").items()
+        parameter: " + ".join(map(quote, split_names([columns], "--ancillary", data.columns)))
+        for parameter, columns in split_pairs(options.ancillary, "--ancillary", "shape=arm").items()
     }
     keywords["fixed"] = {
-        parameter: values.one_number(text, "--fixed")
-        for parameter, text in values.pairs(options.fixed, "--fixed", "shape=1").items()
+        parameter: typed_number(text, "--fixed")
+        for parameter, text in split_pairs(options.fixed, "--fixed", "shape=1").items()
     }
-    if laws := values.pairs(options.prior, "--prior", _PRIOR):
+    if laws := split_pairs(options.prior, "--prior", _PRIOR):
         keywords["priors"] = {parameter: _prior(text) for parameter, text in laws.items()}
     return cast(FitOptions, keywords)
 
@@ -105,4 +124,144 @@ def _prior(text: str) -> Prior:
     law = _LAWS.get(call[1].casefold())
     if law is None:
         raise unknown("prior", call[1], _LAWS)
-    return law(*values.numbers(call[2], "--prior"))
+    return law(*split_numbers(call[2], "--prior"))
+
+
+def split_names(texts: Sequence[str] | None, option: str, known: Iterable[object] = ()) -> list[str]:
+    """The items between commas, each once. A `known` name may have commas of its own.
+
+    >>> split_names(["arm, Age, years", "sex"], "--by", known=["age, years"])
+    ['arm', 'Age, years', 'sex']
+    """
+    whole, found = {normalise_label(name) for name in known}, []
+    for text in texts or ():
+        parts = text.split(",")
+        while parts:
+            size = next(
+                (n for n in range(len(parts), 1, -1) if normalise_label(",".join(parts[:n])) in whole), 1
+            )
+            found.append(",".join(parts[:size]).strip())
+            del parts[:size]
+    if texts and not any(found):
+        raise OutliveError(f"{option} is empty. Give it a value, or leave it out.")
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def split_pairs(
+    texts: Sequence[str] | None, option: str, example: str, known: Iterable[object] = ()
+) -> dict[str, str]:
+    """NAME=VALUE as a dict. A `known` name may have an equals sign of its own.
+
+    >>> split_pairs(["age>=65=no", "dose=<=5"], "--reference", "arm=Placebo", known=["age>=65"])
+    {'age>=65': 'no', 'dose': '<=5'}
+    """
+    whole, found = {normalise_label(name) for name in known}, dict[str, str]()
+    for text in texts or ():
+        signs = [place for place, letter in enumerate(text) if letter == "="]
+        sign = next(
+            (place for place in reversed(signs) if normalise_label(text[:place]) in whole),
+            min(signs, default=0),
+        )
+        name, value = text[:sign].strip(), text[sign + 1 :].strip()
+        if not (name and value):
+            raise OutliveError(f"Cannot read {option} {text!r}. Write it as in {option} {example}.")
+        if normalise_label(name) in map(normalise_label, found):
+            raise OutliveError(f"{option} names {name} twice. Give it once.")
+        found[name] = value
+    return found
+
+
+def split_numbers(text: str, option: str) -> list[float]:
+    """The numbers between commas."""
+    return [typed_number(part, option) for part in text.split(",")]
+
+
+def typed_number(text: str, option: str) -> float:
+    """A finite number."""
+    value = number(text)
+    if not abs(value) < float("inf"):
+        raise OutliveError(f"{option} needs a number, not {text.strip()!r}.")
+    return value
+
+
+_PREFIX = "life_table_"
+
+
+def read_life_table(source: str, options: CompareOptions) -> LifeTable:
+    """A life table, read with the options that are its own."""
+    typed = given(options).items()
+    keywords: dict[str, Any] = {
+        name.removeprefix(_PREFIX): v for name, v in typed if name.startswith(_PREFIX)
+    }
+    with about_life_table():
+        return life_table(source, **keywords)
+
+
+def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
+    """The data and keywords of `compare` for relative survival. A column comes before a file."""
+    source, table = options.background, DataTable(data)
+    if source is None:
+        return {"data": data}
+    if table.has(source):
+        idle = [flag(name) for name in given(options) if name in ("age", "sex") or name.startswith(_PREFIX)]
+        if idle and options.population is None:
+            raise OutliveError(
+                f"--background {source} is a column, not a life table. Leave out {listing(idle)}."
+            )
+        return {"data": data, "background": source}
+    if not (is_bundled(source) or os.access(at_home(source), os.F_OK)):
+        raise unknown("column or life table", source, [*table.names, "us", "uk"])
+    sex = options.sex
+    if sex is not None and options.male_value is not None:
+        # A column of its own, since the codes may also be in the formula or a filter.
+        words, sex = _sex_words(table.column(sex), options), f"{sex} (in words)"
+        data = data.assign(**{sex: words})
+    return {"data": data, "background": read_life_table(source, options), "age": options.age, "sex": sex}
+
+
+def _sex_words(codes: Column, options: CompareOptions) -> Array:
+    sexes = as_factor(codes).observed()
+    if len(sexes.levels) > 2:
+        raise OutliveError(f"{options.sex} has more than two codes: {listing(map(label, sexes.levels))}.")
+    male = find_levels([options.male_value], sexes.levels)[0]
+    if male < 0 and len(sexes.levels) == 2:
+        raise unknown(f"value of {options.sex}", options.male_value, map(label, sexes.levels))
+    return as_array(Factor(np.where(sexes.codes < 0, -1, sexes.codes == male), ("female", "male")))
+
+
+def population(
+    mortality: LifeTable, options: CompareOptions, data: pd.DataFrame, samples: Sequence[Sample]
+) -> Population:
+    """People of the age and sex that were typed or, where those are columns, the patients who were fitted."""
+    if samples[0].time_unit is None:
+        raise OutliveError(
+            "--population needs the unit of the times. Give --time-unit, such as days or years."
+        )
+    used = np.zeros(len(data), bool)
+    for sample in samples:
+        first = slice(None) if sample.subject is None else np.unique(sample.subject, return_index=True)[1]
+        used[sample.positions[first]] = True
+    patients, age, sex = DataTable(data).keep(used), str(options.age), options.sex
+    people: dict[str, Any] = {"age": number(age), "sex": sex}
+    if patients.has(age) or np.isnan(people["age"]):
+        people["age"] = patients.numbers(_complete(age, patients), age)
+    if sex is not None and (patients.has(sex) or options.male_value or sex.casefold() not in SEX_WORDS):
+        codes = _complete(sex, patients)
+        people["sex"] = as_array(codes) if options.male_value is None else _sex_words(codes, options)
+    if any(map(np.ndim, people.values())):
+        people |= {"age": np.broadcast_to(people["age"], len(patients)), "weights": _sizes(options, patients)}
+    return Population(mortality, female=options.female, ratio=options.smr or 1.0, **people)
+
+
+def _complete(name: str, patients: DataTable) -> Column:
+    values = patients.column(name)
+    fix = "Fill it in, leave those rows out with --where, or give one value for everyone."
+    patients.refuse(is_missing(values), f"The population's {name} is missing", fix)
+    return values
+
+
+def _sizes(options: CompareOptions, patients: DataTable) -> Floats:
+    sizes = np.ones(len(patients))
+    for name in filter(None, (options.counts, options.weights)):
+        sizes *= patients.numbers(patients.column(name), name)
+    return sizes

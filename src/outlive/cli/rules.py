@@ -4,10 +4,10 @@ from dataclasses import fields
 from math import inf
 
 from outlive.arguments import yearly_rate
+from outlive.checks.check import MOST_RESAMPLES
 from outlive.cli.options import CompareOptions
 from outlive.cli.wording import flag
 from outlive.errors import OutliveError, listing
-from outlive.selection.adequacy.check import MOST_RESAMPLES
 
 _CONFLICTS = {
     "formula": "time start end event event_value censored entry covariates factors",

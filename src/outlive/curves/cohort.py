@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.curves.mixtures import Mixture
-from outlive.curves.paths import Hazards, merged
+from outlive.curves.hazards import Hazards, Mixture, merged
 from outlive.data.life_table import LifeTable
 from outlive.data.units import unit_name, years_per
 from outlive.errors import OutliveError

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.curves.adjusted import Capped, Spliced
-from outlive.curves.floored import MaxHazard
-from outlive.curves.paths import Hazards, ZeroHazard
+from outlive.curves.adjusted import Capped, MaxHazard, Spliced
+from outlive.curves.hazards import Hazards, ZeroHazard
 
 _VISIBLE = 5e-4
 """A change in survival that is smaller than this would not show in a table."""

@@ -1,9 +1,10 @@
 """A survival curve with its uncertainty: every prediction and adjustment, on arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import log, log1p
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,19 +14,17 @@ from outlive.curves import quantities
 from outlive.curves.adjusted import Added, Rebased, Scaled, Spliced, Waned
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.constraints import Constraints, Excess, WithDraws
-from outlive.curves.draws import Draws
-from outlive.curves.normals import even_normals
-from outlive.curves.paths import Hazards, ZeroHazard, taken
-from outlive.curves.quantities import Area, Quantity
-from outlive.curves.sources import DrawSource, shift_between
-from outlive.curves.steps import Steps
+from outlive.curves.draws import Draws, DrawSource, even_normals, shift_between
+from outlive.curves.hazards import Hazards, ZeroHazard, taken
+from outlive.curves.kaplan_meier import Steps
+from outlive.curves.quantities import Area, Quantity, band
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.estimation.step_estimate import Band
-from outlive.estimation.turnbull import empirical
-from outlive.estimation.wald import critical_value
-from outlive.estimation.windows import well_observed_from, within
+from outlive.estimation.intervals import critical_value
+from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.estimation.nonparametric.turnbull import empirical
+from outlive.estimation.nonparametric.windows import well_observed_from, within
 from outlive.seeds import derive_seed
 
 
@@ -340,3 +339,42 @@ class CurveDraws:
             sources=sources,
             parent_fits=(),
         )
+
+
+Combine: TypeAlias = Callable[[Quantity, Hazards, Hazards, Floats], Floats]
+
+
+def less(quantity: Quantity, first: Hazards, second: Hazards, points: Floats) -> Floats:
+    """The difference. Infinity less infinity is NaN."""
+    return quantity(first, points) - quantity(second, points)
+
+
+def over(quantity: Quantity, first: Hazards, second: Hazards, times: Floats) -> Floats:
+    """The ratio. Where it is 0 / 0 or ∞ / ∞ at time 0 or infinity, it is the value at which it settles."""
+    ratios = quantity(first, times) / quantity(second, times)
+    for row in np.flatnonzero(np.isnan(ratios).any(axis=1) & ((times == 0) | np.isinf(times))):
+        probes = first.scale * np.array([1e20, 1e30]) ** (1 if times[row] else -1)
+        near, far = quantity(first, probes) / quantity(second, probes)
+        settled = np.where(np.abs(far / near - 1) < 1e-7, far, np.nan)
+        ratios[row] = np.where(np.isnan(ratios[row]), settled, ratios[row])
+    return ratios
+
+
+def contrast(
+    first: CurveDraws,
+    second: CurveDraws,
+    quantity: Quantity,
+    points: ArrayLike,
+    level: float | None = 0.95,
+    combine: Combine = less,
+) -> Band:
+    """The first curve's quantity less the second's, or over it."""
+    (joint, second), at = first.joined(second), as_vector(points)
+
+    def drawn(rows: slice) -> Floats:
+        return combine(quantity, first.draws, second.draws, at[rows])
+
+    needed = (level is not None or joint.posterior) and joint.has_draws
+    with np.errstate(all="ignore"):
+        estimate = combine(quantity, first.estimate, second.estimate, at)
+        return band(estimate, drawn if needed else None, first.count, level, joint.posterior)

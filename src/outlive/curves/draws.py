@@ -1,21 +1,68 @@
-"""Draws of a fit's coefficients, each of which is a valid survival curve."""
+"""Draws of a fit's coefficients, each a valid curve, and how the draws of two curves are paired."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count as counting
+from itertools import islice
+from math import isclose, isqrt
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
+from outlive.arguments import whole_number
 from outlive.arrays import Bools, Floats, Ints
-from outlive.curves.normals import DRAWS, check_simulation, even_normals
-from outlive.curves.paths import chunks
-from outlive.data.design import Design
+from outlive.curves.hazards import chunks
 from outlive.data.sample import Sample
+from outlive.errors import OutliveError
+from outlive.estimation.bayes.likelihood_draws import POOL, likelihood_draws
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.likelihood_draws import POOL, likelihood_draws
 from outlive.estimation.model import CovariateRows, SampleModel
+from outlive.formula.design import Design
 from outlive.seeds import derive_seed
+
+DRAWS = 1000
+MOST_DRAWS = 100_000
+
+
+def check_simulation(count: int, seed: int | None, name: str = "draws") -> None:
+    """Refuse a number of draws, or a seed, that cannot be used."""
+    whole_number(count, name, 2, MOST_DRAWS)
+    if not (seed is None or isinstance(seed, Integral)):
+        raise OutliveError(f"seed must be a whole number, not {seed!r}.")
+
+
+def even_normals(count: int, size: int, random: np.random.Generator) -> Floats:
+    """`count` rows of `size` standard normals with mean 0 and covariance I, from scrambled Hammersley points.
+
+    The rows are shuffled: two evenly spread sets that were paired in order would not be independent.
+
+    >>> np.cov(even_normals(500, 2, np.random.default_rng(1)).T, bias=True).round(9) + 0
+    array([[1., 0.],
+           [0., 1.]])
+    """
+    scores = ndtri((np.arange(count) + 0.5) / count)
+    normals = np.repeat(scores[:, None], size, axis=1)
+    primes = (n for n in counting(2) if all(n % d for d in range(2, isqrt(n) + 1)))
+    for column, base in enumerate(islice(primes, max(size - 1, 0)), 1):
+        normals[_radical_inverse(count, base, random).argsort(), column] = scores
+    if count > 4 * size:
+        variances, axes = np.linalg.eigh(normals.T @ normals / count)
+        normals = normals @ (axes / np.sqrt(variances)) @ axes.T
+    return random.permutation(normals)
+
+
+def _radical_inverse(count: int, base: int, random: np.random.Generator) -> Floats:
+    """The digits of 0, 1, 2, ... mirrored about the point, each permuted according to those before it."""
+    index, points, place = np.arange(count), np.zeros(count), 1
+    while place < count:
+        shuffles = random.permuted(np.tile(np.arange(base), (place, 1)), axis=1)
+        points += shuffles[index % place, index // place % base] / (place * base)
+        place *= base
+    return points
+
 
 _MOST_TRIES = 30_000
 _MOST_ROWS = 64
@@ -205,3 +252,45 @@ class Draws:
         if self.redrawn:
             return (f"{100 * self.redrawn:.2g}% of the {name} draws were no valid curve, and were redrawn.",)
         return ()
+
+
+class DrawSource(NamedTuple):
+    """A fit whose draws have been moved round by `shift` places. `signature` sums up its model and the profile."""
+
+    draws: Draws
+    signature: int
+    shift: int = 0
+
+    def shares_draws_with(self, other: "DrawSource") -> bool:
+        """Whether two fits to identical records are for different patients, yet share their draws.
+
+        Other profiles of the very same rows are taken for one fit made twice, and stay correlated.
+        """
+        if self.shift != other.shift or self.draws.stream != other.draws.stream:
+            return False
+        mine, theirs = self.draws.estimate, other.draws.estimate
+        same_rows = np.array_equal(mine.model.sample.positions, theirs.model.sample.positions)
+        return self.signature == other.signature or not (
+            same_rows and isclose(mine.loglik, theirs.loglik, rel_tol=1e-9)
+        )
+
+    def shifted(self, places: int) -> "DrawSource":
+        """Moved further round."""
+        return self._replace(shift=self.shift + places)
+
+
+def shift_between(first: Collection[DrawSource], second: Collection[DrawSource]) -> int:
+    """How far to move the second curve's draws, so that one fit's stay paired and separate fits' do not.
+
+    Draws are in random order, so a move of one place is enough to make them independent.
+    """
+    pairs = [(one, other) for one in first for other in second]
+    for one, other in pairs:
+        if one.draws.origin == other.draws.origin:
+            if one.draws.stream != other.draws.stream:
+                raise OutliveError("Curves from one fit must share their draws. Give both the same seed=.")
+            return one.shift - other.shift
+    shift = 0
+    while any(one.shares_draws_with(other.shifted(shift)) for one, other in pairs):
+        shift += 1
+    return shift

@@ -10,11 +10,9 @@ from outlive.arrays import Floats, Ints
 from outlive.curves.adjusted import Added
 from outlive.curves.cohort import Cohort, LifeTableHazards, needed_unit
 from outlive.curves.curve import CurveDraws
-from outlive.curves.draws import Draws, covariate_rows
+from outlive.curves.draws import Draws, DrawSource, covariate_rows
+from outlive.curves.hazards import Hazards, Mixture, chunks, merged
 from outlive.curves.limiting import limiting
-from outlive.curves.mixtures import Mixture
-from outlive.curves.paths import Hazards, chunks, merged
-from outlive.curves.sources import DrawSource
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.data.units import years_per

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.estimation.limits import NO_HAZARD
+from outlive.autodiff.jet import Values
+from outlive.estimation.mle.limits import NO_HAZARD
 from outlive.families.cure import Cure
 from outlive.families.distribution import Distribution
 from outlive.families.genf import GENF
 from outlive.families.gengamma import GENGAMMA
-from outlive.families.jet import Values
 
 VANISHED = -20.0
 """A logarithm or log odds below this was on its way to minus infinity."""

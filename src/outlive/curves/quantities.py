@@ -7,11 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.curves.area import area
-from outlive.curves.paths import Hazards, chunks, in_blocks
-from outlive.curves.quadrature import interpolated
-from outlive.estimation.step_estimate import Band
-from outlive.estimation.wald import tail_share
+from outlive.curves.area import area, interpolated
+from outlive.curves.hazards import Hazards, chunks, in_blocks
+from outlive.estimation.intervals import tail_share
+from outlive.estimation.nonparametric.step_estimate import Band
 
 Quantity: TypeAlias = Callable[[Hazards, Floats], Floats]
 

@@ -1,1 +1,1 @@
-"""Files, formulas and life tables in; one validated sample out."""
+"""One validated sample; profiles; life tables."""

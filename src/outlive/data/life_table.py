@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.arrays import Floats, Ints
+from outlive.arrays import Floats, Ints, Rows
 from outlive.errors import OutliveError, listing
 
 SEX_WORDS = {
@@ -110,3 +110,31 @@ class LifeTable:
     def __repr__(self) -> str:
         sexes = "both sexes together" if self.sexes == ("both",) else listing(self.sexes)
         return f"LifeTable({self.name}: ages {self.ages[0]:g} to {self.last_age:g}, {sexes})"
+
+
+@dataclass(frozen=True, eq=False)
+class Mortality:
+    """Each row's `age` in years at time 0, and its `sex` as the table codes it.
+
+    Times are in the sample's unit, whose length is `years`, with a row along the last axis.
+    """
+
+    table: LifeTable
+    age: Floats
+    sex: Ints
+    years: float
+
+    def hazard(self, times: Floats) -> Floats:
+        """The expected hazard of each row at a time of its own."""
+        return self.table.extended.hazard(self.age + self.years * times, self.sex) * self.years
+
+    def cumhaz(self, times: Floats) -> Floats:
+        """That hazard, accumulated from time 0."""
+        with np.errstate(all="ignore"):
+            start = self.table.extended.cumhaz(self.age, self.sex)
+            accrued = self.table.extended.cumhaz(self.age + self.years * times, self.sex) - start
+        return np.where(times < np.inf, accrued, np.inf)
+
+    def take(self, rows: Rows) -> "Mortality":
+        """That of some rows."""
+        return replace(self, age=self.age[rows], sex=self.sex[rows])

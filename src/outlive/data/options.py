@@ -29,6 +29,8 @@ class DataOptions(TypedDict, total=False):
 
 
 COLUMN_OPTIONS = ("counts", "weights", "cluster", "id", "truncation", "background", "age", "sex")
+
+
 _FORMS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(COLUMN_OPTIONS, (str, "the name of a column")),
     "background": ((str, LifeTable), "the name of a column of expected hazards, or a life table"),

@@ -12,19 +12,28 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Ints
-from outlive.data import limits
-from outlive.data.formula import expand, parse_formula
-from outlive.data.labels import combine, name_rows
 from outlive.data.options import DataOptions, check_options
 from outlive.data.privacy import WITHHELD, is_design_column, labelled_columns, without_values
 from outlive.data.records import Records, Rules
 from outlive.data.roles import endpoint_columns, subject_column
 from outlive.data.rows import parse_where
 from outlive.data.sample import Sample
-from outlive.data.slips import find_level
-from outlive.data.table import DataTable
-from outlive.data.values import Factor, as_array, as_factor, collation, is_kind, label, normalise_label
 from outlive.errors import OutliveError, listing
+from outlive.formula import limits
+from outlive.formula.evaluate import find_level
+from outlive.formula.table import DataTable
+from outlive.formula.terms import expand, parse_formula
+from outlive.formula.values import (
+    Factor,
+    as_array,
+    as_factor,
+    collation,
+    combine,
+    is_kind,
+    label,
+    name_rows,
+    normalise_label,
+)
 
 _FEW_CODES = 10
 

@@ -1,17 +1,12 @@
 """Keeping patients' identifiers and free text out of what reports, workbooks and saved models quote."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
-import pandas as pd
-
-from outlive.data.expression import Node, operation, quote
+from outlive.formula.parse import Node, operation, quote
 
 WITHHELD = "<withheld>"
 
-_KEY = "file_notes"
 _LEVEL_FUNCTIONS = ("(", "factor", "as.factor", "relevel")
 _ORDERINGS = ("<", "<=", ">", ">=")
 # These say which part of a study a row belongs to, in CDISC's names and in plain ones.
@@ -20,28 +15,6 @@ _DESIGN_COLUMN = re.compile(
     r"|treatment|group|endpoint|trial|study(id)?|cohort|population|line|stage|sex",
     re.IGNORECASE,
 )
-
-
-class ColumnNote(NamedTuple):
-    """A note on how a column was read, in two wordings: without any of its labels, and quoting some."""
-
-    column: str
-    plain: str
-    quoting: str
-
-
-def record_notes(frame: pd.DataFrame, general: Sequence[str], by_column: Sequence[ColumnNote]) -> None:
-    """Attach a file's notes: in full for whoever holds the rows, and by column for a model to choose from."""
-    if general or by_column:
-        frame.attrs["notes"] = "\n".join([*general, *(note.quoting for note in by_column)])
-        frame.attrs[_KEY] = json.dumps([general, by_column])
-
-
-def recorded_notes(data: object) -> tuple[list[str], list[ColumnNote]]:
-    """The notes on the file that a frame was read from: those that quote no cell, and those on one column."""
-    record = data.attrs.get(_KEY) if isinstance(data, pd.DataFrame) else None
-    general, by_column = json.loads(record) if record else ([], [])
-    return general, [ColumnNote(*note) for note in by_column]
 
 
 def labelled_columns(variables: Iterable[Node]) -> list[str]:
@@ -58,7 +31,7 @@ def is_design_column(name: str) -> bool:
 def without_values(condition: Node, is_public: Callable[[str], bool], identifiers: Sequence[str]) -> Node:
     """A filter without the values that it looks for, but for those in public columns and for limits.
 
-    >>> from outlive.data.expression import parse
+    >>> from outlive.formula.parse import parse
     >>> print(without_values(parse('age > 60 & name != "Jane" & arm == "A"'), is_design_column, []))
     age > 60 & name != <withheld> & arm == "A"
     """

@@ -7,15 +7,27 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats, Ints, Rows
-from outlive.data import limits
-from outlive.data.covariates import finite_numbers, read_offset
-from outlive.data.design import Design
-from outlive.data.evaluate import evaluate
-from outlive.data.expression import Node, column
-from outlive.data.labels import Labels, combine, label_rows, name_rows
-from outlive.data.table import DataTable, examples
-from outlive.data.values import Column, Factor, as_array, as_factor, find_levels, is_kind, is_missing, label
 from outlive.errors import OutliveError, listing, unknown
+from outlive.formula import limits
+from outlive.formula.covariates import finite_numbers, read_offset
+from outlive.formula.design import Design
+from outlive.formula.evaluate import evaluate
+from outlive.formula.parse import Node, column
+from outlive.formula.table import DataTable, examples
+from outlive.formula.values import (
+    Column,
+    Factor,
+    Labels,
+    as_array,
+    as_factor,
+    combine,
+    find_levels,
+    is_kind,
+    is_missing,
+    label,
+    label_rows,
+    name_rows,
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,24 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.data.adam import check_endpoints, check_subjects
-from outlive.data.background import read_background
-from outlive.data.covariates import Covariates, check_rank, constant_factors, read_covariates
-from outlive.data.design import Design
-from outlive.data.evaluate import evaluate
-from outlive.data.expression import Node, column
-from outlive.data.formula import expand, parse_formula, parse_right_side
-from outlive.data.labels import combine
+from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
 from outlive.data.privacy import labelled_columns
 from outlive.data.response import read_outcome, read_units
+from outlive.data.roles import check_endpoints, check_subjects
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
-from outlive.data.sample import Sample
-from outlive.data.slips import check_labels
-from outlive.data.table import DataTable
-from outlive.data.terms import RightSide
-from outlive.data.values import as_factor, normalise_label
+from outlive.data.sample import Background, Outcome, Sample
+from outlive.data.units import years_per
 from outlive.errors import OutliveError, listing
+from outlive.formula.covariates import Covariates, check_rank, constant_factors, read_covariates
+from outlive.formula.design import Design
+from outlive.formula.evaluate import check_labels, evaluate
+from outlive.formula.parse import Node, column
+from outlive.formula.table import DataTable
+from outlive.formula.terms import RightSide, expand, parse_formula, parse_right_side
+from outlive.formula.values import as_array, as_factor, combine, normalise_label
 
 
 class Rules(NamedTuple):
@@ -214,3 +212,31 @@ class Records:
 def _recode(codes: Ints | None, rows: Ints | None) -> Ints | None:
     """The codes of some rows, numbered from 0 again."""
     return codes if codes is None or rows is None else np.unique(codes[rows], return_inverse=True)[1]
+
+
+_OLDEST = 130
+
+
+def read_background(
+    outcome: Outcome, table: DataTable, options: DataOptions, unit: str | None, scale: float
+) -> Background | None:
+    """The background in the outcome's `unit`, which the data's times reached when multiplied by `scale`."""
+    source = options.get("background")
+    if not isinstance(source, LifeTable):
+        return None if source is None else Background(amounts(source, "background", table) / scale)
+    age_column, sex_column = options.get("age"), options.get("sex")
+    if age_column is None or (sex_column is None and len(source.sexes) > 1):
+        raise OutliveError(
+            "A life table needs age= and sex=: the columns of age in years at time 0, and of sex."
+        )
+    if unit is None:
+        raise OutliveError(
+            'A life table needs the unit of the times. Pass time_unit, such as "days" or "years".'
+        )
+    age = amounts(age_column, "age", table)
+    table.refuse(age > _OLDEST, f"The age {age_column} is over {_OLDEST}", "Give it in years.")
+    sex = np.zeros(len(age), np.intp)
+    if sex_column is not None:
+        sex = source.sex_codes(as_array(evaluate(column(sex_column), table)))
+    source.check_age((age + years_per(unit) * np.where(outcome.failed, outcome.upper, outcome.lower)).max())
+    return Background.of(Mortality(source, age, sex, years_per(unit)), outcome)

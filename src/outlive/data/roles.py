@@ -1,11 +1,20 @@
-"""What the columns that split a trial stand for: its arms, or endpoints of the same patients."""
+"""What a trial's columns stand for: arms, endpoints of the same patients, and CDISC ADaM's conventions."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
-from outlive.arrays import Ints
-from outlive.data.labels import combine
-from outlive.data.values import Factor, as_factor, normalise_label
+import numpy as np
+import pandas as pd
+
+from outlive.arrays import Bools, Floats, Ints
+from outlive.data.units import unit_name
+from outlive.errors import OutliveError, listing
+from outlive.formula.evaluate import evaluate
+from outlive.formula.parse import Node
+from outlive.formula.table import DataTable
+from outlive.formula.terms import Response
+from outlive.formula.values import Column, Factor, as_factor, combine, label, normalise_label
 
 _ARM = re.compile(r"(.*[\W_])?(arm|trt\w*|treat\w*|tx|rx|drug|therapy|regimen|molecule)([\W_].*)?")
 _CONTROL = re.compile(
@@ -57,3 +66,98 @@ def endpoint_columns(factors: Mapping[str, Factor], subjects: Ints | None, certa
 def subject_column(names: Iterable[str]) -> str | None:
     """The first column that is named like a patient's identifier."""
     return next((name for name in names if _SUBJECT.fullmatch(normalise_label(name))), None)
+
+
+# The columns that tell one analysis of a subject from another.
+_QUALIFIER = re.compile(
+    r"PARAM(CD|N)?|PARCAT\d|PARQUAL|ANL\d\dFL|DTYPE|\w*EVAL(ID)?|AVISITN?|APERIODC?", re.I
+)
+
+
+def check_endpoints(
+    table: DataTable, groups: Ints | None, response: Response, variables: Sequence[Node]
+) -> Ints:
+    """Refuse a group of several endpoints or units. Gives the groups, split by any qualifier in the formula."""
+    qualifiers = [node for node in variables if node.columns and all(map(_QUALIFIER.fullmatch, node.columns))]
+    groups = np.zeros(len(table), np.intp) if groups is None else groups
+    used = {name.strip().upper() for part in response.parts for name in part.columns}
+    if "AVAL" in used and table.has("AVALU"):
+        _refuse_mixture(_units(table), groups, "AVALU", "units")
+    if qualifiers:
+        keys = [as_factor(groups), *(_with_blanks(evaluate(node, table)) for node in qualifiers)]
+        groups = combine(keys, len(table))[0]
+    endpoint = "PARAM" if "AVAL" in used and not table.has("PARAMCD") else "PARAMCD"
+    if table.has(endpoint) and endpoint not in used:
+        _refuse_mixture(as_factor(table.column(endpoint)), groups, endpoint, "endpoints")
+    return groups
+
+
+def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:
+    """Refuse a subject who has several rows in one group, unless each starts after the one before has ended."""
+    subjects = as_factor(table.identifiers("USUBJID"))
+    known = np.flatnonzero(subjects.codes >= 0)
+    order = known[np.lexsort((exit_times[known], subjects.codes[known], groups[known]))]
+    first, second = order[:-1], order[1:]
+    twice = (subjects.codes[first] == subjects.codes[second]) & (groups[first] == groups[second])
+    if entry is not None:
+        twice &= entry[second] < exit_times[first]
+    if not twice.any():
+        return
+    names = [name for name in table.names if _differs(table, name, first[twice], second[twice])]
+    names.sort(key=lambda name: not _QUALIFIER.fullmatch(name))
+    marked: Bools = np.isin(np.arange(len(table)), [first[twice], second[twice]])
+    differences = f"They differ in {listing(names)}" if names else "They are the same in every column"
+    fix = "Keep one row for each subject with where=" if names else "Remove the copies"
+    raise OutliveError(
+        f"A subject (USUBJID) is repeated in {table.locate(marked)}. {differences}, and must not be pooled. "
+        f"{fix}. If they are separate events, such as one for each eye, pass cluster='USUBJID'."
+    )
+
+
+def recorded_unit(times: Sequence[Node], table: DataTable, stated: str | None) -> str | None:
+    """The unit that AVALU gives to a time of AVAL, or else the `stated` one. They must agree."""
+    if not (any(normalise_label(node.column) == "aval" for node in times) and table.has("AVALU")):
+        return stated
+    units = list(map(label, _units(table).observed().levels))
+    if stated is not None and set(units) - {stated}:
+        raise OutliveError(
+            f"AVALU says that AVAL is in {listing(units)}, but time_unit is {stated!r}. Leave out time_unit, and "
+            f"for results in {stated} pass output_unit={stated!r}. If AVALU is wrong, correct it."
+        )
+    with suppress(OutliveError):  # A unit such as cycles has no length.
+        return unit_name(units[0]) if len(units) == 1 else stated
+    return None
+
+
+def _units(table: DataTable) -> Factor:
+    factor = as_factor(table.column("AVALU"))
+    names = list(map(normalise_label, factor.levels))
+    for position, name in enumerate(names):
+        with suppress(OutliveError):
+            names[position] = unit_name(name)
+    return factor.relabel(names)
+
+
+def _differs(table: DataTable, name: str, first: Ints, second: Ints) -> bool:
+    with suppress(OutliveError):  # A column of lists, or one of two that share a name.
+        codes = as_factor(table.column(name)).codes
+        return bool((codes[first] != codes[second]).any())
+    return False
+
+
+def _with_blanks(values: Column) -> Factor:
+    """A column in which blank is a value, as it is in ADaM's flags."""
+    factor = as_factor(values)
+    return Factor(factor.codes.astype(np.intp) % (len(factor.levels) + 1), (*factor.levels, "blank"))
+
+
+def _refuse_mixture(factor: Factor, groups: Ints, name: str, what: str) -> None:
+    factor = factor.observed()
+    known = factor.codes >= 0
+    pairs = pd.unique(groups[known] * len(factor.levels) + factor.codes[known])
+    if len(pairs) > len(pd.unique(groups[known])):
+        values = [label(level) for level in factor.levels]
+        raise OutliveError(
+            f"{name} has several {what} ({listing(values)}), which must not be pooled. "
+            f"Pick one with where={f'{name}={values[0]}'!r}, or fit each with by={name!r}."
+        )

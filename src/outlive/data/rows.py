@@ -7,14 +7,13 @@ from functools import reduce
 import numpy as np
 
 from outlive.arrays import Bools, Floats
-from outlive.data.dates import looks_like_dates
-from outlive.data.evaluate import check_functions, evaluate, numbers, truth
-from outlive.data.expression import Node, column, literal, operation, parse
 from outlive.data.privacy import WITHHELD
-from outlive.data.slips import check_labels
-from outlive.data.table import DataTable
-from outlive.data.values import Factor, is_missing, logical
 from outlive.errors import OutliveError, listing
+from outlive.formula.dates import looks_like_dates
+from outlive.formula.evaluate import check_functions, check_labels, evaluate, numbers, truth
+from outlive.formula.parse import Node, column, literal, operation, parse
+from outlive.formula.table import DataTable
+from outlive.formula.values import Factor, is_missing, logical
 
 _PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
 _LISTED_TEST = re.compile(r"""([^=!<>]+?)\s*[=!<>]=?\s*("[^"]*"|[^"'`|()=<>]+)""")

@@ -5,9 +5,9 @@ import pandas as pd
 
 from outlive.arrays import Floats
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.intervals import critical_value, tail_share
 from outlive.estimation.model import SampleModel
-from outlive.estimation.wald import critical_value, tail_share
-from outlive.families.parameter import Effect, Link
+from outlive.families.family import Effect, Link
 
 _COLUMNS = ("estimate", "se", "lower", "upper", "ratio", "ratio_lower", "ratio_upper")
 

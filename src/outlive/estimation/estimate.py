@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from outlive.arrays import Floats
+from outlive.estimation.fitted import Posterior
 from outlive.estimation.model import SampleModel
-from outlive.estimation.posterior import Posterior
 from outlive.families.weibull import WeibullPH
 from outlive.seeds import derive_seed
 
@@ -61,7 +61,7 @@ class Estimate:
     @cached_property
     def sampled(self) -> Floats | None:
         """Draws from the posterior or the likelihood, a row each. None where normal ones serve, or none do."""
-        from outlive.estimation.likelihood_draws import is_nearly_normal, likelihood_draws
+        from outlive.estimation.bayes.likelihood_draws import is_nearly_normal, likelihood_draws
 
         if self.posterior is not None:
             return self.posterior.draws

@@ -9,14 +9,13 @@ from typing import Protocol
 import numpy as np
 
 from outlive.arrays import Floats, Rows
-from outlive.data.design import Design
+from outlive.autodiff.jet import Values
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.families.cure import Cure
 from outlive.families.distribution import Distribution
-from outlive.families.family import Blocks, Family
-from outlive.families.jet import Values
-from outlive.families.parameter import Link, Parameter
+from outlive.families.family import Blocks, Family, Link, Parameter
+from outlive.formula.design import Design
 
 
 class CovariateRows(Protocol):
@@ -197,3 +196,11 @@ class SampleModel:
                 value = value if design.offset is None else value + design.offset
             values.append(value)
         return Distribution(self.family, values)
+
+
+def on_sample(model: SampleModel, sample: Sample) -> SampleModel:
+    """The same model for other records with the same columns."""
+    given = [sample.ancillary.get(name) for name in model.family.parameter_names]
+    given[model.family.location] = sample.design
+    designs = tuple(None if old is None else new for old, new in zip(model.designs, given, strict=True))
+    return replace(model, sample=sample, designs=designs)

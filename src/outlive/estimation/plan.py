@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.bayes.settings import Sampling
+from outlive.estimation.bayes.fit import Sampling
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.maximum_likelihood import maximum_likelihood
+from outlive.estimation.mle.fit import maximum_likelihood
+from outlive.estimation.mle.search import Search
 from outlive.estimation.model import SampleModel
-from outlive.estimation.search import Search
 from outlive.families.family import Family
 
 BIC_N = ("subjects", "events")

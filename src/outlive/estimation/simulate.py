@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.data.mortality import Mortality
-from outlive.families.distribution import Distribution
-from outlive.families.inverse import time_of
+from outlive.data.life_table import Mortality
+from outlive.families.distribution import Distribution, time_of
 
 _GUESSES = np.geomspace(1e-7, 1e3, 400)
 

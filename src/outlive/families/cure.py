@@ -8,23 +8,25 @@ from scipy.linalg import block_diag
 from scipy.special import logit
 
 from outlive.arrays import Floats
+from outlive.autodiff.functions import expm1, log, logaddexp, softplus
+from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.families.family import (
     Blocks,
     Boundary,
+    Effect,
     Family,
     Limit,
     LinearPredictor,
+    Link,
     Nested,
+    Parameter,
     Reparameterisation,
     Start,
     Times,
 )
-from outlive.families.functions import expm1, log, logaddexp, softplus
-from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import TimeSummary
-from outlive.families.parameter import Effect, Link, Parameter
+from outlive.families.time_summary import TimeSummary
 
 NO_CURE = "the cure fraction tends to 0"
 

@@ -8,12 +8,11 @@ from itertools import islice, product
 import numpy as np
 
 from outlive.arrays import Floats
+from outlive.autodiff.jet import Jet, Values, by_differences
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
-from outlive.families.family import Family, Start, Times
-from outlive.families.jet import Jet, Values, by_differences
-from outlive.families.landmarks import TimeSummary
-from outlive.families.parameter import Link, Parameter
+from outlive.families.family import Family, Link, Parameter, Start, Times
+from outlive.families.time_summary import TimeSummary
 
 _STEP, _TIME_STEP = 5e-4, 2e-3
 """For second differences in the parameters, and fourth-order ones in log time: truncation meets rounding."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
+from outlive.autodiff.jet import Jet
 from outlive.data.sample import Outcome
-from outlive.families.family import Start, Times
-from outlive.families.jet import Jet
-from outlive.families.landmarks import TimeSummary
-from outlive.families.laws.simple import EXTREME
-from outlive.families.parameter import HAZARD_RATIO, Parameter
-from outlive.families.transformed import Transformed
+from outlive.families.error_distributions import EXTREME
+from outlive.families.family import HAZARD_RATIO, Parameter, Start, Times
+from outlive.families.location_scale import Transformed
+from outlive.families.time_summary import TimeSummary
 
 
 class Exponential(Transformed):

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from math import log
 
+from outlive.autodiff.functions import exp
+from outlive.autodiff.jet import Jet
+from outlive.families.error_distributions import LOG_GAMMA
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Limit, Nested, Start, Times
-from outlive.families.functions import exp
-from outlive.families.jet import Jet
-from outlive.families.landmarks import TimeSummary
-from outlive.families.laws.log_gamma import LOG_GAMMA
-from outlive.families.parameter import Effect, Parameter
-from outlive.families.transformed import SHARP, Transformed
+from outlive.families.family import Effect, Limit, Nested, Parameter, Start, Times
+from outlive.families.location_scale import SHARP, Transformed
+from outlive.families.time_summary import TimeSummary
 
 
 class GammaFamily(Transformed):

@@ -6,14 +6,13 @@ from math import hypot, log
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.families.family import Blocks, Nested, Start, shifted
+from outlive.autodiff.jet import Values
+from outlive.families.error_distributions import LOG_GAMMA
+from outlive.families.family import TIME_RATIO, Blocks, Link, Nested, Parameter, Start, shifted
 from outlive.families.gamma import GAMMA
-from outlive.families.jet import Values
-from outlive.families.landmarks import TimeSummary
-from outlive.families.laws.log_gamma import LOG_GAMMA
 from outlive.families.location_scale import LocationScale
 from outlive.families.lognormal import LOGNORMAL
-from outlive.families.parameter import TIME_RATIO, Link, Parameter
+from outlive.families.time_summary import TimeSummary
 from outlive.families.weibull import WEIBULL
 
 _Q_GRID = (1.0, 2.5, 6.0, 20.0)

@@ -5,15 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from outlive.arrays import Floats
+from outlive.autodiff.functions import log_exprel
+from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
+from outlive.families.error_distributions import EXTREME
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Family, Limit, LinearPredictor, Nested, Start, Times
-from outlive.families.functions import log_exprel
-from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import TimeSummary
-from outlive.families.laws.simple import EXTREME
-from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
-from outlive.families.transformed import SHARP
+from outlive.families.family import (
+    HAZARD_RATIO,
+    Family,
+    Limit,
+    LinearPredictor,
+    Link,
+    Nested,
+    Parameter,
+    Start,
+    Times,
+)
+from outlive.families.location_scale import SHARP
+from outlive.families.time_summary import TimeSummary
 
 _BUNCHED = 0.1
 """Below this spread in log time, the events lie far from 0 in relation to their range."""

@@ -1,16 +1,63 @@
-"""Accelerated failure time families: log T = μ + σw."""
+"""Families of the form S(t) = G(w), and among them the accelerated failure time ones, log T = μ + σw."""
 
-from collections.abc import Collection, Iterable, Sequence
-from math import log
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from outlive.families.family import Blocks, Limit, Reparameterisation, Start, Times
-from outlive.families.functions import exp
-from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import TimeSummary
-from outlive.families.line import LinearForm
-from outlive.families.transformed import SHARP, Transformed
+from outlive.autodiff.functions import exp, log
+from outlive.autodiff.jet import Jet, Values
+from outlive.data.sample import Outcome
+from outlive.families.error_distributions import ErrorDistribution
+from outlive.families.family import (
+    Blocks,
+    Family,
+    Limit,
+    LinearPredictor,
+    Parameter,
+    Reparameterisation,
+    Start,
+    Times,
+    shifted,
+)
+from outlive.families.time_summary import TimeSummary
+
+SHARP = Limit("the spread tends to 0, so that all the events happen at one time")
+
+
+class Transformed(Family):
+    """log f(t) = log g(w) + log(dw / d log t) - log t."""
+
+    error: ErrorDistribution
+
+    @abstractmethod
+    def position(self, time: Times, *predictors: Jet) -> Jet:
+        """w."""
+
+    @abstractmethod
+    def log_slope(self, *predictors: Jet) -> Jet:
+        """log(dw / d log t)."""
+
+    def shapes(self, *predictors: Jet) -> Sequence[Jet]:
+        """The error's shapes."""
+        return ()
+
+    def log_density(self, time: Times, *predictors: Jet) -> Jet:
+        density = self.error.log_density(self.position(time, *predictors), *self.shapes(*predictors))
+        return density + (self.log_slope(*predictors) - time.log)
+
+    def log_survival(self, time: Times, *predictors: Jet) -> Jet:
+        return self.error.log_survival(self.position(time, *predictors), *self.shapes(*predictors))
+
+    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
+        hazard = self.error.log_hazard(self.position(time, *predictors), *self.shapes(*predictors))
+        return hazard.value + (self.log_slope(*predictors).value - time.log)
+
+    def tail_index(self, *parameters: Values) -> Values:
+        jets = [Jet(parameter) for parameter in parameters]
+        rate = self.error.tail_rate(*(shape.value for shape in self.shapes(*jets)))
+        return rate * np.exp(self.log_slope(*jets).value)
 
 
 class LocationScale(Transformed):
@@ -50,7 +97,7 @@ class LocationScale(Transformed):
 
     def baselines(self, mu: float, sigma: float) -> Sequence[float]:
         """The first two parameters for a given μ and σ."""
-        return (-log(sigma), mu) if self.location else (mu, log(sigma))
+        return (-math.log(sigma), mu) if self.location else (mu, math.log(sigma))
 
     def starts(self, time_summary: TimeSummary) -> Iterable[Start]:
         shift, stretch = self.like_weibull
@@ -62,3 +109,63 @@ class LocationScale(Transformed):
         if self.log_slope(*jets).value > 20:
             return SHARP
         return self.error.limit(*(shape.value for shape in self.shapes(*jets)))
+
+
+class LinearForm(Transformed):
+    """w = level + slope × x, with x the log time standardised by the data.
+
+    For given shapes the log-likelihood is concave in these two, and the time unit has dropped out.
+    The level takes the place of the family's location, and the slope that of its spread.
+    """
+
+    name = label = "line"
+
+    def __init__(self, family: Transformed, time_summary: TimeSummary) -> None:
+        self.error, self.location = family.error, family.location
+        self.parameters: tuple[Parameter, ...] = family.parameters
+        self.origin, self.unit = time_summary.centre, time_summary.spread
+
+    def _ordered(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+        """From (level, slope) to the family's order, or back."""
+        return (slope, level, *shapes) if self.location else (level, slope, *shapes)
+
+    def as_reparameterisation(
+        self, to_line: Callable[..., Blocks], from_line: Callable[..., Blocks]
+    ) -> Reparameterisation:
+        """The reparameterisation of a family that maps to and from w = level + slope × log t."""
+
+        def inward(*blocks: Values) -> Blocks:
+            level, slope, *shapes = to_line(*blocks)
+            return self._ordered(shifted(level, slope * self.origin), slope * self.unit, *shapes)
+
+        def outward(*blocks: Values) -> Blocks:
+            level, slope, *shapes = self._ordered(*blocks)
+            return from_line(shifted(level, slope * (-self.origin / self.unit)), slope / self.unit, *shapes)
+
+        return Reparameterisation(self, inward, outward)
+
+    def predictors(self, time: Times) -> Sequence[LinearPredictor]:
+        position = LinearPredictor(0, self._ordered(None, (time.log - self.origin) / self.unit))
+        return [
+            position,
+            LinearPredictor(1 - self.location),
+            *map(LinearPredictor, range(2, len(self.parameters))),
+        ]
+
+    def position(self, time: Times, *predictors: Jet) -> Jet:
+        return predictors[0]
+
+    def log_slope(self, *predictors: Jet) -> Jet:
+        return log(predictors[1] * (1 / self.unit))
+
+    def shapes(self, *predictors: Jet) -> Sequence[Jet]:
+        return predictors[2:]
+
+    def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
+        return ()
+
+    def concave(self, outcome: Outcome) -> bool:
+        return len(self.parameters) == 2
+
+    def limit(self, *parameters: float) -> Limit | None:
+        return SHARP if parameters[1 - self.location] > 1e5 else self.error.limit(*parameters[2:])

@@ -1,8 +1,8 @@
 """The log-logistic distribution."""
 
-from outlive.families.laws.simple import LOGISTIC
+from outlive.families.error_distributions import LOGISTIC
+from outlive.families.family import TIME_RATIO, Parameter
 from outlive.families.location_scale import LocationScale
-from outlive.families.parameter import TIME_RATIO, Parameter
 
 
 class Loglogistic(LocationScale):

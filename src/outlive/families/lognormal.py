@@ -1,8 +1,8 @@
 """The lognormal distribution."""
 
-from outlive.families.laws.simple import NORMAL
+from outlive.families.error_distributions import NORMAL
+from outlive.families.family import TIME_RATIO, Link, Parameter
 from outlive.families.location_scale import LocationScale
-from outlive.families.parameter import TIME_RATIO, Link, Parameter
 
 
 class Lognormal(LocationScale):

@@ -5,15 +5,24 @@ from functools import partial
 
 import numpy as np
 
+from outlive.arguments import checked_count, checked_times
+from outlive.autodiff.functions import exp
+from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
-from outlive.families.cuts import checked_count, checked_times
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Blocks, Family, Nested, Start, Times, shifted
-from outlive.families.functions import exp
-from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import TimeSummary, event_quantiles
-from outlive.families.parameter import HAZARD_RATIO, Link, Parameter
+from outlive.families.family import (
+    HAZARD_RATIO,
+    Blocks,
+    Family,
+    Link,
+    Nested,
+    Parameter,
+    Start,
+    Times,
+    shifted,
+)
+from outlive.families.time_summary import TimeSummary, event_quantiles
 
 MOST_CUTS = 50
 

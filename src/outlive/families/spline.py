@@ -6,20 +6,28 @@ from itertools import pairwise
 
 import numpy as np
 
+from outlive.arguments import checked_count, checked_times
 from outlive.arrays import Floats
+from outlive.autodiff.functions import log
+from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
-from outlive.families.cuts import checked_count, checked_times
-from outlive.families.family import Blocks, Family, LinearPredictor, Nested, Start, Times
-from outlive.families.functions import log
-from outlive.families.jet import Jet, Values
-from outlive.families.landmarks import TimeSummary, event_quantiles
-from outlive.families.location_scale import LocationScale
+from outlive.families.family import (
+    HAZARD_RATIO,
+    ODDS_RATIO,
+    Blocks,
+    Family,
+    LinearPredictor,
+    Link,
+    Nested,
+    Parameter,
+    Start,
+    Times,
+)
+from outlive.families.location_scale import LocationScale, Transformed
 from outlive.families.loglogistic import LOGLOGISTIC
 from outlive.families.lognormal import LOGNORMAL
-from outlive.families.parameter import HAZARD_RATIO, ODDS_RATIO, Link, Parameter
-from outlive.families.spline_basis import flattest, orthonormal, spline_basis
-from outlive.families.transformed import Transformed
+from outlive.families.time_summary import TimeSummary, event_quantiles
 from outlive.families.weibull import WEIBULL
 
 SCALES = {"hazard": (WEIBULL, HAZARD_RATIO), "odds": (LOGLOGISTIC, ODDS_RATIO), "normal": (LOGNORMAL, None)}
@@ -173,3 +181,44 @@ class Spline(Transformed):
 
     def _from_straight(self, *blocks: Values) -> Blocks:
         return self._placed([0, 1], *self.straight.to_line(*blocks))
+
+
+def spline_basis(knots: Sequence[float], x: Values) -> tuple[list[Values], list[Values]]:
+    """v_j(x) and its slope, for each internal knot.
+
+    v_j(x) = (x - k_j)₊³ - λ_j (x - k_min)₊³ - (1 - λ_j) (x - k_max)₊³, where
+    λ_j = (k_max - k_j) / (k_max - k_min). Past the last knot it is computed as the straight line that it
+    is, since the cubes would cancel.
+    """
+    first, *internal, last = knots
+    inside = np.minimum(x, last)
+    beyond, from_first = x - inside, np.maximum(inside - first, 0.0)
+    first_square = from_first * from_first
+    values, slopes = [], []
+    for knot in internal:
+        from_knot = np.maximum(inside - knot, 0.0)
+        square, share = from_knot * from_knot, first_square * ((last - knot) / (last - first))
+        slopes.append(3 * (square - share))
+        values.append(square * from_knot - share * from_first + slopes[-1] * beyond)
+    return values, slopes
+
+
+def flattest(knots: Sequence[float], gammas: Sequence[Values]) -> Values:
+    """The x at which the spline's slope is least. Between two knots the slope is a parabola."""
+    grid = np.interp(np.arange(2 * len(knots) - 1) / 2, np.arange(len(knots)), knots)
+    slopes = sum(
+        np.multiply.outer(g, slope) for g, slope in zip(gammas, spline_basis(knots, grid)[1], strict=True)
+    )
+    left, middle, right = (np.asarray(slopes)[..., part] for part in np.s_[:-1:2, 1::2, 2::2])
+    bend, rise = left + right - 2 * middle, (right - left) / 2
+    offset = np.where(bend > np.abs(rise), -rise / bend, np.where(rise > 0, -1.0, 1.0))
+    piece = (middle + offset * (rise + offset * bend / 2)).argmin(axis=-1)
+    chosen = np.take_along_axis(offset, piece[..., None], axis=-1)[..., 0]
+    return grid[1::2][piece] + chosen * np.diff(knots)[piece] / 2
+
+
+def orthonormal(knots: Sequence[float]) -> Floats:
+    """Coefficients, a column each, of functions that are orthonormal where the knots lie."""
+    grid = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
+    columns = np.array([np.ones(len(grid)), grid, *spline_basis(knots, grid)[0]]).T
+    return np.linalg.inv(np.linalg.qr(columns / np.sqrt(len(grid)), mode="r"))

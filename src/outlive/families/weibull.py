@@ -5,13 +5,12 @@ from math import log
 
 import numpy as np
 
+from outlive.autodiff.functions import exp
+from outlive.autodiff.jet import Jet, Values
+from outlive.families.error_distributions import EXTREME
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Blocks, Family, Nested, Times
-from outlive.families.functions import exp
-from outlive.families.jet import Jet, Values
-from outlive.families.laws.simple import EXTREME
+from outlive.families.family import HAZARD_RATIO, TIME_RATIO, Blocks, Family, Nested, Parameter, Times
 from outlive.families.location_scale import LocationScale
-from outlive.families.parameter import HAZARD_RATIO, TIME_RATIO, Parameter
 
 
 class Weibull(LocationScale):

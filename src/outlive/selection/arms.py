@@ -11,20 +11,20 @@ import pandas as pd
 
 from outlive.arguments import horizon_or_default
 from outlive.arrays import Ints
-from outlive.data.labels import Labels
 from outlive.data.profiles import Profiles
 from outlive.data.roles import is_arm_name, is_control
 from outlive.data.sample import Sample
-from outlive.data.values import label as value_label
-from outlive.data.values import normalise_label
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.kaplan_meier import emptied_early
-from outlive.estimation.step_estimate import StepEstimate
-from outlive.estimation.turnbull import empirical
-from outlive.estimation.windows import within
+from outlive.estimation.nonparametric.kaplan_meier import emptied_early
+from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
+from outlive.estimation.nonparametric.step_estimate import StepEstimate
+from outlive.estimation.nonparametric.turnbull import empirical
+from outlive.estimation.nonparametric.windows import within
+from outlive.formula.values import Labels, normalise_label
+from outlive.formula.values import label as value_label
+from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import GroupedRanking
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,3 +285,34 @@ def keyed_table(
     """Rows of values, each after its group's `by` columns."""
     by = [f"{name} (by)" if name in columns else name for name in study.by]
     return pd.DataFrame([[*ranking.key, *row] for ranking, row in rows], columns=[*by, *columns])
+
+
+MOST_ARMS = 24
+
+
+def shown_arms(study: GroupedRanking) -> tuple[list[Arm], bool]:
+    """The arms, and whether the formula's categories were too many and so were pooled in each group."""
+    members = all_arms(study)
+    groups = {arm.ranking: arm for arm in members}
+    if len(members) <= max(MOST_ARMS, len(groups)):
+        return members, False
+    return on_common_windows(study, [_whole(study, arm) for arm in groups.values()]), True
+
+
+def _whole(study: GroupedRanking, arm: Arm) -> Arm:
+    places = {sample: np.arange(len(sample)) for sample in arm.places}
+    return Arm(
+        arm.ranking.label or "All",
+        arm.ranking,
+        arm.source,
+        places,
+        {name: arm.values[name] for name in study.by},
+    )
+
+
+def sparse_spans(arm: Arm) -> list[tuple[float, float]]:
+    """The stretches of follow-up during which fewer than ten are at risk."""
+    edges = np.linspace(arm.start, arm.empirical.end, 1001)
+    sparse = arm.empirical.at_risk.people((edges[1:] + edges[:-1]) / 2) < FEW_AT_RISK
+    changes = edges[np.flatnonzero(np.diff(np.r_[False, sparse, False]))].tolist()
+    return list(zip(changes[::2], changes[1::2], strict=True))

@@ -7,13 +7,11 @@ from numbers import Real
 
 import numpy as np
 
-from outlive.curves.adjusted import Capped
+from outlive.curves.adjusted import Capped, MaxHazard, MinHazard
 from outlive.curves.cohort import Expected
 from outlive.curves.constraints import Constraints, WithDraws
 from outlive.curves.curve import CurveDraws
-from outlive.curves.floored import MaxHazard, MinHazard
-from outlive.curves.mixtures import Interleaved, Mixture
-from outlive.curves.paths import Hazards, taken
+from outlive.curves.hazards import Hazards, Interleaved, Mixture, taken
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.seeds import derive_seed

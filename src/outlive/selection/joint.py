@@ -8,18 +8,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from outlive.data.design import Design
+from outlive.data.pooling import pooled
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.plan import Plan, size_of
+from outlive.formula.design import Design
 from outlive.selection.arms import fitted_rankings
-from outlive.selection.pooling import pooled
-from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import GroupedRanking, fit_candidates
-from outlive.selection.verdict import WEAK_LEAD
+from outlive.selection.grouped import GroupedRanking, fit_candidates
+from outlive.selection.ranking import WEAK_LEAD, Candidate, Ranking
 
 STRUCTURES = ("joint", "separate")
-CAUTION = (
+JOINT_CAUTION = (
     "A joint model assumes that its treatment effect lasts for ever, as a hazard, time or odds ratio"
     " according to its family. The criteria only say how well that holds during follow-up."
 )
@@ -46,7 +45,7 @@ class Structures:
     @property
     def notes(self) -> tuple[str, ...]:
         """Which structure leads in each group, and by how much."""
-        return (*(_lead(ranking) for ranking in self.study.rankings if ranking.ranked), CAUTION)
+        return (*(_lead(ranking) for ranking in self.study.rankings if ranking.ranked), JOINT_CAUTION)
 
 
 def joint_or_separate(study: GroupedRanking, arm: str | None = None) -> Structures:

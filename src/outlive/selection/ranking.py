@@ -1,16 +1,35 @@
-"""Candidates fitted to one outcome, and their order."""
+"""Information criteria, the order in which they put candidates, and what that does and does not say."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import exp, isfinite, nan
+from math import exp, inf, isfinite, log, nan
 
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, unknown
+from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.plan import size_of
 from outlive.families.names import find_family
-from outlive.selection.criteria import aic, aicc, bic
+
+
+def aic(loglik: float, k: int) -> float:
+    """-2 loglik + 2k.
+
+    >>> aic(-286, 2)
+    576
+    """
+    return -2 * loglik + 2 * k
+
+
+def aicc(loglik: float, k: int, n: float) -> float:
+    """AIC + 2k(k + 1) / (n - k - 1), infinite unless n > k + 1."""
+    return aic(loglik, k) + 2 * k * (k + 1) / (n - k - 1) if n > k + 1 else inf
+
+
+def bic(loglik: float, k: int, n: float) -> float:
+    """-2 loglik + k log n."""
+    return -2 * loglik + k * log(n)
+
 
 POSTERIOR_CRITERIA = ("dic", "waic", "looic")
 _TIE = 1e-6
@@ -174,3 +193,44 @@ def _ranks(values: Mapping[str, float]) -> dict[str, int]:
     return {
         model: 1 + sum(other < value - _TIE for other in values.values()) for model, value in values.items()
     }
+
+
+WEAK_LEAD = 2.0
+RANK_CAUTION = (
+    "A criterion ranks these candidates; it does not show that any of them fits well, or extrapolates well."
+)
+
+
+def rivals(ranking: Ranking) -> list[str]:
+    """The other models within 2 points of the first."""
+    return [model for model, delta in list(ranking.deltas().items())[1:] if delta < WEAK_LEAD]
+
+
+def criteria_disagree(ranking: Ranking, criterion: str, other: str) -> tuple[str, str] | None:
+    """The models that two criteria put first, if they differ."""
+    first, ranks = next(iter(ranking.values(criterion)), None), ranking.ranks(other)
+    return None if first is None or ranks[first] == 1 else (first, next(iter(ranks)))
+
+
+def verdict(ranking: Ranking) -> list[str]:
+    """Which model leads, whether the lead is weak, and whether the criteria disagree."""
+    deltas, name = list(ranking.deltas().items()), ranking.criterion.upper()
+    if not deltas:
+        return [ranking.reason or "Each model failed or has only a degenerate limit, so none is ranked."]
+    first, close = deltas[0][0], rivals(ranking)
+    if len(deltas) == 1:
+        sentences = [f"Only {first} is ranked."]
+    elif close:
+        sentences = [
+            f"{first} has the lowest {name}, but its lead is weak: {listing(close)} "
+            f"{'is' if len(close) == 1 else 'are'} within {WEAK_LEAD:g} points, so the data hardly tell them apart."
+        ]
+    else:
+        sentences = [f"{first} has the lowest {name}, {deltas[1][1]:.1f} points below {deltas[1][0]}."]
+    if split := criteria_disagree(ranking, "aic", "bic"):
+        sentences.append(f"AIC and BIC disagree: AIC prefers {split[0]}, and BIC prefers {split[1]}.")
+    if ranking.criterion == "dic" and (split := criteria_disagree(ranking, "dic", "looic")):
+        sentences.append(
+            f"DIC and PSIS-LOO disagree: DIC prefers {split[0]}, and PSIS-LOO prefers {split[1]}."
+        )
+    return sentences

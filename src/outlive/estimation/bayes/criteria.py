@@ -7,11 +7,10 @@ import numpy as np
 from scipy import special
 
 from outlive.arrays import Floats
-from outlive.estimation.bayes.columns import on_sample
 from outlive.estimation.bayes.importance import SamplerResult, largest_k_hat, smoothed
-from outlive.estimation.bayes.target import LogPosterior
+from outlive.estimation.bayes.log_posterior import LogPosterior
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import SampleModel
+from outlive.estimation.model import SampleModel, on_sample
 
 _FEWEST_DRAWS, _ALL_DRAWS_UP_TO = 1000, 600_000
 _KEPT_VALUES, _BLOCK_VALUES = 1_000_000, 32_768

@@ -12,8 +12,8 @@ from scipy import special
 
 from outlive.arguments import is_number
 from outlive.data.sample import Background, Outcome, Sample
-from outlive.data.values import find_levels, normalise_label
 from outlive.errors import OutliveError, listing
+from outlive.formula.values import find_levels, normalise_label
 
 
 @dataclass(frozen=True)

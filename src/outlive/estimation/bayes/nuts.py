@@ -7,9 +7,8 @@ from math import ceil
 import numpy as np
 
 from outlive.arrays import Bools, Floats
-from outlive.estimation.bayes.importance import SamplerResult, arviz_stats
-from outlive.estimation.bayes.mixture import fit_components
-from outlive.estimation.bayes.target import LogPosterior
+from outlive.estimation.bayes.importance import SamplerResult, arviz_stats, fit_components
+from outlive.estimation.bayes.log_posterior import LogPosterior
 
 INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` in the checkout of outlive.'
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from outlive.arrays import Floats
 from outlive.estimation.cox.fit import CoxEstimate
-from outlive.estimation.influence import Influence, by_unit, independent_units, loadings
-from outlive.estimation.risk_sets import TIE, RiskSets
-from outlive.estimation.sandwich import needs_sandwich
-from outlive.estimation.step_estimate import Band, log_log_band
+from outlive.estimation.nonparametric.risk_sets import TIE, RiskSets
+from outlive.estimation.nonparametric.step_estimate import Band, log_log_band
+from outlive.estimation.robust import Influence, by_unit, independent_units, loadings, needs_sandwich
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,14 @@ from scipy.linalg import null_space
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from outlive.arrays import Bools, Floats
-from outlive.data.design import discrete_columns
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.cox.likelihood import PartialLikelihood, RiskSetSums
+from outlive.estimation.intervals import critical_value
 from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
-from outlive.estimation.risk_sets import require_right_censored
-from outlive.estimation.sandwich import needs_sandwich, sandwich
-from outlive.estimation.wald import critical_value
+from outlive.estimation.nonparametric.risk_sets import require_right_censored
+from outlive.estimation.robust import needs_sandwich, sandwich
+from outlive.formula.design import discrete_columns
 
 TIES = ("efron", "breslow")
 PILOT_ROWS = 25_000

@@ -8,9 +8,9 @@ from scipy.special import chdtrc
 from outlive.arrays import Floats, Ints
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.fit import CoxEstimate
-from outlive.estimation.kaplan_meier import kaplan_meier
-from outlive.estimation.risk_sets import TIE, running_total
-from outlive.estimation.sandwich import needs_sandwich, score_variance
+from outlive.estimation.nonparametric.kaplan_meier import kaplan_meier
+from outlive.estimation.nonparametric.risk_sets import TIE, running_total
+from outlive.estimation.robust import needs_sandwich, score_variance
 
 TRANSFORMS = ("km", "rank", "log", "identity")
 

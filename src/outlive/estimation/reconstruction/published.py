@@ -6,7 +6,7 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.errors import OutliveError, listing
-from outlive.estimation.reconstruction.tables import FROM_TIME_ZERO, TimedValues
+from outlive.io.digitised import FROM_TIME_ZERO, TimedValues
 
 MOST_PATIENTS = 1_000_000
 """Far above any trial, so a larger number is a slip, and would fill the memory."""

@@ -12,7 +12,8 @@ import numpy as np
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
-from outlive.estimation.kaplan_meier import kaplan_meier
+from outlive.estimation.nonparametric.kaplan_meier import kaplan_meier
+from outlive.estimation.nonparametric.step_estimate import StepEstimate
 from outlive.estimation.reconstruction.placement import Departures, place
 from outlive.estimation.reconstruction.published import (
     NOISE,
@@ -24,8 +25,7 @@ from outlive.estimation.reconstruction.published import (
 )
 from outlive.estimation.reconstruction.step_events import StepEvents, count_events
 from outlive.estimation.reconstruction.steps import Interval, find_steps, is_sampled, may_be_lower_corners
-from outlive.estimation.reconstruction.tables import TimedValues
-from outlive.estimation.step_estimate import StepEstimate
+from outlive.io.digitised import TimedValues
 
 _SPREAD = "The points do not mark each step, so events were spread between them."
 _WIDE = 0.1

@@ -1,6 +1,6 @@
-"""Step estimates of survival, and the numbers at risk beneath them."""
+"""Kaplan–Meier curves: with their numbers at risk, or over the points that they were rebuilt from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,9 +8,11 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 
 from outlive.arrays import Ints
-from outlive.estimation.step_estimate import StepEstimate, log_log_band
-from outlive.output.layout import shortened
+from outlive.estimation.nonparametric.step_estimate import StepEstimate, log_log_band
+from outlive.estimation.reconstruction.rebuild import RebuiltArm
 from outlive.output.plots import style
+from outlive.output.plots.style import add_legend, arm_style, new_axes, plain, time_label
+from outlive.output.summary import shortened
 
 MOST_STEPS = 2000
 MOST_ROWS_AT_RISK = 12
@@ -116,3 +118,30 @@ def _write(ax: Axes, text: str, x: float, row: int, coordinates: str, shift: flo
         fontsize=style.FONT_SIZE,
         annotation_clip=False,
     )
+
+
+def plot_reconstruction(arms: Mapping[Hashable, RebuiltArm], ax: Axes | None = None) -> Axes:
+    ax = new_axes(ax)
+    for index, (name, arm) in enumerate(arms.items()):
+        style, prefix = arm_style(index), "" if name is None else f"{plain(name)}: "
+        ax.scatter(
+            arm.points.time,
+            arm.points.survival,
+            s=14,
+            color=style["color"],
+            alpha=0.3,
+            linewidths=0,
+            label=f"{prefix}digitised",
+        )
+        steps = np.append(1.0, arm.curve.values)
+        ax.plot(
+            np.concatenate([[0], arm.curve.times, arm.time[-1:]]),
+            np.append(steps, steps[-1]),
+            drawstyle="steps-post",
+            linewidth=1.2,
+            label=f"{prefix}rebuilt",
+            **style,
+        )
+    ax.set(xlabel=time_label(None), ylabel="Survival", xlim=(0, None), ylim=(0, 1.02))
+    add_legend(ax)
+    return ax

@@ -9,17 +9,13 @@ from matplotlib import style
 from outlive._version import __version__
 from outlive.output.report.context import Context, Request, attempted
 from outlive.output.report.document import Document, Section
-from outlive.output.report.page import as_html
-from outlive.output.report.sections.criteria import criteria
-from outlive.output.report.sections.data import data, subtitle
-from outlive.output.report.sections.extrapolation import extrapolation
-from outlive.output.report.sections.fit import fit
-from outlive.output.report.sections.methods import methods
-from outlive.output.report.sections.parameters import parameters
-from outlive.output.report.sections.proportional import proportional_hazards
-from outlive.output.report.sections.summary import summary
-from outlive.selection.parallel import Progress
-from outlive.selection.study import GroupedRanking
+from outlive.output.report.extrapolation import extrapolation
+from outlive.output.report.fit import criteria, data, fit, proportional_hazards, subtitle
+from outlive.output.report.html import as_html
+from outlive.output.report.methods import methods, parameters
+from outlive.output.report.summary import summary
+from outlive.parallel import Progress
+from outlive.selection.grouped import GroupedRanking
 
 _SECTIONS = {
     "Summary": summary,

@@ -7,22 +7,28 @@ from functools import cached_property
 from outlive.appraisal.base_case import BaseCase, Choice
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
+from outlive.checks.between_arms import Proportionality, proportionality
+from outlive.checks.check import Check, check
+from outlive.checks.landmarks import LandmarkTable, default_times, landmark_table
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.normals import DRAWS
+from outlive.curves.draws import DRAWS
 from outlive.errors import OutliveError, listing
-from outlive.output.plots.chart import Chart, model_keys
-from outlive.output.plots.scene import Scene
+from outlive.output.plots.chart import Chart, Scene, model_keys
 from outlive.output.plots.style import Key
-from outlive.output.report.cells import in_prose, when
-from outlive.output.report.document import Block, Figure, Paragraph, Row, TableCell
-from outlive.output.report.panel import WIDE, Panel
-from outlive.selection.adequacy.check import Check, check
-from outlive.selection.adequacy.landmark_table import LandmarkTable, default_times, landmark_table
-from outlive.selection.arm_sets import MOST_ARMS
-from outlive.selection.arms import Arm, fitted_rankings, horizon_of, rival_arms
-from outlive.selection.between_arms import Proportionality, proportionality
-from outlive.selection.parallel import Progress
-from outlive.selection.study import GroupedRanking
+from outlive.output.report.document import (
+    WIDE,
+    Block,
+    Panel,
+    Paragraph,
+    ReportFigure,
+    Row,
+    TableCell,
+    in_prose,
+    when,
+)
+from outlive.parallel import Progress
+from outlive.selection.arms import MOST_ARMS, Arm, fitted_rankings, horizon_of, rival_arms
+from outlive.selection.grouped import GroupedRanking
 
 READING = "How to read it:"
 FAINT = "A faint line is a fit that has only a degenerate limit, and is not ranked."
@@ -148,11 +154,11 @@ def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]
         yield Paragraph(f"{what} could not be made. {error}", "gap")
 
 
-def figure(caption: str, chart: Chart, *notes: str) -> Figure:
+def figure(caption: str, chart: Chart, *notes: str) -> ReportFigure:
     """A chart, drawn."""
     panels, note = [Panel.of(plot) for plot in chart.plots], " ".join(filter(None, notes))
     wide = Panel.of(chart.plots[0], WIDE) if len(panels) == 1 else None
-    return Figure(caption, panels, chart.legend, note, wide)
+    return ReportFigure(caption, panels, chart.legend, note, wide)
 
 
 def titled(caption: str, label: str) -> str:

@@ -1,11 +1,84 @@
-"""What a report says, apart from how it is rendered. All text is plain text."""
+"""A report as blocks that any format can lay out, and the wording of their cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO, StringIO
+from math import floor, isfinite, isinf, isnan, log10, nan
 from typing import Literal, TypeAlias
 
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Annotation
+from matplotlib.textpath import text_to_path
+
+from outlive.output.plots import style
+from outlive.output.plots.chart import Plot
 from outlive.output.plots.style import Key
-from outlive.output.report.panel import Panel
+
+NARROW, WIDE = 3.6, 7.6
+"""Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
+DOTS_PER_INCH = 220
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """The title stays outside the picture, so that a user's text wraps and can be in any script."""
+
+    title: str
+    figure: Figure
+
+    @classmethod
+    def of(cls, plot: Plot, width: float = NARROW) -> "Panel":
+        """Draw on a new figure.
+
+        Margins are reckoned from the labels, since a layout engine would double the time.
+        """
+        height = plot.height + plot.foot
+        figure = Figure(figsize=(width, height))
+        ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
+        plot.draw(ax)
+        formatter = ax.yaxis.get_major_formatter()
+        labels = formatter.format_ticks(list(ax.get_yticks()))
+        axis = 0.3 * bool(ax.get_ylabel()) + 0.12 + max(map(_inches, labels), default=0)
+        hanging = [
+            _inches(text.get_text()) - text.xyann[0] / 72 + 0.05
+            for text in ax.texts
+            if isinstance(text, Annotation) and text.xyann[0] < 0
+        ]
+        margin = max([axis, *hanging])
+        left, right, bottom = margin / width, 1 - 0.18 / width, (0.47 + plot.foot) / height
+        top = 1 - (0.22 if formatter.get_offset() else 0.1) / height
+        ax.set_position((left, bottom, right - left, top - bottom))
+        # Placed by hand, the titles need no measuring of the tick labels.
+        ax.yaxis.set_label_coords((margin - axis + 0.19) / width, (bottom + top) / 2, figure.transFigure)
+        ax.xaxis.set_label_coords((left + right) / 2, bottom - 0.27 / height, figure.transFigure)
+        ax.set_title("", y=1)
+        return cls(plot.title, figure)
+
+    def svg(self, salt: str) -> str:
+        """Markup to place in a page, with real text. `salt` keeps its ids apart from other panels'."""
+        buffer = StringIO()
+        with rc_context({"svg.fonttype": "none", "svg.hashsalt": salt}):
+            self.figure.savefig(buffer, format="svg")
+        whole = buffer.getvalue()
+        box = whole.partition('viewBox="')[2].partition('"')[0]
+        body = re.sub(r"<style.*?</style>", "", whole.partition("</metadata>")[2], count=1, flags=re.DOTALL)
+        body = re.sub(r'<g id="[^"]*"', "<g", body.replace(f'<g id="{style.MODEL_ID}', '<g data-model="'))
+        body = re.sub(r' d="[^"<]*"', lambda path: re.sub(r"(?<=\.\d\d)\d+|\n", "", path[0]), body)
+        return f'<svg viewBox="{box}" aria-hidden="true">' + re.sub(r">\s+<", "><", body)
+
+    def png(self) -> BytesIO:
+        """A picture fine enough to print."""
+        buffer = BytesIO()
+        self.figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+        return buffer
+
+
+def _inches(label: str) -> float:
+    font = FontProperties(size=style.FONT_SIZE)
+    return text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] / 72
 
 
 @dataclass(frozen=True)
@@ -58,7 +131,7 @@ class ReportTable:
 
 
 @dataclass(frozen=True)
-class Figure:
+class ReportFigure:
     """Panels that share a caption and a legend. A lone panel also has a `wide` form, to fill the page."""
 
     caption: str
@@ -68,7 +141,7 @@ class Figure:
     wide: Panel | None = None
 
 
-Block: TypeAlias = Paragraph | BulletList | ReportTable | Figure
+Block: TypeAlias = Paragraph | BulletList | ReportTable | ReportFigure
 
 
 @dataclass(frozen=True)
@@ -87,3 +160,91 @@ class Document:
     subtitle: str
     sections: Sequence[Section]
     generator: str
+
+
+MISSING = "–"
+
+
+def figures(value: float, digits: int = 3) -> str:
+    """A number to some significant figures, keeping its trailing zeros and all its whole digits.
+
+    >>> figures(0.5), figures(12345.6), figures(-2.5e-7), figures(9.996), figures(float("inf"))
+    ('0.500', '12,346', '-2.50e-07', '10.0', 'infinite')
+    """
+    if not isfinite(value) or value == 0:
+        return fixed(value, 0)
+    power = floor(log10(abs(float(f"{value:.{digits - 1}e}"))))
+    return fixed(value, max(digits - 1 - power, 0)) if -5 < power < 7 else f"{value:.{digits - 1}e}"
+
+
+def fixed(value: float, decimals: int) -> str:
+    """A number to some decimal places."""
+    if isnan(value) or isinf(value):
+        return MISSING if isnan(value) else "infinite" if value > 0 else "minus infinity"
+    return f"{value:z{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage."""
+    return MISSING if isnan(share) else f"{share:.{decimals}%}"
+
+
+def p_value(value: float) -> str:
+    """To three decimal places."""
+    return "< 0.001" if value < 0.001 else fixed(value, 3)
+
+
+def p_words(value: float) -> str:
+    """A p-value in a sentence."""
+    return f"p {'= ' * (value >= 0.001)}{p_value(value)}".replace(" ", "\u00a0")
+
+
+def when(time: float, unit: str | None = None, digits: int = 4) -> str:
+    """A time to some significant figures, without trailing zeros.
+
+    >>> when(5.0, "years"), when(1, "years"), when(16645.2), when(0.25)
+    ('5 years', '1 year', 'time 16,645', 'time 0.25')
+    """
+    text = figures(time, digits)
+    text = text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return f"time {text}" if unit is None else f"{text} {unit.removesuffix('s') if text == '1' else unit}"
+
+
+def in_prose(label: str) -> str:
+    """A family's label, for the middle of a sentence.
+
+    >>> in_prose("Generalised F"), in_prose("Spline, odds, 2 knots"), in_prose("Weibull, mixture cure")
+    ('the generalised F', 'the 2-knot odds spline', 'the Weibull (mixture cure)')
+    """
+    label = re.sub(r"^Spline, (\w+), (\d+) knots?", r"\2-knot \1 spline", label)
+    label = re.sub(r"^(Exponential|Log|Gamma|Generalised|Piecewise)", lambda word: word[0].lower(), label)
+    return "the " + re.sub(r", (.*)", r" (\1)", label)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def count_cell(count: float) -> TableCell:
+    """A whole number."""
+    return TableCell(fixed(count, 0), count)
+
+
+def fixed_cell(value: float, decimals: int) -> TableCell:
+    """A number to some decimal places."""
+    return TableCell(fixed(value, decimals), value)
+
+
+def figures_cell(value: float, lower: float = nan, upper: float = nan, *, digits: int = 3) -> TableCell:
+    """A number above its limits, if it has any."""
+    return TableCell(figures(value, digits), value, _limits(figures(lower, digits), figures(upper, digits)))
+
+
+def percent_cell(share: float, lower: float = nan, upper: float = nan) -> TableCell:
+    """A percentage above its limits, if it has any."""
+    return TableCell(percent(share), share, _limits(fixed(100 * lower, 1), fixed(100 * upper, 1)))
+
+
+def _limits(lower: str, upper: str) -> str:
+    return "" if lower == MISSING else f"{lower} to {'not reached' if upper == MISSING else upper}"

@@ -20,9 +20,16 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
 
 from outlive.output.plots.style import MARKERS, Key, add_fonts, legible, missing_letters
-from outlive.output.report.document import Block, BulletList, Document, Figure, Paragraph, ReportTable
-from outlive.output.report.panel import Panel
-from outlive.output.report.templates import template
+from outlive.output.report.document import (
+    Block,
+    BulletList,
+    Document,
+    Panel,
+    Paragraph,
+    ReportFigure,
+    ReportTable,
+)
+from outlive.output.report.html import template
 
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)
@@ -94,7 +101,7 @@ class _Writer:
                 caption = self._caption("Table", block.caption)
                 caption._p.addnext(parse_xml(_render("table.xml", table=block, widths=_widths(block))))
                 self.paragraph(block.note, "Note")
-            case Figure():
+            case ReportFigure():
                 self._caption("Figure", block.caption)
                 self._panels(block)
                 self.paragraph(block.note, "Note")
@@ -106,7 +113,7 @@ class _Writer:
         caption.add_run(f". {legible(text)}")
         return caption
 
-    def _panels(self, figure: Figure) -> None:
+    def _panels(self, figure: ReportFigure) -> None:
         """Two panels to a row of a grid without lines. The legend takes the spare cell, or else a row."""
         panels = [] if figure.wide else figure.panels
         if figure.wide:

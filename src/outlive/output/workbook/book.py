@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import xlsxwriter
 from xlsxwriter.utility import quote_sheetname, xl_rowcol_to_cell
 
-from outlive.output.layout import printable, shortened
+from outlive.output.summary import printable, shortened
 
 NAVY, GREY, RULE = "#1F3864", "#595959", "#BFBFBF"
 GOOD, BAD = {"font_color": "#006100", "bg_color": "#C6EFCE"}, {"font_color": "#9C0006", "bg_color": "#FFC7CE"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.appraisal.settings import Settings, round_down
-from outlive.output.layout import shortened
+from outlive.output.summary import shortened
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import Contents, LiveCurve, LiveFit
 from outlive.output.workbook.cycles import Cycles

@@ -17,12 +17,12 @@ from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
-from outlive.families.parameter import Link
-from outlive.output.layout import printable, shortened
+from outlive.families.family import Link
+from outlive.output.summary import printable, shortened
 from outlive.output.workbook.formulas import SurvivalFormula, survival_of
 from outlive.selection.arms import Arm
+from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
-from outlive.selection.study import GroupedRanking
 
 MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
 SCALES = {Link.IDENTITY: "", Link.LOG: "log", Link.LOGIT: "logit"}

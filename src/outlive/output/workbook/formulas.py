@@ -20,8 +20,7 @@ from outlive.families.gompertz import GOMPERTZ
 from outlive.families.loglogistic import LOGLOGISTIC
 from outlive.families.lognormal import LOGNORMAL
 from outlive.families.piecewise import Piecewise
-from outlive.families.spline import Spline
-from outlive.families.spline_basis import spline_basis
+from outlive.families.spline import Spline, spline_basis
 from outlive.families.weibull import WEIBULL, WEIBULL_PH
 
 TIME = "{t}"

@@ -7,10 +7,10 @@ import numpy as np
 
 from outlive.curves.draws import cholesky_factor
 from outlive.estimation.coefficients import coefficient_table
-from outlive.families.parameter import Link
+from outlive.families.family import Link
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
-from outlive.output.layout import shortened
+from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import SCALES, Contents, LiveCurve, LiveFit
 from outlive.output.workbook.formulas import NamedCell

@@ -8,7 +8,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
-from outlive.output.layout import shortened
+from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, area, cell
 from outlive.output.workbook.contents import LiveArm, LiveCurve
 from outlive.output.workbook.cycles import Cycles

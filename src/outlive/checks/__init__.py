@@ -1,0 +1,1 @@
+"""Whether a model is adequate: tests of fit, resampling, backtests and plausibility."""

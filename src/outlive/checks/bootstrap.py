@@ -1,0 +1,197 @@
+"""Refits to resampled patients: for intervals, and for how often each candidate ranks first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from secrets import randbits
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.checks.refit import FIT_ERRORS, ModelSpec
+from outlive.checks.resampling import Batch, Patients, arm_codes, counted, standard_order, units_of
+from outlive.curves.draws import Resampled, check_simulation
+from outlive.data.sample import Sample
+from outlive.errors import OutliveError
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.mle.fit import maximum_likelihood
+from outlive.estimation.mle.search import Search
+from outlive.estimation.model import SampleModel
+from outlive.parallel import Progress, parallel_map
+from outlive.seeds import derive_seed
+from outlive.selection.ranking import aic
+
+_BATCH = 25
+_MOST_TRIES = 30
+
+
+def resampled(
+    estimates: Sequence[Estimate],
+    patients: Patients,
+    count: int,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[Resampled]:
+    """Each estimate with its coefficients in every resample. Knots and cuts stay where they are.
+
+    A fit that ends on a boundary is kept, at the curve it reached: dropping it would narrow the interval.
+    """
+    check_simulation(count, seed, "resamples")
+    for estimate in estimates:
+        if estimate.degenerate or estimate.posterior is not None:
+            raise OutliveError(
+                f"The bootstrap needs ranked maximum-likelihood fits, and {estimate.model.family.name} is not one."
+            )
+        if estimate.without_hazard:
+            raise OutliveError(
+                "A level has no events in any resample, so the bootstrap would give it limits of no width. Merge"
+                " it with another, or use the fit's own intervals."
+            )
+    models = [estimate.model for estimate in estimates]
+    stream, identity = (
+        derive_seed(sorted({model.sample.fingerprint + model.sample.twin for model in models}), seed),
+        randbits(63),
+    )
+    batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
+    work = partial(_batch, models, patients, stream)
+    done: list[list[tuple[list[Floats], int]]] = parallel_map(work, batches, n_jobs, progress)
+    fits, tries = zip(*(each for batch in done for each in batch), strict=True)
+    notes = [f"Predictions take their intervals from {count:,} bootstrap resamples of the patients."]
+    if sum(tries) > count:
+        notes.append(
+            f"{100 - 100 * count / sum(tries):.2g}% of resamples could not be fitted, and were redrawn."
+        )
+    return [
+        Resampled(
+            each.model,
+            each.coefficients,
+            each.covariance,
+            each.loglik,
+            each.status,
+            (*each.notes, *notes),
+            each.seconds,
+            unbounded=each.unbounded,
+            without_hazard=each.without_hazard,
+            replicates=np.array(coefficients),
+            stream=stream,
+            batch=identity,
+        )
+        for each, coefficients in zip(estimates, zip(*fits, strict=True), strict=True)
+    ]
+
+
+def _batch(
+    models: Sequence[SampleModel], patients: Patients, stream: int, numbers: range
+) -> list[tuple[list[Floats], int]]:
+    """Each resample has a stream of its own, so that the number of workers changes nothing."""
+    return [_one(models, patients, np.random.default_rng([stream, number])) for number in numbers]
+
+
+def _one(
+    models: Sequence[SampleModel], patients: Patients, random: np.random.Generator
+) -> tuple[list[Floats], int]:
+    """Every model's coefficients in one resample, and the number of tries that it took."""
+    for tries in range(1, _MOST_TRIES + 1):
+        samples = patients.resampled([model.sample for model in models], random)
+        try:
+            return list(map(_refitted, models, samples)), tries
+        except (ValueError, ArithmeticError):
+            continue
+    raise OutliveError("Hardly any resample can be fitted. Use simpler models, or merge rare categories.")
+
+
+def _refitted(model: SampleModel, sample: Sample) -> Floats:
+    again = replace(
+        SampleModel.of(model.family, sample, set(model.varying) & sample.ancillary.keys()), fixed=model.fixed
+    )
+    for design in filter(None, again.designs):
+        errors = np.sqrt(design.covariance.diagonal())
+        varied = np.ptp(design.columns, axis=1).all()
+        if not varied or (
+            design.names and np.linalg.cond(design.covariance / np.outer(errors, errors)) > 1e12
+        ):
+            raise OutliveError("A category is missing from the resample.")
+    return maximum_likelihood(again).coefficients
+
+
+_TIE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class SelectionBootstrap:
+    """One group's candidates. `rows` lists the same records in each sample, and `counts` their frequencies.
+
+    Whole `units` are drawn where there are clusters or subjects, and otherwise records within each arm.
+    """
+
+    recipes: Sequence[ModelSpec]
+    rows: Mapping[Sample, Ints]
+    counts: Floats
+    arms: Ints
+    units: Ints | None
+
+    @classmethod
+    def of(cls, recipes: Sequence[ModelSpec]) -> "SelectionBootstrap":
+        """Pair the records of fits that were made apart by position or, in another order, by their times."""
+        samples = list(dict.fromkeys(recipe.estimate.model.sample for recipe in recipes))
+        first = samples[0]
+        if all(_same_order(first, sample) for sample in samples):
+            order, counts = standard_order(samples)
+            rows, arms = dict.fromkeys(samples, order), max(map(arm_codes, samples), key=np.max)[order]
+        else:
+            runs = {sample: standard_order([sample]) for sample in samples}
+            rows = {sample: order.repeat(counts.astype(int)) for sample, (order, counts) in runs.items()}
+            counts, arms = np.ones(len(rows[first])), np.zeros(len(rows[first]), np.intp)
+        units = units_of(first)
+        if units is not None:
+            _, firsts, codes = np.unique(units[rows[first]], return_index=True, return_inverse=True)
+            units = firsts.argsort().argsort()[codes]
+        return cls(recipes, rows, counts, arms, units)
+
+    def wins(self, batch: Batch) -> Floats:
+        """Each candidate's first places by AIC. A tie is shared, and a degenerate limit cannot win."""
+        random, wins = batch.random(), np.zeros(len(self.recipes))
+        for _ in range(batch.size):
+            counts = self._resampled(random)
+            kept = counts > 0
+            searches = {
+                whole: _search(counted(whole, rows[kept], counts[kept])) for whole, rows in self.rows.items()
+            }
+            values = np.array(
+                [_aic(recipe, searches[recipe.estimate.model.sample]) for recipe in self.recipes]
+            )
+            if values.min() < np.inf:
+                first = values <= values.min() + _TIE
+                wins += first / first.sum()
+        return wins
+
+    def _resampled(self, random: np.random.Generator) -> Floats:
+        if self.units is not None:
+            size = self.units.max() + 1
+            return self.counts * np.bincount(random.integers(size, size=size), minlength=size)[self.units]
+        counts = np.zeros(len(self.counts))
+        for arm in range(self.arms.max() + 1):
+            own = self.counts[inside := self.arms == arm]
+            counts[inside] = random.multinomial(round(own.sum()), own / own.sum())
+        return counts
+
+
+def _same_order(one: Sample, other: Sample) -> bool:
+    pairs = ((getattr(each.outcome, name) for each in (one, other)) for name in ("lower", "upper", "counts"))
+    return all(np.array_equal(*pair) for pair in pairs)
+
+
+def _search(sample: Sample) -> Search | None:
+    return Search(sample) if sample.outcome.events else None
+
+
+def _aic(recipe: ModelSpec, search: Search | None) -> float:
+    if search is None:
+        return np.inf
+    try:
+        model = recipe.model(search.sample)
+        maximum = search.maximum(model)
+    except FIT_ERRORS:
+        return np.inf
+    return np.inf if maximum.covariance is None else aic(maximum.value, model.k)

@@ -1,0 +1,169 @@
+"""The numbers behind each arm's diagnostic plots: straight lines, and Cox–Snell residuals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from outlive.arrays import Floats
+from outlive.checks.goodness_of_fit import residuals
+from outlive.checks.overlay import Overlay, is_averaged
+from outlive.data.sample import Outcome
+from outlive.errors import OutliveError, unknown
+from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk
+from outlive.estimation.nonparametric.turnbull import empirical
+from outlive.selection.arms import Arm, estimate_of
+from outlive.selection.ranking import Candidate
+
+MOST_POINTS = 400
+_LINE_POINTS = 60
+_FEWEST_IN_RUN = 5
+
+
+class Points(NamedTuple):
+    """Finite coordinates, at most 400 of them, in order of x."""
+
+    x: Floats
+    y: Floats
+
+
+class Scale(NamedTuple):
+    """The axes on which a family's curve is straight. Without `of_survival`, y is the log hazard."""
+
+    label: str
+    y_label: str
+    log_time: bool
+    of_survival: Callable[[Floats], Floats] | None
+
+
+SCALES = {
+    "exponential": Scale("Exponential", "Cumulative hazard", False, lambda s: -np.log(s)),
+    "weibull": Scale("Weibull", "log(−log S)", True, lambda s: np.log(-np.log(s))),
+    "gompertz": Scale("Gompertz", "Log hazard", False, None),
+    "lognormal": Scale("Lognormal", "Normal quantile of 1 − S", True, lambda s: -ndtri(s)),
+    "loglogistic": Scale("Log-logistic", "Log odds of an event", True, lambda s: np.log1p(-s) - np.log(s)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class StraightLine:
+    """x is time itself, for a logarithmic axis if `scale.log_time`.
+
+    `fitted` is the curve of the candidate named `model`. Both are None if the comparison lacks that family.
+    """
+
+    scale: Scale
+    observed: Points
+    fitted: Points | None
+    model: str | None
+
+
+def straight_line(arm: Arm, family: str) -> StraightLine:
+    """An arm's Kaplan–Meier curve on the axes of one of `SCALES`. "weibull" is the log cumulative hazard.
+
+    Under late entry or truncation, a curve is straight only if it runs from time 0. So the part that was not
+    observed is taken from the family's own fit, or else from the best one.
+    """
+    if family not in SCALES:
+        raise unknown("straight-line plot", family, SCALES)
+    scale, curve, transform = SCALES[family], arm.empirical, SCALES[family].of_survival
+    same = [c for c in arm.candidates if estimate_of(c).model.family.name.removesuffix("_ph") == family]
+    fit = next((Overlay(arm, candidate) for candidate in (*same, *arm.candidates)), None)
+    with np.errstate(all="ignore"):
+        heights = np.r_[1.0, curve.values]
+        heights = heights if fit is None else fit.from_zero(heights)
+        first, survival = heights[0], heights[1:]
+        observed = (
+            _log_hazard(arm, survival, first)
+            if transform is None
+            else points(curve.times, transform(survival))
+        )
+        if fit is None or not same or not len(observed.x):
+            return StraightLine(scale, observed, None, None)
+        times = (np.geomspace if scale.log_time else np.linspace)(observed.x[0], observed.x[-1], _LINE_POINTS)
+        whole = fit.whole
+        line = (
+            np.log(whole.hazard(times, None).estimate)
+            if transform is None
+            else transform(whole.survival(times, None).estimate)
+        )
+    return StraightLine(scale, observed, points(times, line), same[0].model)
+
+
+def log_cumulative_hazard(arm: Arm) -> Points:
+    """log(−log S) against time, from the arm's start."""
+    with np.errstate(all="ignore"):
+        return points(arm.empirical.times, np.log(-np.log(arm.empirical.values)))
+
+
+def _log_hazard(arm: Arm, survival: Floats, first: float) -> Points:
+    """The slope of -log S over spans with about equal numbers of steps, at the middle of each."""
+    curve = arm.empirical
+    times, values = curve.times[survival > 0], survival[survival > 0]
+    if not len(times):
+        return Points(times, times)
+    spans = int(np.clip(np.sqrt(arm.sample.outcome.events), 1, 20))
+    steps = np.unique(np.ceil(np.linspace(0, len(times), spans + 1)[1:]).astype(int) - 1)
+    edges = np.append(arm.start, times[steps])
+    hazard = np.diff(-np.log(values[steps]), prepend=-np.log(first)) / np.diff(edges)
+    return points((edges[1:] + edges[:-1]) / 2, np.log(hazard))
+
+
+def cox_snell(arm: Arm, candidate: Candidate) -> Points:
+    """The residuals' cumulative hazard against the residuals, which follows y = x if the model is right.
+
+    Under late entry a subject is at risk from the residual of their entry, and y starts from the least.
+    Where a residual would give away a subject's covariates, the points are means of runs of them.
+    """
+    estimate, sample = estimate_of(candidate), arm.sample_of(candidate)
+    if sample.background is not None and sample.mortality is None:
+        raise OutliveError("Cox–Snell residuals need the cumulative background hazard. Give a life table.")
+    residual = residuals(replace(estimate.model, sample=sample), estimate.coefficients)
+    if not np.isfinite(residual.lower).all():
+        return Points(np.zeros(0), np.zeros(0))
+    start = 0.0 if residual.entry is None else residual.entry.min()
+    general = residual.has_intervals or residual.truncation is not None
+    x, y = _turnbull_cumhaz(residual, start) if general else _nelson_aalen(residual)
+    if not is_averaged(sample):
+        return points(x, start + y)
+    kept = np.isfinite(y)
+    return run_means(x[kept], start + y[kept], None, _LINE_POINTS)
+
+
+def _nelson_aalen(outcome: Outcome) -> Points:
+    """Unlike -log S, it stays finite if a risk set empties before others have entered."""
+    times, codes = np.unique(outcome.lower[outcome.failed], return_inverse=True)
+    events = np.bincount(codes, None if outcome.case_weight is None else outcome.case_weight[outcome.failed])
+    return Points(times, (events / np.maximum(NumbersAtRisk(outcome)(times), events)).cumsum())
+
+
+def _turnbull_cumhaz(outcome: Outcome, start: float) -> Points:
+    curve = empirical(outcome)
+    # Under right truncation the estimate describes only those who fail by the latest bound.
+    beyond = 0.0 if outcome.truncation is None else np.exp(start - outcome.truncation.max())
+    with np.errstate(divide="ignore"):
+        return Points(curve.times, -np.log(beyond + (1 - beyond) * curve.values))
+
+
+def run_means(x: Floats, y: Floats, weight: Floats | None, most: int) -> Points:
+    """The weighted means of at most `most` runs of five or more points, so that none is one subject's own.
+
+    >>> run_means(np.arange(10.0), np.ones(10), None, 20).x
+    array([2., 7.])
+    """
+    count = min(len(x) // _FEWEST_IN_RUN, most)
+    runs = np.arange(len(x)) * count // max(len(x), 1)
+    weight = np.ones(len(x)) if weight is None else weight
+    return Points(
+        *((np.bincount(runs, weight * each) / np.bincount(runs, weight))[:count] for each in (x, y))
+    )
+
+
+def points(x: Floats, y: Floats) -> Points:
+    """The finite pairs, thinned evenly if there are many."""
+    kept = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if len(kept) > MOST_POINTS:
+        kept = kept[np.linspace(0, len(kept) - 1, MOST_POINTS).round().astype(int)]
+    return Points(x[kept], y[kept])

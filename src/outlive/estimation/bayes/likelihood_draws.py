@@ -1,0 +1,206 @@
+"""Draws that follow the likelihood, for maximum-likelihood fits whose normal approximation does not."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.data.sample import Outcome, Sample
+from outlive.estimation.bayes.importance import (
+    ImportanceSampler,
+    Proposal,
+    SamplerResult,
+    sampler_stream,
+    systematic_resample,
+)
+from outlive.estimation.bayes.log_posterior import LogPosterior
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.model import SampleModel
+from outlive.estimation.robust import needs_sandwich, score_variance
+from outlive.formula.design import Design
+
+POOL = 2000
+"""How many are made by default. At least half are effective, which is as many as the default normal draws."""
+_MOST_FOR_IMPORTANCE = 8
+"""With more parameters than this, the weights of a skewed posterior are usually too uneven."""
+_PROBE = 2.0
+_MOST_ERROR = 0.25
+"""In standard errors. A limit that is this far out misses about 1.5 times in 100 too often."""
+
+
+def is_nearly_normal(estimate: Estimate) -> bool:
+    """Whether normal draws agree with the likelihood."""
+    with np.errstate(all="ignore"):
+        return not estimate.model.k or (
+            estimate.status == "converged" and normal_error(estimate) < _MOST_ERROR
+        )
+
+
+def likelihood_draws(estimate: Estimate, count: int = POOL) -> Floats:
+    """Draws of the coefficients, a row each.
+
+    They come from the posterior under the default priors, which are nearly flat. They depend neither on the
+    time unit, nor on the order of the rows or of the formula's terms.
+    """
+    with np.errstate(all="ignore"):
+        estimate, order = _in_standard_order(estimate)
+        model, evidence = estimate.model, _half_events(estimate) + _stopping(estimate.model)
+        random, leans = sampler_stream(model, 0), model.family.leans
+        targets = (LogPosterior(estimate, evidence=evidence, lean=lean) for lean in leans)
+        parts = [_sample(target, ceil(count / len(leans)), random) for target in targets]
+    draws: Floats = random.permutation(np.vstack(parts))[:, np.argsort(order)]
+    return draws
+
+
+def _sample(target: LogPosterior, count: int, random: np.random.Generator) -> Floats:
+    """By importance sampling or, where that fails its checks or would, by Metropolis steps from near it."""
+    importance, starts = ImportanceSampler(target, random), None
+    if target.model.k > _MOST_FOR_IMPORTANCE:
+        starts = Proposal(importance.modes).draw(ceil(count / 2), random)
+    elif isinstance(drawn := importance.sample(count, attempts=1), SamplerResult):
+        points = drawn.points
+    else:
+        points, weights = importance.pooled()
+        starts = points[systematic_resample(weights, ceil(count / 2), random)]
+    if starts is not None:
+        starts[~np.isfinite(target.values(starts)[0])] = importance.modes[0].centre
+        points = metropolis(target, starts, random)
+    coefficients: Floats = target.coordinates.outward(
+        _robust(target, points) if needs_sandwich(target.model.sample) else points
+    )[0]
+    return coefficients
+
+
+def normal_error(estimate: Estimate) -> float:
+    """How far the likelihood departs from a normal one, in standard errors.
+
+    Two standard errors out in any direction, the root of twice the fall in a normal log-likelihood is 2. This is
+    the largest departure from that: along each coefficient, and along and between the axes of the
+    baselines' correlation.
+    """
+    model, likelihood = estimate.model, Likelihood(estimate.model)
+    free = np.delete(np.eye(model.size), list(model.held), axis=1)
+    highest, _, hessian = likelihood(model.centring @ estimate.coefficients)
+    basis = model.centring @ free
+    information = -(basis.T @ hessian @ basis)
+    units = np.sqrt(np.abs(information.diagonal()))
+    covariance = (
+        (basis / units) @ np.linalg.pinv(information / np.outer(units, units), 0.0) @ (basis / units).T
+    )
+    varied = np.flatnonzero(covariance.diagonal() > 0)
+    contrasts = np.eye(model.size)[:, varied] / np.sqrt(covariance.diagonal()[varied])
+    baselines = contrasts[:, np.isin(varied, model.baselines)]
+    variances, axes = np.linalg.eigh(baselines.T @ covariance @ baselines)
+    # Under a fixed value, some axes have no variance but rounding.
+    axes = (baselines @ axes / np.sqrt(variances))[:, variances > 1e-14]
+    between = np.hstack([axes[:, 1:] + axes[:, :-1], axes[:, 1:] - axes[:, :-1]]) / np.sqrt(2)
+    steps = _PROBE * (model.uncentring @ covariance @ np.hstack([contrasts, axes, between])).T
+    probes = model.transform_draws(estimate.coefficients, estimate.coefficients + np.vstack([steps, -steps]))
+    errors = np.abs(np.sqrt(2 * (highest - likelihood.values(probes @ model.centring.T))) - _PROBE)
+    return float(errors.max()) if len(errors) and not np.isnan(errors).any() else np.inf
+
+
+def _in_standard_order(estimate: Estimate) -> tuple[Estimate, Ints]:
+    """The fit with each design's columns sorted by their covariance with the times, and its coefficients' order."""
+    model, order, designs = estimate.model, np.arange(estimate.model.size), []
+    times = model.sample.outcome.lower + model.sample.outcome.follow_up * model.sample.outcome.failed
+    for span, design in zip(model.spans, model.designs, strict=True):
+        if design is not None and design.names:
+            centred = design.columns - design.means[:, None]
+            own = np.argsort(centred @ times / np.sqrt(design.covariance.diagonal()), kind="stable")
+            order[span.start + 1 : span.stop] = span.start + 1 + own
+            design = Design(tuple(design.names[j] for j in own), design.columns[own], design.offset)
+        designs.append(design)
+    fixed = {int(np.argsort(order)[index]): value for index, value in model.fixed.items()}
+    names, location = model.family.parameter_names, model.family.location
+    ancillary = {names[j]: design for j, design in enumerate(designs) if design and j != location}
+    sample = replace(model.sample, design=designs[location] or model.sample.design, ancillary=ancillary)
+    model = replace(model, sample=sample, designs=tuple(designs), fixed=fixed)
+    return replace(estimate, model=model, coefficients=estimate.coefficients[order]), order
+
+
+def _half_events(estimate: Estimate) -> list[Sample]:
+    """Half an event in each level that has no hazard, which is Jeffreys' prior for its rate.
+
+    Under a prior that is flat in the log of the rate, the level's upper limit would be far too low.
+    """
+    if not estimate.without_hazard:
+        return []
+    rows = estimate.model.sample.take(np.array(estimate.without_hazard))
+    ends = np.where(rows.outcome.lower > 0, rows.outcome.lower, estimate.model.sample.outcome.follow_up)
+    outcome = Outcome(np.zeros(len(rows)), ends, counts=np.full(len(rows), 0.5))
+    return [Sample(rows.formula, outcome, rows.design, rows.ancillary)]
+
+
+def _stopping(model: SampleModel) -> list[Sample]:
+    """Where a test was stopped at a failure, records that count that failure as having come by then.
+
+    It lies at the very end by design, and so is no sign of a rising hazard. A prior that is flat in the log of
+    a shape allows for this already.
+    """
+    outcome = model.sample.outcome
+    last = outcome.lower == outcome.follow_up
+    failures = np.flatnonzero(last & outcome.failed)
+    if not (
+        model.family.flat_shape
+        and len(failures) == 1
+        and (last & ~outcome.failed).any()
+        and outcome.events > 2
+    ):
+        return []
+    rows, ends = model.sample.take(failures.repeat(2)), np.full(2, outcome.follow_up)
+    swapped = Outcome(ends * [1, 0], ends, counts=np.array([-1.0, 1.0]))
+    return [Sample(rows.formula, swapped, rows.design, rows.ancillary)]
+
+
+def _robust(target: LogPosterior, points: Floats) -> Floats:
+    """Stretch draws about their median by (H⁻¹J)^½, so that they have the sandwich's covariance H⁻¹JH⁻¹.
+
+    H is their precision, and J adds to it what the scores' variance exceeds the information by. They are never
+    shrunk, since with few events the scores understate their own variance.
+    """
+    model, likelihood = target.model, target.likelihoods[0]
+    mode = target.modes()[0]
+    moved = target.coordinates.outward(mode.point + 1e-30j * np.eye(model.k))[0] @ model.centring.T
+    jacobian, at = moved.imag * 1e30, moved[0].real
+    scores = score_variance(likelihood.scores(at) * model.sample.weight_scale, model.sample)
+    excess = jacobian @ (scores + likelihood(at)[2]) @ jacobian.T
+    curvatures, axes = np.linalg.eigh(-mode.hessian)
+    root = axes / np.sqrt(np.abs(curvatures))
+    effects, axes = np.linalg.eigh(np.eye(model.k) + root.T @ excess @ root)
+    stretch = root @ (axes * np.sqrt(effects.clip(min=1.0))) @ axes.T @ np.linalg.inv(root)
+    centre = np.median(points, axis=0)
+    stretched: Floats = centre + (points - centre) @ stretch.T
+    return stretched
+
+
+_STEPS, _REFIT_EVERY = 60, 5
+_KEPT = (44, _STEPS - 1)
+_ACCEPTANCE = 0.3
+"""The share of accepted steps to aim for, which is near the best in many dimensions."""
+
+
+def metropolis(target: LogPosterior, points: Floats, random: np.random.Generator) -> Floats:
+    """Move each of some points near the posterior along a Markov chain of its own, and give two of its later states.
+
+    A proposal is Crank–Nicolson's: it keeps a normal distribution fitted to all the points. So its steps need
+    not shrink as parameters are added, but only as the posterior departs from normality.
+    """
+    densities, size, kept = target.values(points)[0], 0.5, []
+    for step in range(_STEPS):
+        if step % _REFIT_EVERY == 0:
+            centre = points.mean(axis=0)
+            variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+            root = axes * np.sqrt(variances.clip(min=1e-12 * variances[-1]))
+            standard = np.linalg.solve(root, (points - centre).T).T
+        proposed = np.sqrt(1 - size**2) * standard + size * random.standard_normal(standard.shape)
+        trial = target.values(centre + proposed @ root.T)[0]
+        log_ratios = trial - densities + (np.vecdot(proposed, proposed) - np.vecdot(standard, standard)) / 2
+        accepted = -random.standard_exponential(len(points)) < log_ratios
+        standard[accepted], densities[accepted] = proposed[accepted], trial[accepted]
+        points, size = centre + standard @ root.T, min(size * np.exp(accepted.mean() - _ACCEPTANCE), 1.0)
+        if step in _KEPT:
+            kept.append(points)
+    return np.vstack(kept)

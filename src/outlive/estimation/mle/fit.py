@@ -1,0 +1,132 @@
+"""From a model to its maximum-likelihood estimate."""
+
+from dataclasses import dataclass, replace
+from time import perf_counter
+
+import numpy as np
+
+from outlive.arrays import Floats, Ints
+from outlive.errors import OutliveError
+from outlive.estimation.estimate import Estimate
+from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.mle.search import Maximum, Search
+from outlive.estimation.model import SampleModel
+from outlive.estimation.robust import needs_sandwich, sandwich
+from outlive.formula.design import Design
+
+CONSTRAINED = (
+    "The free fit has a negative hazard somewhere, so this one is constrained: its hazard touches zero."
+)
+
+
+def maximum_likelihood(model: SampleModel, search: Search | None = None) -> Estimate:
+    """Fit a model. Give the models of one sample the same `search`, and they share their work."""
+    began, sample = perf_counter(), model.sample
+    if not sample.outcome.events:
+        raise OutliveError("There are no events, so no model can be fitted.")
+    solved, maximum = _solve(model, search or Search(sample))
+    if not np.isfinite(maximum.value):
+        raise OutliveError(f"{model.family.name} cannot be fitted: {maximum.limit}. Check any fixed values.")
+    coefficients, covariance = solved.uncentring @ maximum.centred, maximum.covariance
+    if covariance is not None:
+        if needs_sandwich(sample):
+            with np.errstate(all="ignore"):
+                scores = Likelihood(solved).scores(maximum.centred)
+                covariance = sandwich(covariance * sample.weight_scale, scores, sample)
+        covariance = solved.uncentring @ covariance @ solved.uncentring.T
+        covariance = (covariance + covariance.T) / 2
+    for index, value in model.held.items():
+        coefficients[index] = value
+        if covariance is not None:
+            covariance[index] = covariance[:, index] = 0.0
+    if not model.family.is_builtin:
+        _check_valid(model, coefficients)
+    return Estimate(
+        model,
+        coefficients,
+        covariance,
+        maximum.value / sample.weight_scale,
+        "converged" if maximum.limit is None else "boundary",
+        (*model.family.notes, *_notes(maximum, sample.weight_scale)),
+        perf_counter() - began,
+        unbounded=()
+        if maximum.unbounded is None
+        else tuple(i for i in np.flatnonzero(maximum.unbounded).tolist() if i not in model.held),
+        degenerate=covariance is None,
+        without_hazard=tuple(maximum.without_hazard.tolist()),
+    )
+
+
+def _solve(model: SampleModel, search: Search) -> tuple[SampleModel, Maximum]:
+    """The maximum, and the model whose centring it uses. A far outlier can make a maximum look like a flat ridge."""
+    maximum = search.maximum(model)
+    if maximum.limit is not None and (trimmed := without_outliers(model)):
+        again = Search(model.sample, time_summary=search.time_summary)
+        again.pilot_with(trimmed[1])
+        if (better := again.maximum(trimmed[0])).value > maximum.value - 1e-6:
+            return trimmed[0], better
+    return model, maximum
+
+
+def _check_valid(model: SampleModel, coefficients: Floats) -> None:
+    """At the rows where each parameter is least and greatest."""
+    values = model.distribution(coefficients, model.sample).values
+    rows = np.unique([extreme for value in values for extreme in (value.argmin(), value.argmax())])
+    if not model.distribution(coefficients, model.sample.take(rows)).valid.all():
+        raise OutliveError(
+            f"At its best fit, {model.family.name} is no survival curve: its cumhaz must start at 0 and never fall,"
+            ' after follow-up too. Check the formula, or restrict a parameter to "positive".'
+        )
+
+
+def _notes(maximum: Maximum, weight_scale: float) -> list[str]:
+    notes = [CONSTRAINED] if maximum.constrained else []
+    if maximum.limit is not None and maximum.covariance is None:
+        notes.append(
+            f"No regular maximum: the likelihood is highest in a degenerate limit, where {maximum.limit}."
+        )
+    elif maximum.limit is not None:
+        notes.append(
+            f"The likelihood is highest in the limit where {maximum.limit}. That is an ordinary model, so it is"
+            " ranked, with every parameter counted."
+        )
+    if maximum.higher is not None:
+        limit, value = maximum.higher
+        notes.append(
+            f"The log-likelihood is higher still ({value / weight_scale:.2f} or more) in a degenerate limit,"
+            f" where {limit}."
+        )
+    return notes
+
+
+_FAR = 100.0
+"""In widths of the middle 80% of a column."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Trimmed(Design):
+    """Every row, but with the centre and spread of the `core`."""
+
+    core: Design
+
+    @property
+    def means(self) -> Floats:
+        return self.core.means
+
+    @property
+    def covariance(self) -> Floats:
+        return self.core.covariance
+
+
+def without_outliers(model: SampleModel) -> tuple[SampleModel, Ints] | None:
+    """The same model, centred and scaled by the rows that are not far out, and those rows. None if all are."""
+    near = np.ones(len(model.sample), bool)
+    for column in (column for design in model.designs if design is not None for column in design.columns):
+        low, high = np.quantile(column[:: len(column) // 5000 + 1], [0.1, 0.9])
+        if high > low:
+            near &= np.abs(column - low) <= _FAR * (high - low)
+    if near.all():
+        return None
+    rows = np.flatnonzero(near)
+    designs = tuple(d and _Trimmed(d.names, d.columns, d.offset, core=d.take(rows)) for d in model.designs)
+    return replace(model, designs=designs), rows

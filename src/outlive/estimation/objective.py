@@ -1,0 +1,204 @@
+"""One model's likelihood, set up for the solver: good coordinates, a whitened basis and its constraint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from outlive.arrays import Floats, Ints
+from outlive.estimation.likelihood import Likelihood
+from outlive.estimation.model import SampleModel
+from outlive.estimation.newton import NewtonResult, Stop, maximise
+from outlive.families.family import Blocks, Limit, Start
+from outlive.families.time_summary import TimeSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """Where a climb ended, with the family's `limit` that stopped it, if one did."""
+
+    result: NewtonResult
+    limit: Limit | None = None
+
+    @property
+    def regular(self) -> bool:
+        """Whether this is a regular maximum."""
+        return self.result.regular and self.limit is None
+
+    @property
+    def value(self) -> float:
+        """The log-likelihood."""
+        return self.result.value
+
+
+class Objective:
+    """A point holds centred coefficients, in the family's reparameterisation where it has one."""
+
+    def __init__(self, model: SampleModel, time_summary: TimeSummary, rows: Ints | None = None) -> None:
+        self.model, self.time_summary, self.rows = model, time_summary, rows
+        self.reparameterisation = (
+            None
+            if model.fixed or model.has_offset
+            else model.family.reparameterisation(time_summary, model.varying)
+        )
+        self.family = model.family if self.reparameterisation is None else self.reparameterisation.family
+        self.likelihood = Likelihood(model, rows, self.family)
+        self.constraint = MonotonicityConstraint.of(model)
+        sample, outcome = model.sample, model.sample.outcome
+        self.conditioned = not (
+            outcome.entry is None and outcome.truncation is None and not sample.background
+        )
+        self.concave = not self.conditioned and self.family.concave(outcome)
+        self.basis = self._whitened()
+
+    def _whitened(self) -> Floats:
+        model = self.model
+        directions = self.family.directions(self.time_summary)
+        if model.size == len(directions):
+            return directions
+        basis = np.zeros((model.size, model.size))
+        baselines = np.array(model.baselines)
+        basis[baselines[:, None], baselines] = directions
+        for j, (span, design) in enumerate(zip(model.spans, model.designs, strict=True)):
+            if design is not None and design.names:
+                effects = slice(span.start + 1, span.stop)
+                unit = 1.0 if j == model.family.location else abs(directions[j, j])
+                basis[effects, effects] = unit * whitening(design.covariance)
+        return basis
+
+    def point(self, blocks: Blocks) -> Floats:
+        """The point of centred blocks of the family's own parameters."""
+        point = self.model.join(blocks)
+        return (
+            point
+            if self.reparameterisation is None
+            else np.concatenate(self.reparameterisation.inward(*self.model.split(point)))
+        )
+
+    def start(self, start: Start) -> Floats:
+        """The point at which covariates have no effect, and offsets none on average."""
+        shifts = (0.0 if d is None or d.offset is None else d.offset.mean() for d in self.model.designs)
+        return self.point([value - shift for value, shift in zip(start.values, shifts, strict=True)])
+
+    def first_start(self) -> Floats:
+        """The family's best guess."""
+        return self.start(next(iter(self.model.family.starts(self.time_summary))))
+
+    def centred(self, point: Floats) -> Floats:
+        """Centred coefficients of the family's own parameters. Points may be columns, and complex."""
+        return (
+            point
+            if self.reparameterisation is None
+            else np.concatenate(self.reparameterisation.outward(*self.model.split(point)))
+        )
+
+    def jacobian(self, point: Floats) -> Floats:
+        """The derivative of `centred`, exactly, by a complex step."""
+        if self.reparameterisation is None:
+            return np.eye(len(point))
+        return self.centred(point[:, None] + 1e-100j * np.eye(len(point))).imag * 1e100
+
+    @cached_property
+    def _held(self) -> tuple[Floats, Floats]:
+        return self.model.uncentring[list(self.model.held)], np.array(list(self.model.held.values()))
+
+    def _restricted(self, point: Floats, hold: Sequence[str]) -> tuple[Floats, Floats]:
+        """The nearest point with the fixed values, and the directions that keep those and the ones in `hold`."""
+        if not (hold or self.model.held):
+            return point, self.basis
+        rows, values = self._held
+        if len(rows):
+            point = point + self.basis @ np.linalg.lstsq(rows @ self.basis, values - rows @ point)[0]
+        across = np.vstack([rows @ self.basis, self.basis[self.positions(hold)]])
+        return point, self.basis @ null_space(across / np.linalg.norm(across, axis=1, keepdims=True))
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where the named parameters' baselines lie in a point."""
+        return [self.model.baselines[self.family.parameter_names.index(name)] for name in names]
+
+    def limit(self, point: Floats) -> Limit | None:
+        """The limit that a point has all but reached."""
+        return self.family.limit(*point[self.model.baselines].tolist())
+
+    def maximise(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> Ascent:
+        """Go uphill from a point, among the coefficients that give valid curves. With `hold`, only roughly."""
+        start, basis = self._restricted(start, hold)
+        # A fixed value is the user's choice, however extreme, and no limit.
+        watch = not (self.model.fixed and self.limit(start))
+
+        def stop(point: Floats, reach: float) -> bool:
+            reached = watch and (limit := self.limit(point)) is not None and limit.reached
+            return reached or (give_up is not None and give_up(point, reach))
+
+        cut = None if self.constraint is None else self.constraint.cut
+        if self.concave:
+            result = maximise(self.likelihood, start, basis, stop=stop)
+            if cut is not None and cut(result.point) is not None:
+                result = maximise(self.likelihood, start, basis, stop=stop, cut=cut)
+        elif hold:
+            result = maximise(self.likelihood, start, basis, precision=0.02, stop=stop, cut=cut)
+        else:
+            result = maximise(self.likelihood, start, basis, radius=1.0, stop=stop, cut=cut)
+        return Ascent(result, self.limit(result.point) if watch else None)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """Directions that each change the linear predictor by one standard deviation, and are uncorrelated."""
+    factor, failed = dpotrf(covariance)
+    if failed:  # A resample may lack a level. The fit then finds no regular maximum.
+        factor = np.diag(np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1.0)))
+    inverse: Floats = dtrtri(factor)[0]
+    return inverse
+
+
+_MARGIN = 1e-7
+"""How far inside the constraint a fit is kept, so that rounding never makes a hazard negative."""
+
+
+class MonotonicityConstraint:
+    """Works on centred coefficients. `patterns` has a column for each distinct row of ancillary covariates."""
+
+    def __init__(self, model: SampleModel) -> None:
+        self.model = model
+        pairs = enumerate(zip(model.spans, model.designs, strict=True))
+        ancillary = [(span, d) for j, (span, d) in pairs if d is not None and j != model.family.location]
+        self.patterns, self.offsets = np.zeros((model.size, 1)), np.zeros((model.size, 1))
+        if ancillary:
+            # A baseline's row holds its parameter's offset until the distinct rows have been found.
+            rows = np.zeros((model.size, len(model.sample)))
+            for span, design in ancillary:
+                rows[span.start] = 0.0 if design.offset is None else design.offset
+                rows[span.start + 1 : span.stop] = design.columns - design.means[:, None]
+            self.offsets = np.unique(rows, axis=1)
+            self.patterns = self.offsets.copy()
+        self.patterns[model.baselines] = 1.0
+
+    @classmethod
+    def of(cls, model: SampleModel) -> "MonotonicityConstraint | None":
+        """None for a family whose every curve is valid."""
+        return cls(model) if model.family.constrained else None
+
+    def _least(self, point: Floats) -> tuple[float, Floats]:
+        """The quantity that must not be negative, where it is least, and its gradient."""
+        spans = self.model.spans
+        values = [point[span] @ self.patterns[span] + self.offsets[span.start] for span in spans]
+        with np.errstate(all="ignore"):
+            factors = np.broadcast_arrays(*self.model.family.weakest(*values), values[0])[:-1]
+        totals = np.sum(np.multiply(factors, values), axis=0)
+        worst = totals.argmin()
+        row = [
+            factor[worst] * self.patterns[span, worst] for factor, span in zip(factors, spans, strict=True)
+        ]
+        return float(totals[worst]), np.concatenate(row)
+
+    def cut(self, point: Floats) -> tuple[Floats, float] | None:
+        """The linear constraint that a point breaks worst, if it breaks any."""
+        least, row = self._least(point)
+        return (row, _MARGIN + float(row @ point) - least) if least < _MARGIN / 2 else None
+
+    def binds(self, point: Floats) -> bool:
+        """Whether the hazard touches zero."""
+        return self._least(point)[0] < 10 * _MARGIN

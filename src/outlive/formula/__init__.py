@@ -1,0 +1,1 @@
+"""R's formula language: parse it, evaluate it, and build a design."""

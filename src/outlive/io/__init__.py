@@ -1,0 +1,1 @@
+"""A user's file or life table in, a frame out."""

@@ -1,0 +1,364 @@
+"""The sections on follow-up: the data, proportional hazards, the criteria and the checks of fit."""
+
+from collections.abc import Iterator, Sequence
+from math import inf, isnan, nan
+
+from outlive.checks.between_arms import Proportionality
+from outlive.checks.check import FIT_CAUTION, LEVEL, Finding, by_group
+from outlive.checks.overlay import is_averaged, overlay_notes, window_notes
+from outlive.output.plots.chart import Chart, Scene
+from outlive.output.plots.comparison import (
+    MOST_BANDS,
+    criteria_chart,
+    hazard_chart,
+    observed_chart,
+    survival_chart,
+)
+from outlive.output.plots.diagnostics import (
+    log_cumhaz_chart,
+    quantile_chart,
+    residual_chart,
+    schoenfeld_chart,
+    straight_line_chart,
+)
+from outlive.output.plots.style import MARKERS
+from outlive.output.printed import CRITERION_NAMES
+from outlive.output.report.context import READING, Context, attempted, figure, titled
+from outlive.output.report.document import (
+    Block,
+    BulletList,
+    Paragraph,
+    ReportTable,
+    Row,
+    TableCell,
+    count_cell,
+    counted,
+    figures_cell,
+    fixed,
+    fixed_cell,
+    p_value,
+    p_words,
+    percent,
+    percent_cell,
+)
+from outlive.selection.arms import MOST_ARMS, Arm, label_listing
+from outlive.selection.grouped import APPROXIMATE, is_approximate
+from outlive.selection.joint import JOINT_CAUTION, STRUCTURES, joint_or_separate
+from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Candidate, Ranking
+
+
+def subtitle(context: Context) -> str:
+    """The formula, the groups and the size of the study."""
+    study = context.study
+    formulas = [ranking.sample.formula for ranking in study.rankings if ranking.sample and study.plan]
+    parts = [
+        "".join(formulas[:1]) + f" by {', '.join(study.by)}" * bool(study.by),
+        "" if study.by else study.rankings[0].label,
+        study.size,
+        counted(len(context.keys), "candidate model"),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def data(context: Context) -> Iterator[Block]:
+    """A row and a curve for each arm, and what was done to the data."""
+    scene, rankings = context.curves.scene, context.study.rankings
+    method, unit = scene.arms[0].empirical.method, f" ({scene.unit})" if scene.unit else ""
+    rows = [_row(arm) for arm in scene.arms]
+    for failed in (ranking for ranking in rankings if ranking.sample is None):
+        sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
+        rows.append(Row([TableCell(failed.label), *sizes, *[count_cell(nan)] * 3]))
+    headings = [
+        "Arm",
+        "Subjects",
+        "Events",
+        f"Median{unit}",
+        f"Longest follow-up{unit}",
+        "Survival at its end",
+    ]
+    note = [
+        f"Medians and survival are {method} estimates, with 95% limits beneath.",
+        *window_notes(scene.arms),
+    ]
+    yield ReportTable("The data", headings, rows, " ".join(note))
+    if notes := list(_data_notes(context)):
+        yield BulletList(notes)
+    caption = f"{method} estimate{'s' * (len(scene.arms) > 1)} of survival"
+    yield figure(caption + ", with 95% limits" * (len(scene.arms) <= MOST_BANDS), observed_chart(scene))
+    if scene.pooled:
+        yield Paragraph(
+            f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them.",
+            "gap",
+        )
+
+
+def _row(arm: Arm) -> Row:
+    observed, sample = arm.empirical, arm.sample
+    median, last = (
+        [float(part[0]) for part in band] for band in (observed.median(), observed.survival(observed.end))
+    )
+    return Row(
+        [
+            TableCell(arm.label),
+            TableCell(
+                fixed(sample.n, 0),
+                sample.n,
+                "" if sample.outcome.sampling_weights is None else f"effective {sample.effective_n:,.1f}",
+            ),
+            count_cell(arm.sample.outcome.events),
+            TableCell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
+            figures_cell(arm.sample.outcome.follow_up),
+            percent_cell(*last),
+        ]
+    )
+
+
+def _data_notes(context: Context) -> Iterator[tuple[str, str]]:
+    study = context.study
+    yield from (("", note) for note in study.notes)
+    for ranking in study.rankings:
+        own = ranking.sample.notes if ranking.sample else [f"Not fitted. {ranking.reason}"]
+        yield from ((ranking.label and f"{ranking.label}:", note) for note in own if note not in study.notes)
+    arms = context.curves.scene.arms
+    for note in dict.fromkeys(note for arm in arms for note in arm.empirical.notes):
+        labels = [arm.label for arm in arms if note in arm.empirical.notes]
+        yield f"{label_listing(labels)}:" * (len(labels) < len(arms)), note
+
+
+def proportional_hazards(context: Context) -> Iterator[Block]:
+    """The test and plots of each set of arms, then joint against separate models."""
+    curves = context.curves
+    column, sets = curves.rivals
+    if not sets:
+        count = "too many" if curves.scene.pooled else "no"
+        yield Paragraph(f"There are {count} arms to compare, so no test is made.", "gap")
+        return
+    if len(context.study.by) > 1 and column in context.study.by:
+        yield Paragraph(f"Groups that differ only in {column} are set against each other.")
+    for arms, tested in zip(sets, curves.proportionality, strict=True):
+        if len(sets) > 1:
+            yield Paragraph(label_listing(arm.label for arm in arms), "heading")
+        yield from _set(context, arms, tested)
+    yield Paragraph("One model or one for each arm", "heading")
+    yield from attempted("The comparison of joint and separate models", lambda: _structures(context, column))
+
+
+def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -> Iterator[Block]:
+    scene = context.curves.scene
+    if isinstance(tested, str):
+        yield Paragraph(f"Proportional hazards could not be tested. {tested}", "gap")
+    else:
+        p = tested.test.p_value
+        yield Paragraph(
+            f"The test of Schoenfeld residuals rejects proportional hazards ({p_words(p)})."
+            if p <= LEVEL
+            else f"The test of Schoenfeld residuals does not reject proportional hazards ({p_words(p)})."
+            " It often has little power, and says nothing of the time after follow-up."
+        )
+        yield _effects(tested)
+    parallel, stretched = log_cumhaz_chart(scene, arms), quantile_chart(scene, arms)
+    yield figure(
+        "Log cumulative hazards and quantiles",
+        Chart([*parallel.plots, *stretched.plots], parallel.legend),
+        f"{READING} if the hazard ratio is constant, the log cumulative hazards are parallel. If the time ratio"
+        " is constant, the quantiles lie on a line through the origin.",
+    )
+    if not isinstance(tested, str):
+        yield figure(
+            "Scaled Schoenfeld residuals",
+            schoenfeld_chart(scene, arms, tested),
+            "The curve is the residuals' trend, with 95% limits. Points are their means over five or more"
+            f" consecutive event times. {READING} if hazards are proportional, the trend is level.",
+        )
+
+
+def _effects(tested: Proportionality) -> ReportTable:
+    lines = [(e.label, figures_cell(e.hazard_ratio, e.lower, e.upper), e.test) for e in tested.effects]
+    lines += [("All arms", count_cell(nan), tested.test)] * (len(lines) > 1)
+    rows = [
+        Row(
+            [
+                *[TableCell(label), ratio, fixed_cell(test.statistic, 2), count_cell(test.df)],
+                TableCell(p_value(test.p_value), test.p_value, flagged=test.p_value <= LEVEL),
+            ]
+        )
+        for label, ratio, test in lines
+    ]
+    return ReportTable(
+        f"Hazard ratios against {tested.reference}, and tests that they are constant",
+        ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
+        rows,
+        "From a Cox model with the arms alone, with 95% limits beneath each ratio.",
+    )
+
+
+def _structures(context: Context, column: str | None) -> Iterator[Block]:
+    structures = joint_or_separate(context.study, column)
+    yield Paragraph(
+        f"Each family is fitted once with an effect of {structures.arm} (joint), and once to each arm"
+        f" (separate). {JOINT_CAUTION}"
+    )
+    for ranking in structures.study.rankings:
+        if ranking.reason:
+            yield Paragraph(titled("Not compared", ranking.label) + f". {ranking.reason}", "gap")
+        else:
+            yield _structure_table(context, ranking)
+
+
+def _structure_table(context: Context, ranking: Ranking) -> ReportTable:
+    place = {each.model: index for index, each in enumerate(ranking.ordered)}
+    pairs = {model: [ranking.find(f"{model} ({each})") for each in STRUCTURES] for model in context.keys}
+    deltas, rows = ranking.deltas(), list[Row]()
+    for model, pair in sorted(pairs.items(), key=lambda item: min(place[each.model] for each in item[1])):
+        cells = [
+            *(count_cell(nan if each.k is None else each.k) for each in pair),
+            *(_criterion(each, name) for name in ("aic", "bic") for each in pair),
+            TableCell(_preference(*(deltas.get(each.model) for each in pair))),
+        ]
+        rows.append(context.row(model, cells, strong=bool(deltas) and not rows))
+    headings = [f"{name}, {each}" for name in ("k", "AIC", "BIC") for each in STRUCTURES]
+    return ReportTable(
+        titled("Joint and separate models", ranking.label), ["Model", *headings, "AIC prefers"], rows
+    )
+
+
+def _criterion(candidate: Candidate, name: str) -> TableCell:
+    return fixed_cell(candidate.criteria[name], 1) if candidate.ranked else TableCell(candidate.status, nan)
+
+
+def _preference(joint: float | None, separate: float | None) -> str:
+    if joint is None or separate is None:
+        return ""
+    gap = fixed(abs(joint - separate), 1)
+    return "neither" if gap == "0.0" else f"{STRUCTURES[separate < joint]}, by {gap}"
+
+
+def criteria(context: Context) -> Iterator[Block]:
+    """A plot of the criterion that ranks, then each group's table and notes."""
+    rankings = context.study.rankings
+    yield Paragraph(
+        f"Smaller is better, and the data hardly separate models that are under {WEAK_LEAD:g} points apart."
+        f" {RANK_CAUTION}"
+    )
+    if any(is_approximate(ranking.sample) for ranking in rankings):
+        yield Paragraph(APPROXIMATE)
+    if ranked := [ranking for ranking in rankings if ranking.ranked]:
+        yield figure(
+            f"Each model's {ranked[0].criterion.upper()} above the smallest",
+            criteria_chart(context.study, context.keys),
+            f"The shaded strip is {WEAK_LEAD:g} points wide.",
+        )
+    for ranking in rankings:
+        yield _table(context, ranking)
+        if notes := _notes(context, ranking):
+            yield BulletList(notes)
+
+
+def _table(context: Context, ranking: Ranking) -> ReportTable:
+    posterior = ranking.criterion == "dic"
+    names = ["dic", "p_dic", "waic", "looic", "aic", "bic"] if posterior else ["aic", "aicc", "bic"]
+    deltas = {name: ranking.deltas(name) for name in (["dic"] if posterior else ["aic", "bic"])}
+    ranks, weights = ranking.ranks(), ranking.weights()
+    rows = []
+    for each in ranking.ordered:
+        rank = ranks.get(each.model)
+        cells = [
+            TableCell(each.status, nan, flagged=True) if rank is None else count_cell(rank),
+            count_cell(nan if each.k is None else each.k),
+            fixed_cell(each.loglik, 2),
+            *(fixed_cell(each.criteria.get(name, nan), 1) for name in names),
+            *(fixed_cell(own.get(each.model, nan), 1) for own in deltas.values()),
+            fixed_cell(weights.get(each.model, nan), 3),
+        ]
+        rows.append(context.row(each.model, cells, strong=rank == 1))
+    headings = [
+        *["Model", "Rank", "k", "Log-likelihood"],
+        *(CRITERION_NAMES[name] for name in names),
+        *(f"Δ{CRITERION_NAMES[name]}" for name in deltas),
+        "Weight",
+    ]
+    return ReportTable(titled("Information criteria", ranking.label), headings, rows)
+
+
+def _notes(context: Context, ranking: Ranking) -> list[tuple[str, str]]:
+    """Each distinct note once, after the models that it concerns."""
+    models: dict[str, list[str]] = {}
+    for candidate in ranking.ordered:
+        for note in candidate.notes:
+            models.setdefault(note, []).append(context.keys[candidate.model].label)
+    return [("; ".join(names) + ":", note) for note, names in models.items()]
+
+
+_MOST_APART = 4
+
+
+def fit(context: Context) -> Iterator[Block]:
+    """The overlays, the checks and the diagnostic plots."""
+    curves = context.curves
+    scene, faint = curves.scene, curves.faint
+    survival = survival_chart(scene)
+    yield figure("Fitted and observed survival during follow-up", survival, *overlay_notes(scene.arms), faint)
+    yield from attempted(
+        "The plot of hazards",
+        lambda: [
+            figure("Fitted and smoothed hazards", hazard_chart(scene, None, curves.check.population), faint)
+        ],
+    )
+    yield Paragraph("Checks of adequacy", "heading")
+    yield Paragraph(
+        f"A model counts as rejected if its p-value is 0.05 or less. {FIT_CAUTION}"
+        if curves.check.resamples
+        else "The bootstraps were skipped, so there is no test of fit and no share of wins.",
+    )
+    yield from (
+        _checks(context, group) for group in by_group(curves.check.findings) if group[0].ranking.sample
+    )
+    yield Paragraph("Diagnostic plots", "heading")
+    yield from attempted("The straight-line plots", lambda: _straight_lines(scene))
+    note = f"{READING} if a model is right, its line is near the diagonal, except where few are left at the far end."
+    yield from attempted(
+        "The plot of residuals", lambda: [figure("Cox–Snell residuals", residual_chart(scene), note, faint)]
+    )
+
+
+def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
+    resampled, rows = context.curves.check.resamples > 0, []
+    for each in group:
+        tests = [
+            TableCell(p_value(each.p_value), each.p_value, flagged=each.rejected),
+            TableCell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
+            TableCell(percent(each.win_share, 0), each.win_share),
+        ]
+        outlook = [
+            TableCell(each.hazard_shape),
+            TableCell(percent(each.beyond_data, 0), each.beyond_data),
+            TableCell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
+        ]
+        rows.append(context.row(each.model, [*tests * resampled, *outlook]))
+    tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
+    notes = [
+        *["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
+        * resampled,
+        f"Hazards and crossings are examined up to {context.curves.horizon}; means are unrestricted. Each"
+        " flag is of the model itself, before any floor.",
+        *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
+    ]
+    headings = ["Model", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
+    return ReportTable(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
+
+
+def _straight_lines(scene: Scene) -> Iterator[Block]:
+    size = 1 if len(scene.arms) <= _MOST_APART else len(MARKERS)
+    for start in range(0, len(scene.arms), size):
+        arms = scene.arms[start : start + size]
+        partly = any(arm.start or arm.stop < inf for arm in arms)
+        yield figure(
+            titled("Straight-line plots", label_listing(arm.label for arm in arms)),
+            straight_line_chart(scene, arms),
+            f"Points come from the {arms[0].empirical.method} estimate. {READING} if a family is right, they"
+            " lie near its line.",
+            "Each line ends in its arm's mark." * (len(arms) > 1),
+            "Survival before entry, or after truncation, is taken from the fit." * partly,
+            "Covariates can bend both the points and the line."
+            * any(is_averaged(arm.sample) for arm in arms),
+        )

@@ -1,0 +1,170 @@
+"""The closing sections: each model's parameters, what was done and assumed, and how to do it again."""
+
+from collections.abc import Iterator
+from math import isnan
+
+import numpy as np
+
+from outlive._version import __version__
+from outlive.data.sample import Sample
+from outlive.errors import listing
+from outlive.estimation.coefficients import coefficient_table
+from outlive.estimation.estimate import Estimate
+from outlive.output.printed import structure
+from outlive.output.report.context import Context, titled
+from outlive.output.report.document import (
+    Block,
+    BulletList,
+    Paragraph,
+    ReportTable,
+    TableCell,
+    figures,
+    figures_cell,
+)
+from outlive.selection.arms import fitted_rankings
+from outlive.selection.ranking import Ranking
+
+
+def parameters(context: Context) -> Iterator[Block]:
+    """A table for each group."""
+    yield Paragraph(
+        "Names and scales are those of the R package flexsurv. A parameter that tends to a limit has no standard error."
+    )
+    for ranking in fitted_rankings(context.study):
+        fits = {each.model: each.estimate for each in ranking.ordered if each.ranked and each.estimate}
+        if fits:
+            yield _table(context, ranking, fits)
+
+
+def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> ReportTable:
+    lines = [(model, cells) for model, estimate in fits.items() for cells in _lines(estimate)]
+    posterior = ranking.criterion == "dic"
+    headings = [
+        "Parameter",
+        *(["Posterior median", "SD"] if posterior else ["Estimate", "SE"]),
+        *["Lower 95%", "Upper 95%"],
+        *["Effect (95% limits)"] * any(cells[-1].text for _, cells in lines),
+    ]
+    rows = [context.row(model, cells[: len(headings)]) for model, cells in lines]
+    knots = (
+        f"{context.keys[model].label}: {line}." for model, fit in fits.items() for line in structure(fit)
+    )
+    return ReportTable(titled("Parameters", ranking.label), ["Model", *headings], rows, " ".join(knots))
+
+
+def _lines(estimate: Estimate) -> Iterator[list[TableCell]]:
+    table, model = coefficient_table(estimate), estimate.model
+    held = {model.names[index] for index in model.fixed}
+    numbers = table.iloc[:, :7].to_numpy().tolist()
+    for name, values, effect in zip(table.index, numbers, table["effect"], strict=True):
+        ratio, lower, upper = map(figures, values[4:])
+        meaning = effect if isnan(values[4]) else f"{effect} {ratio}"
+        yield [
+            TableCell(f"{name} (fixed)" if name in held else name),
+            *(figures_cell(value, digits=4) for value in values[:4]),
+            TableCell(meaning if isnan(values[5]) else f"{meaning} ({lower} to {upper})"),
+        ]
+
+
+def methods(context: Context) -> Iterator[Block]:
+    """The methods, the assumptions, any priors, and the call."""
+    samples = [ranking.sample for ranking in context.study.rankings if ranking.sample]
+    yield Paragraph(" ".join(_methods(context)))
+    yield Paragraph(" ".join(_assumptions(samples[0] if samples else None)))
+    if priors := list(_priors(context)):
+        yield Paragraph("Priors and sampling", "heading")
+        yield BulletList(priors)
+    if context.study.call:
+        yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
+        yield Paragraph(_call(context), "code")
+    else:
+        yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
+        if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
+            yield BulletList(
+                [
+                    (f"{each.label}:", f"{fit.model.family.name}, {fit.model.sample.formula}")
+                    for each, fit in fits
+                ]
+            )
+
+
+def _methods(context: Context) -> Iterator[str]:
+    study, keys = context.study, context.keys
+    yield f"The candidate{'s were' if len(keys) > 1 else ' was'} {context.names(keys, len(keys))}."
+    if any(ranking.criterion == "dic" for ranking in study.rankings):
+        yield (
+            "Ranks are by DIC, from each posterior. AIC, BIC and any bootstraps are those of the"
+            " maximum-likelihood fits."
+        )
+    else:
+        yield "Ranks are by AIC, at the maximum of each likelihood."
+    if study.by:
+        yield f"Each group of {listing(study.by)} was fitted separately."
+    effective = "effective " if any(ranking.effective_n for ranking in study.rankings) else ""
+    size = f" The n of BIC and AICc is the {effective}number of {study.plan.bic_n}." if study.plan else ""
+    yield f"A model's weight is exp(−Δ/2), scaled to sum to 1.{size}"
+    yield (
+        "A fit whose likelihood is highest in a limit (boundary) is ranked if that limit is an ordinary model, such"
+        " as one without cure. One in a degenerate limit, or without a result (failed), is listed but not ranked."
+    )
+    yield (
+        "Limits of life-years and gains are percentiles of draws of the parameters: normal ones where the likelihood"
+        " agrees with them, and otherwise draws that follow it. In an average, each draw follows one model."
+    )
+    if not isinstance(context.found, str) and context.found.check.resamples:
+        yield (
+            "The test of fit sets observed against expected events along the Cox–Snell residuals, and takes"
+            " its p-value from a parametric bootstrap under the data's own censoring. The share of wins comes"
+            f" from resampling subjects. Each bootstrap has {context.found.check.resamples:,} resamples, with"
+            f" seed {context.request.seed}."
+        )
+
+
+def _assumptions(sample: Sample | None) -> Iterator[str]:
+    independent = "clusters" if sample and sample.cluster is not None else "subjects"
+    yield (
+        f"The analysis assumes independent {independent} and non-informative censoring: those who are"
+        " censored have the same outlook as those still followed."
+    )
+    if sample and (sample.outcome.entry is not None or sample.outcome.truncation is not None):
+        yield "It allows for late entry or truncation, which is assumed to be independent of the event time."
+    if sample and sample.outcome.has_intervals:
+        yield "For interval-censored times, the visits are assumed not to depend on the event."
+    if sample and sample.background is not None:
+        yield "The models describe the excess hazard, which adds to a known background hazard."
+    yield "Extrapolation assumes that a model's form continues to hold after the data end. Limits are at 95%."
+
+
+def _priors(context: Context) -> Iterator[tuple[str, str]]:
+    for ranking in context.study.rankings:
+        for each in ranking.ordered:
+            if each.estimate and each.estimate.posterior:
+                lead = ", ".join(filter(None, [ranking.label, context.keys[each.model].label]))
+                lines = (line.strip().rstrip(".") for line in each.estimate.posterior.description)
+                yield f"{lead}:", f"{'. '.join(lines)}."
+
+
+def _call(context: Context) -> str:
+    """A command holds the report's options already; a Python call needs them added."""
+    study, request = context.study, context.request
+    if not study.call.startswith("ol."):
+        return study.call
+    numbers = {
+        "horizon": request.horizon,
+        "cycle": request.cycle,
+        "discount": request.discount or None,
+        "times": request.times,
+        "resamples": request.resamples,
+        "seed": request.seed,
+    }
+    options = [
+        repr(request.name),
+        *(f"{name}={np.asarray(value).tolist()!r}" for name, value in numbers.items() if value is not None),
+        *[f"time_unit={request.time_unit!r}"] * (request.time_unit is not None),
+        *([] if request.model is None else [f"model={request.model!r}"]),
+        *["population=population"] * (request.cohort is not None),
+        *["external=external"] * (request.external is not None),
+        *[f"title={request.title!r}"] * (request.title is not None),
+    ]
+    group = "" if study.by or not study.rankings[0].label else f"  # of the group {study.rankings[0].label}"
+    return f"{study.call}.report({', '.join(options)}){group}"

@@ -1,1 +1,0 @@
-"""Whether any candidate is adequate, whatever its rank. Start at `check.py`."""
