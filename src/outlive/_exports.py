@@ -7,6 +7,7 @@ from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
 from outlive.api.cox import Cox, cox
 from outlive.api.curve import Curve
+from outlive.api.distribution import distribution
 from outlive.api.fit import Fit, fit
 from outlive.api.kaplan_meier import KaplanMeier, kaplan_meier
 from outlive.api.population import Population
@@ -17,7 +18,7 @@ from outlive.estimation.bayes.evidence import Belief, Registry
 from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Uniform
 from outlive.families.cure import Cure
 from outlive.families.custom import Custom
-from outlive.families.distribution import Distribution, distribution
+from outlive.families.distribution import Distribution
 from outlive.families.piecewise import Piecewise
 from outlive.families.spline import Spline
 from outlive.io.life_tables import life_table

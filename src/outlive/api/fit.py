@@ -17,7 +17,6 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.mle.profile import profile_table
 from outlive.families.family import Family
 from outlive.families.names import find_family
-from outlive.families.spline import Spline
 from outlive.output.printed import fit_summary
 from outlive.output.summary import Printable, Summary
 from outlive.selection.grouped import APPROXIMATE, is_approximate
@@ -123,8 +122,8 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
     @property
     def knots(self) -> tuple[float, ...] | None:
         """A spline's knots, boundary ones too, on the log time scale as flexsurv gives them."""
-        family = self.estimate.model.base_family
-        return family.knots if isinstance(family, Spline) else None
+        knots = self.estimate.model.family.placed_knots()
+        return tuple(knots.values.values()) if knots and knots.logs else None
 
     @property
     def table(self) -> pd.DataFrame:

@@ -1,11 +1,9 @@
 """The numbers behind each arm's diagnostic plots: straight lines, and Cox–Snell residuals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from outlive.arrays import Floats
 from outlive.checks.goodness_of_fit import residuals
@@ -14,6 +12,8 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk
 from outlive.estimation.nonparametric.turnbull import empirical
+from outlive.families.family import StraightLineScale
+from outlive.families.names import find_families, find_family
 from outlive.selection.arms import Arm, estimate_of
 from outlive.selection.ranking import Candidate
 
@@ -29,22 +29,7 @@ class Points(NamedTuple):
     y: Floats
 
 
-class Scale(NamedTuple):
-    """The axes on which a family's curve is straight. Without `of_survival`, y is the log hazard."""
-
-    label: str
-    y_label: str
-    log_time: bool
-    of_survival: Callable[[Floats], Floats] | None
-
-
-SCALES = {
-    "exponential": Scale("Exponential", "Cumulative hazard", False, lambda s: -np.log(s)),
-    "weibull": Scale("Weibull", "log(−log S)", True, lambda s: np.log(-np.log(s))),
-    "gompertz": Scale("Gompertz", "Log hazard", False, None),
-    "lognormal": Scale("Lognormal", "Normal quantile of 1 − S", True, lambda s: -ndtri(s)),
-    "loglogistic": Scale("Log-logistic", "Log odds of an event", True, lambda s: np.log1p(-s) - np.log(s)),
-}
+SCALES = {family.name: family.straight_line for family in find_families("standard") if family.straight_line}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +39,7 @@ class StraightLine:
     `fitted` is the curve of the candidate named `model`. Both are None if the comparison lacks that family.
     """
 
-    scale: Scale
+    scale: StraightLineScale
     observed: Points
     fitted: Points | None
     model: str | None
@@ -66,10 +51,10 @@ def straight_line(arm: Arm, family: str) -> StraightLine:
     Under late entry or truncation, a curve is straight only if it runs from time 0. So the part that was not
     observed is taken from the family's own fit, or else from the best one.
     """
-    if family not in SCALES:
+    if (scale := find_family(family).straight_line) is None:
         raise unknown("straight-line plot", family, SCALES)
-    scale, curve, transform = SCALES[family], arm.empirical, SCALES[family].of_survival
-    same = [c for c in arm.candidates if estimate_of(c).model.family.name.removesuffix("_ph") == family]
+    curve, transform = arm.empirical, scale.of_survival
+    same = [c for c in arm.candidates if estimate_of(c).model.family.straight_line is scale]
     fit = next((Overlay(arm, candidate) for candidate in (*same, *arm.candidates)), None)
     with np.errstate(all="ignore"):
         heights = np.r_[1.0, curve.values]

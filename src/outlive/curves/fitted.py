@@ -12,13 +12,13 @@ from outlive.curves.cohort import Cohort, LifeTableHazards, needed_unit
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, DrawSource, covariate_rows
 from outlive.curves.hazards import Hazards, Mixture, chunks, merged
-from outlive.curves.limiting import limiting
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.families.distribution import Distribution
+from outlive.families.limiting import limiting
 from outlive.seeds import derive_seed
 
 POSTERIOR = "Each estimate is the posterior median of its quantity, and limits are credible limits."
@@ -73,7 +73,7 @@ class Parametric(Hazards):
     def _stand_ins(self) -> Ints | None:
         """Beyond the data a time-varying effect can spoil a draw. For that profile, another stands in."""
         model = self.estimate.model
-        can_spoil = model.family.constrained and model.sample.ancillary
+        can_spoil = model.family.slope_parameter and model.sample.ancillary
         if self.draws is None or self.draws.coefficients is None or not can_spoil:
             return None
         valid = model.distribution(self.draws.coefficients, self.profiles).valid.T

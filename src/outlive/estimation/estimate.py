@@ -10,13 +10,7 @@ import numpy as np
 from outlive.arrays import Floats
 from outlive.estimation.fitted import Posterior
 from outlive.estimation.model import SampleModel
-from outlive.families.weibull import WeibullPH
 from outlive.seeds import derive_seed
-
-_MEAN_OF_SCALE = (
-    "The posterior mean behind the scale is that of the log cumulative hazard at a typical event time, so that"
-    " the time unit cannot move the curve."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +64,4 @@ class Estimate:
     @property
     def mean_notes(self) -> tuple[str, ...]:
         """What to add on calling `coefficients` a posterior mean, where it is not the plain one."""
-        bent = self.posterior is not None and isinstance(self.model.base_family, WeibullPH)
-        return (_MEAN_OF_SCALE,) * bent
+        return self.model.family.mean_notes if self.posterior else ()

@@ -12,7 +12,6 @@ from outlive.arrays import Floats, Rows
 from outlive.autodiff.jet import Values
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
-from outlive.families.cure import Cure
 from outlive.families.distribution import Distribution
 from outlive.families.family import Blocks, Family, Link, Parameter
 from outlive.formula.design import Design
@@ -60,11 +59,6 @@ class SampleModel:
                 raise OutliveError(f"Fix {name} at one number, not {value!r}.")
             fixed[index] = float(Parameter(name, self.links[index]).estimated(value))
         return replace(self, fixed=fixed)
-
-    @property
-    def base_family(self) -> Family:
-        """The family without any cure fraction."""
-        return self.family.base if isinstance(self.family, Cure) else self.family
 
     @cached_property
     def spans(self) -> list[slice]:

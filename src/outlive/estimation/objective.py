@@ -179,7 +179,7 @@ class MonotonicityConstraint:
     @classmethod
     def of(cls, model: SampleModel) -> "MonotonicityConstraint | None":
         """None for a family whose every curve is valid."""
-        return cls(model) if model.family.constrained else None
+        return cls(model) if model.family.slope_parameter else None
 
     def _least(self, point: Floats) -> tuple[float, Floats]:
         """The quantity that must not be negative, where it is least, and its gradient."""

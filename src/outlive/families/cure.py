@@ -1,6 +1,6 @@
 """Mixture and non-mixture cure models, over any family."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,23 +12,31 @@ from outlive.autodiff.functions import expm1, log, logaddexp, softplus
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
+from outlive.families.builtin import find_base
 from outlive.families.family import (
+    VANISHED,
     Blocks,
     Boundary,
     Effect,
     Family,
+    Knots,
     Limit,
     LinearPredictor,
     Link,
     Nested,
     Parameter,
+    Reduction,
     Reparameterisation,
     Start,
     Times,
 )
+from outlive.families.priors import SHAPE_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 NO_CURE = "the cure fraction tends to 0"
+
+_THETA_PRIORS = {0: (0.0, SHAPE_SD, 1.5), -1: (-12.0, 6.0, 8.0), 1: (4.0, SHAPE_SD, 1.5)}
+"""For each lean, the mean and standard deviation of logit theta, and the standard deviation of its effects."""
 
 
 class Cure(Family):
@@ -47,9 +55,7 @@ class Cure(Family):
     leans = (-1, 1)
 
     def __init__(self, base: str | Family = "weibull", *, mixture: bool = True) -> None:
-        from outlive.families.names import find_family
-
-        self.base, self.mixture = find_family(base), mixture
+        self.base, self.mixture = find_base(base), mixture
         if "theta" in self.base.parameter_names:
             raise OutliveError(
                 f"{self.base.name} already has a parameter theta, so cannot take a cure fraction."
@@ -57,7 +63,8 @@ class Cure(Family):
         self.name = f"{'cure' if mixture else 'nmcure'}_{self.base.name}"
         self.label = f"{self.base.label}, {'mixture' if mixture else 'non-mixture'} cure"
         self.is_builtin, self.flat_shape = self.base.is_builtin, self.base.flat_shape
-        self.notes, self.constrained = self.base.notes, self.base.constrained
+        self.notes, self.mean_notes = self.base.notes, self.base.mean_notes
+        self.slope_parameter = self.base.slope_parameter
         rest = (Parameter(p.name, p.link, structural=p.structural) for p in self.base.parameters)
         self.parameters = (Parameter("theta", Link.LOGIT, Effect("odds ratio of cure")), *rest)
 
@@ -73,6 +80,15 @@ class Cure(Family):
 
     def with_defaults(self, outcome: Outcome) -> "Cure":
         return self._over(self.base.with_defaults(outcome))
+
+    def placed_knots(self) -> Knots | None:
+        return self.base.placed_knots()
+
+    def with_knots(self, knots: Sequence[float]) -> "Cure":
+        return self._over(self.base.with_knots(knots))
+
+    def description(self) -> dict[str, object]:
+        return {"family": "cure", "base": self.base.description(), "mixture": self.mixture}
 
     def predictors(self, time: Times) -> Sequence[LinearPredictor]:
         return LinearPredictor(0), *(
@@ -166,10 +182,24 @@ class Cure(Family):
 
     def limit(self, *parameters: float) -> Limit | None:
         own = None
-        if parameters[0] < -20:
+        if parameters[0] < VANISHED:
             # A non-mixture model nears its limit slowly: as 1 / log(theta), where a mixture does as theta.
             own = Limit(NO_CURE, True, ridge=not self.mixture, reached=self.mixture or parameters[0] < -60)
         return self.base.limit(*parameters[1:]) or own
+
+    def reduction(self, *parameters: Values) -> Reduction | None:
+        """Without cure, a mixture is its base, and a non-mixture has the base's hazard times -log theta."""
+        uncured = parameters[0] < VANISHED
+        ratio = 1.0 if self.mixture else -parameters[0]
+        return Reduction(uncured, self.base, parameters[1:], ratio) if np.any(uncured) else None
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        mean, sd, effect_sd = _THETA_PRIORS[context.lean]
+        yield DefaultPrior("theta", "logit theta", sd, effect_sd, lambda known: (1.0, mean))
+        *shapes, level = self.base.default_priors(context)
+        yield from shapes
+        # On a plateau, those who are not cured fail at about the times that were seen.
+        yield level._replace(sd=0.5) if context.lean > 0 else level
 
 
 def _with_theta(start: Start, theta: float) -> Start:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import islice, product
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,8 @@ class Custom(Family):
         self.location = 0 if location is None else list(parameters).index(location)
         self.cumhaz, self._given = cumhaz, dict(start or {})
         self._guesses, self._units = np.empty((0, len(parameters))), np.ones(len(parameters))
-        self._grid = np.geomspace(1e-3, 1e3, 40)
+        self._log_span: tuple[float, float] = (-7.0, 7.0)
+        """The log times between which survival is checked never to rise."""
 
     def __repr__(self) -> str:
         return f"ol.Custom({self.name!r}, ...)"
@@ -71,11 +73,25 @@ class Custom(Family):
     def identity(self) -> object:
         return self.name, self.cumhaz
 
+    def description(self) -> dict[str, object]:
+        ranges = {parameter.name: parameter.link.value for parameter in self.parameters}
+        return {"family": "custom", "name": self.name, "parameters": ranges, "valid_over": self._log_span}
+
+    def described(self, description: Mapping[str, Any]) -> "Custom":
+        """This family as it stood in a fit that was saved with the given description."""
+        if list(description["parameters"].items()) != [(p.name, p.link.value) for p in self.parameters]:
+            raise OutliveError(
+                f"The saved {self.name} has the parameters {description['parameters']}. Give the same."
+            )
+        family = copy(self)
+        family._log_span = description["valid_over"][0], description["valid_over"][1]
+        return family
+
     def _at(self, time: Values, estimated: Sequence[Values]) -> Values:
         """H(t). Where survival underflows in the user's formula, it is taken again in extended precision."""
         try:
             cumhaz = self._called(time, estimated)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, ArithmeticError) as error:
             raise OutliveError(
                 f"The cumhaz of {self.name} failed: {error}. It must take t and each parameter by name,"
                 " as NumPy arrays that broadcast."
@@ -151,7 +167,10 @@ class Custom(Family):
         return np.where(np.isnan(rise), np.inf, rise)
 
     def valid(self, *parameters: Values) -> Values:
-        cumhaz = self._at(np.r_[1e-300, 1e-150, self._grid], [np.expand_dims(x, -1) for x in parameters])
+        cumhaz = self._at(
+            np.r_[1e-300, 1e-150, np.exp(np.linspace(*self._log_span, 80))],
+            [np.expand_dims(x, -1) for x in parameters],
+        )
         starts_above_zero = cumhaz[..., 0] > 0.9 * cumhaz[..., 1] + 1e-12
         falls = (cumhaz < -1e-12).any(axis=-1) | (
             cumhaz[..., 1:] < cumhaz[..., :-1] * (1 - 1e-9) - 1e-12
@@ -180,7 +199,7 @@ class Custom(Family):
                 )
             family._guesses = guesses[usable[np.argsort(-scores[usable])[:6]]]
             family._units = self._unit_steps(time, family._guesses[0])
-        family._grid = np.exp(np.linspace(time_summary.first - 3, time_summary.last + 7, 80))
+        family._log_span = time_summary.first - 3, time_summary.last + 7
         return family
 
     def _options(self, parameter: Parameter, centre: float) -> Sequence[float]:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.autodiff.jet import Jet, Values
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import OutliveError
 from outlive.families.family import Family, Times
-from outlive.families.names import find_family
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,27 +127,6 @@ class Distribution:
         """Whether survival never rises."""
         with np.errstate(all="ignore"):
             return self.family.valid(*self.values) & np.ones(np.broadcast(0, *self.values).shape, dtype=bool)
-
-
-def distribution(model: str | Family, /, **parameters: ArrayLike) -> Distribution:
-    """A family at given values, with density, survival, hazard, cumhaz, quantile and random.
-
-    >>> print(distribution("weibull", shape=2, scale=3).survival(3).round(4))
-    0.3679
-    """
-    family = find_family(model)
-    needed = [parameter.name for parameter in family.parameters if not parameter.structural]
-    for name in parameters.keys() - needed:
-        raise unknown(f"{family.name} parameter", name, needed)
-    if len(parameters) < len(needed):
-        raise OutliveError(
-            f"{family.name} needs {listing(name for name in needed if name not in parameters)}."
-        )
-    values = [p.estimated(parameters.get(p.name, 0.0)) for p in family.parameters]
-    result = Distribution(family, values)
-    if not np.all(result.valid):
-        raise OutliveError(f"With these values the hazard of {family.name} is negative somewhere.")
-    return result
 
 
 _EXTREME_LOG_TIME = 680.0

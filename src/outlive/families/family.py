@@ -1,9 +1,10 @@
 """What a family provides. Only its parameters, log density, log survival and a start are required."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from math import sqrt
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from outlive.arrays import Floats
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
+from outlive.families.priors import ANCILLARY_SD, EFFECT_SD, LEVEL_SD, SHAPE_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 
@@ -78,6 +80,9 @@ class Parameter:
 
 Blocks: TypeAlias = Sequence[Values]
 """An array for each parameter, on the estimation scale: its baseline, then its covariates' effects."""
+
+VANISHED = -20.0
+"""A logarithm or log odds below this, 2 in a billion, was on its way to minus infinity."""
 
 
 class Times(NamedTuple):
@@ -145,6 +150,32 @@ class Reparameterisation:
     outward: Callable[..., Blocks]
 
 
+class Reduction(NamedTuple):
+    """Where a limit has been `reached`, the hazard is that of a simpler `family` at `values`, times `ratio`."""
+
+    reached: Values
+    family: "Family"
+    values: Blocks
+    ratio: Values = 1.0
+
+
+class Knots(NamedTuple):
+    """The times at which a family is pieced together, by label. With `logs`, they are log times."""
+
+    title: str
+    values: Mapping[str, float]
+    logs: bool
+
+
+class StraightLineScale(NamedTuple):
+    """The axes on which a family's curve is straight. Without `of_survival`, y is the log hazard."""
+
+    label: str
+    y_label: str
+    log_time: bool
+    of_survival: Callable[[Floats], Floats] | None
+
+
 class Family(ABC):
     """A parametric survival distribution.
 
@@ -157,8 +188,11 @@ class Family(ABC):
     parameters: tuple[Parameter, ...]
     location: int = 0
     notes: tuple[str, ...] = ()
-    constrained: bool = False
-    """Whether some values of the parameters would make survival rise, so that a fit must avoid them."""
+    slope_parameter: str | None = None
+    """Where some values would make survival rise, the parameter that can always be raised until it does not."""
+    straight_line: StraightLineScale | None = None
+    mean_notes: tuple[str, ...] = ()
+    """What to add on calling the coefficients a posterior mean, where a prior's `curved` shift bends it."""
     is_builtin: bool = True
     """False for a user's formula, whose fit must be checked to be a survival curve."""
     leans: tuple[int, ...] = (0,)
@@ -191,6 +225,20 @@ class Family(ABC):
         """The family with whatever depends on the data, such as default knots, filled in."""
         return self
 
+    def placed_knots(self) -> Knots | None:
+        """A spline's knots or a piecewise model's cuts, once they are known."""
+        return None
+
+    def with_knots(self, knots: Sequence[float]) -> "Family":
+        """The family with knots that were published, in the form of `placed_knots`."""
+        raise OutliveError(
+            f"{self.name} has no knots. Leave them out, or name a spline such as spline_hazard_1."
+        )
+
+    def description(self) -> dict[str, object]:
+        """Plain values from which `names.described_family` makes this family again."""
+        return {"family": self.name}
+
     # The distribution.
 
     def predictors(self, time: Times) -> Sequence[LinearPredictor]:
@@ -218,13 +266,13 @@ class Family(ABC):
         return np.inf
 
     def weakest(self, *parameters: Values) -> Sequence[Values]:
-        """In a constrained family, Σ factor × parameter must not be negative. These factors make it least."""
+        """With a `slope_parameter`, Σ factor × parameter must not be negative. These factors make it least."""
         return [0.0] * len(parameters)
 
     def valid(self, *parameters: Values) -> Values:
         """Whether survival never rises."""
         pairs = zip(self.weakest(*parameters), parameters, strict=True)
-        return not self.constrained or sum(factor * x for factor, x in pairs) >= 0
+        return self.slope_parameter is None or sum(factor * x for factor, x in pairs) >= 0
 
     def transform_draws(self, centre: Blocks, normal: Blocks) -> Blocks:
         """Draws about an estimate, from normal ones. Override it where normality would depend on the time unit."""
@@ -269,6 +317,39 @@ class Family(ABC):
     def limit(self, *parameters: float) -> Limit | None:
         """The limit that these values have all but reached, if any. A degenerate one comes first."""
         return None
+
+    def reduction(self, *parameters: Values) -> Reduction | None:
+        """The simpler family that these values have all but reached, in which a boundary fit's curves are taken."""
+        return None
+
+    # Priors.
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        """A prior for each parameter, in an order in which each depends only on those before it.
+
+        These are centred on the fit, since nothing says how the parameters depend on the time unit.
+        """
+        anchors = np.array([context.anchors[name] for name in self.parameter_names])
+        for j, parameter in enumerate(self.parameters):
+            name, link = parameter.name, parameter.link
+            unit = self._unit_step(context, anchors, j) if link is Link.IDENTITY else 1.0
+            origin = 0.0 if link is Link.LOGIT else anchors[j]
+            meaning = {
+                Link.IDENTITY: f"({name} {-origin:+.3g}) / {unit:.3g}",
+                Link.LOG: f"log({name} / {link.invert(origin):.3g})",
+                Link.LOGIT: f"logit {name}",
+            }[link]
+            sd = SHAPE_SD if link is Link.LOGIT else LEVEL_SD
+            effect_sd = EFFECT_SD if j == self.location else ANCILLARY_SD
+            yield DefaultPrior(name, meaning, sd, effect_sd, context.carried(name, {}, unit, origin))
+
+    def _unit_step(self, context: PriorContext, anchors: Floats, j: int) -> float:
+        """The change in a parameter that moves the log cumulative hazard by 1, as a root mean square."""
+        step = self.directions(context.time_summary)[:, j]
+        up, down = (np.log(context.cumhaz(self, anchors + h * step)) for h in (1e-4, -1e-4))
+        slope = sqrt(np.average(np.nan_to_num(up - down) ** 2, weights=context.time_summary.weight)) / 2e-4
+        # A parameter that hardly matters at the fit, or matters wildly, keeps the family's own step.
+        return float(step[j] / (slope if 1e-6 < slope < 1e6 else 1.0))
 
 
 def shifted(block: Values, amount: Values) -> Values:

@@ -1,14 +1,17 @@
 """The gamma distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import log
 
+import numpy as np
+
 from outlive.autodiff.functions import exp
-from outlive.autodiff.jet import Jet
+from outlive.autodiff.jet import Jet, Values
 from outlive.families.error_distributions import LOG_GAMMA
 from outlive.families.exponential import EXPONENTIAL
 from outlive.families.family import Effect, Limit, Nested, Parameter, Start, Times
 from outlive.families.location_scale import SHARP, Transformed
+from outlive.families.priors import SHAPE_SD, DefaultPrior, Known, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 
@@ -37,6 +40,14 @@ class GammaFamily(Transformed):
 
     def limit(self, *parameters: float) -> Limit | None:
         return SHARP if parameters[0] > 30 else None
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        def place(known: Known) -> tuple[Values, Values]:
+            log_shape = known["shape"][0]
+            return np.sqrt(1 + np.exp(log_shape)) / np.exp(log_shape), log_shape - context.time_summary.centre
+
+        yield DefaultPrior("shape", "log shape", 1.5 * SHAPE_SD)
+        yield context.in_log_time("rate", place, lambda known: place(known)[0])
 
 
 GAMMA = GammaFamily()

@@ -27,7 +27,17 @@ from outlive.families.error_distributions import (
     ShapedErrorDistribution,
     deviance,
 )
-from outlive.families.family import Blocks, Boundary, Limit, Nested, Parameter, Start, shifted
+from outlive.families.family import (
+    VANISHED,
+    Blocks,
+    Boundary,
+    Limit,
+    Nested,
+    Parameter,
+    Reduction,
+    Start,
+    shifted,
+)
 from outlive.families.gengamma import GENGAMMA
 from outlive.families.location_scale import LocationScale
 from outlive.families.loglogistic import LOGLOGISTIC
@@ -170,6 +180,9 @@ class GenF(LocationScale):
                 {"scale": "mu", "shape": "sigma"},
             ),
         ]
+
+    def reduction(self, *parameters: Values) -> Reduction | None:
+        return Reduction(True, GENGAMMA, parameters[:-1]) if np.all(parameters[-1] < VANISHED) else None
 
 
 GENF = GenF()

@@ -1,6 +1,6 @@
 """The Gompertz distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from outlive.families.family import (
     Nested,
     Parameter,
     Start,
+    StraightLineScale,
     Times,
 )
 from outlive.families.location_scale import SHARP
+from outlive.families.priors import EFFECT_SD, LEVEL_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 _BUNCHED = 0.1
@@ -34,6 +36,7 @@ class Gompertz(Family):
     name, label, location = "gompertz", "Gompertz", 1
     flat_shape = True
     parameters = (Parameter("shape", Link.IDENTITY), Parameter("rate", effect=HAZARD_RATIO))
+    straight_line = StraightLineScale(label, "Log hazard", False, None)
 
     def predictors(self, time: Times) -> Sequence[LinearPredictor]:
         return LinearPredictor(0, (time.value,)), LinearPredictor(1)
@@ -78,6 +81,19 @@ class Gompertz(Family):
 
     def limit(self, *parameters: float) -> Limit | None:
         return SHARP if parameters[1] < -1e8 else None
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        """The unit of time is the root mean square distance of the times from the typical event's."""
+        time_summary, typical = context.time_summary, np.exp(context.time_summary.centre)
+        distance = np.sqrt(
+            np.average(
+                np.expm1(time_summary.log_time - time_summary.centre) ** 2, weights=time_summary.weight
+            )
+        )
+        unit = typical * (distance if distance > 1e-10 else 1.0)
+        yield DefaultPrior("shape", f"shape × {unit:.3g}", LEVEL_SD, place=lambda known: (1 / unit, 0.0))
+        place = context.carried("rate", {"shape": typical}, 1.0, -np.log(unit))
+        yield DefaultPrior("rate", f"log({unit:.3g} × hazard {context.when})", LEVEL_SD, EFFECT_SD, place)
 
 
 GOMPERTZ = Gompertz()

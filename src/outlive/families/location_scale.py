@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from outlive.families.family import (
     Times,
     shifted,
 )
+from outlive.families.priors import SHAPE_SD, DefaultPrior, Known, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 SHARP = Limit("the spread tends to 0, so that all the events happen at one time")
@@ -109,6 +110,26 @@ class LocationScale(Transformed):
         if self.log_slope(*jets).value > 20:
             return SHARP
         return self.error.limit(*(shape.value for shape in self.shapes(*jets)))
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        """The spread is σ √(1 + Q² + P), near the standard deviation of log time whatever the shapes."""
+        location, spread = (self.parameter_names[j] for j in (self.location, 1 - self.location))
+        shapes, sign = self.parameter_names[2:], -1.0 if self.location else 1.0
+
+        def widening(known: Known) -> Values:
+            q, p = known["Q"][0] if shapes else 0.0, np.exp(known["P"][0]) if "P" in shapes else 0.0
+            return np.sqrt(1 + q * q + p)
+
+        def place(known: Known) -> tuple[Values, Values]:
+            sigma = np.exp(sign * known[spread][0])
+            # A large Q puts mu after most events, but a negative one leaves it at the first of them.
+            skew = 0.35 * (known["Q"][0] + np.sqrt(1 + known["Q"][0] ** 2)) if shapes else 0.0
+            return -sigma * np.sqrt(widening(known)), context.time_summary.centre + sigma * skew
+
+        yield from [DefaultPrior("Q", "Q", SHAPE_SD), DefaultPrior("P", "log P", 1.5)][: len(shapes)]
+        meaning = f"log {spread}{['', ' sqrt(1 + Q²)', ' sqrt(1 + Q² + P)'][len(shapes)]}"
+        yield DefaultPrior(spread, meaning, SHAPE_SD, place=lambda known: (1.0, -np.log(widening(known))))
+        yield context.in_log_time(location, place, lambda known: -place(known)[0])
 
 
 class LinearForm(Transformed):

@@ -1,7 +1,9 @@
 """The log-logistic distribution."""
 
+import numpy as np
+
 from outlive.families.error_distributions import LOGISTIC
-from outlive.families.family import TIME_RATIO, Parameter
+from outlive.families.family import TIME_RATIO, Parameter, StraightLineScale
 from outlive.families.location_scale import LocationScale
 
 
@@ -11,6 +13,7 @@ class Loglogistic(LocationScale):
     name, label, error, location = "loglogistic", "Log-logistic", LOGISTIC, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
     like_weibull = (-0.4, 0.8)
+    straight_line = StraightLineScale(label, "Log odds of an event", True, lambda s: np.log1p(-s) - np.log(s))
 
 
 LOGLOGISTIC = Loglogistic()

@@ -1,59 +1,27 @@
-"""The names of the built-in models. A new family needs one line here."""
+"""From what a user names, or a saved model describes, to families."""
 
 import re
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from outlive.errors import OutliveError, unknown
+from outlive.families.builtin import FAMILIES, SPLINE_NAMES, builtin_family, name_key
 from outlive.families.cure import Cure
-from outlive.families.exponential import EXPONENTIAL
+from outlive.families.custom import Custom
 from outlive.families.family import Family
-from outlive.families.gamma import GAMMA
-from outlive.families.genf import GENF
-from outlive.families.gengamma import GENGAMMA
-from outlive.families.gompertz import GOMPERTZ
-from outlive.families.loglogistic import LOGLOGISTIC
-from outlive.families.lognormal import LOGNORMAL
 from outlive.families.piecewise import Piecewise
-from outlive.families.spline import SCALES, Spline
-from outlive.families.weibull import WEIBULL, WEIBULL_PH
+from outlive.families.spline import Spline
 
 Models: TypeAlias = str | Family | Iterable[str | Family]
 
-# Each family with its other names, flexsurv's and survHE's among them.
-_FAMILIES: dict[Family, tuple[str, ...]] = {
-    EXPONENTIAL: ("exp",),
-    WEIBULL: ("wei", "waf", "weibull_af", "weibull_aft", "weibull_quiet"),
-    WEIBULL_PH: ("wph",),
-    GOMPERTZ: ("gom",),
-    LOGNORMAL: ("lnorm", "lno"),
-    LOGLOGISTIC: ("llogis", "llo"),
-    GAMMA: ("gam",),
-    GENGAMMA: ("gga", "generalised_gamma", "generalized_gamma"),
-    GENF: ("gef", "generalised_f", "generalized_f"),
-}
 _STANDARD = ["exponential", "weibull", "gompertz", "lognormal", "loglogistic", "gamma", "gengamma"]
-_SPLINES = [f"spline_{scale}_{count}" for scale in SCALES for count in (1, 2, 3)]
-_SETS = {"standard": _STANDARD, "splines": _SPLINES, "all": [*_STANDARD, "genf", *_SPLINES]}
+_SETS = {"standard": _STANDARD, "splines": SPLINE_NAMES, "all": [*_STANDARD, "genf", *SPLINE_NAMES]}
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[-–_. ]", "", name).casefold()
-
-
-_BY_NAME = {_folded(name): family for family, others in _FAMILIES.items() for name in (family.name, *others)}
-
-
-def _named(name: str) -> Family | None:
-    if name in _BY_NAME:
-        return _BY_NAME[name]
-    if match := re.fullmatch(r"spline(hazard|odds|normal)(\d{1,3})", name):
-        return Spline(match[1], int(match[2]))
-    if match := re.fullmatch(r"piecewise(\d{1,3})", name):
-        return Piecewise(int(match[1]))
-    if (match := re.fullmatch(r"(nm)?cure(.{1,40})", name)) and (base := _named(match[2])):
+def _named(key: str) -> Family | None:
+    if (match := re.fullmatch(r"(nm)?cure(.+)", key)) and (base := builtin_family(match[2])):
         return Cure(base, mixture=not match[1])
-    return None
+    return builtin_family(key)
 
 
 def find_family(model: str | Family) -> Family:
@@ -64,13 +32,13 @@ def find_family(model: str | Family) -> Family:
     """
     if isinstance(model, Family):
         return model
-    if isinstance(model, str) and _folded(model) in _SETS:
+    if isinstance(model, str) and name_key(model) in _SETS:
         raise OutliveError(f"{model!r} is a set of models. Name one model, or use compare.")
-    family = _named(_folded(model)) if isinstance(model, str) else None
+    family = _named(name_key(model)) if isinstance(model, str) else None
     if family is None:
-        plain = [family.name for family in _FAMILIES]
+        plain = [family.name for family in FAMILIES]
         cures = [f"{kind}_{name}" for kind in ("cure", "nmcure") for name in plain]
-        raise unknown("model", model, [*plain, *_SPLINES, *cures, *_SETS])
+        raise unknown("model", model, [*plain, *SPLINE_NAMES, *cures, *_SETS])
     return family
 
 
@@ -81,7 +49,7 @@ def find_families(models: Models) -> list[Family]:
         parts: list[str | Family] = [item]
         if isinstance(item, str):
             names = [name.strip() for name in item.split(",") if name.strip()]
-            parts = [member for name in names for member in _SETS.get(_folded(name), [name])]
+            parts = [member for name in names for member in _SETS.get(name_key(name), [name])]
         for family in map(find_family, parts):
             if found.setdefault(family.name, family) != family:
                 raise OutliveError(
@@ -90,3 +58,24 @@ def find_families(models: Models) -> list[Family]:
     if not found:
         raise OutliveError('No models were named. Try models="standard".')
     return list(found.values())
+
+
+def described_family(description: Mapping[str, Any], customs: Sequence[Custom]) -> Family:
+    """The family of a `Family.description`. A user's own must be among `customs`, since no code is saved."""
+    settings = {name: value for name, value in description.items() if name != "family"}
+    match description["family"]:
+        case "spline":
+            return Spline(**settings)
+        case "piecewise":
+            return Piecewise(**settings)
+        case "cure":
+            return Cure(described_family(settings["base"], customs), mixture=settings["mixture"])
+        case "custom":
+            for custom in customs:
+                if custom.name == settings["name"]:
+                    return custom.described(description)
+            raise OutliveError(
+                f"The file has the user's own family {settings['name']!r}, and holds no code. Pass it again, as in"
+                f" ol.load(path, custom=ol.Custom({settings['name']!r}, {settings['parameters']}, cumhaz=...))."
+            )
+    return find_family(description["family"])

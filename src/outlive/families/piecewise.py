@@ -1,6 +1,6 @@
 """The piecewise exponential distribution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from outlive.families.family import (
     HAZARD_RATIO,
     Blocks,
     Family,
+    Knots,
     Link,
     Nested,
     Parameter,
@@ -22,6 +23,7 @@ from outlive.families.family import (
     Times,
     shifted,
 )
+from outlive.families.priors import EFFECT_SD, LEVEL_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary, event_quantiles
 
 MOST_CUTS = 50
@@ -60,6 +62,16 @@ class Piecewise(Family):
         if self._cuts is None:
             raise OutliveError(f"The cuts of {self.name} depend on data. Fit it, or give their times.")
         return self._cuts
+
+    def placed_knots(self) -> Knots:
+        return Knots("Cuts", {f"cut{j}": cut for j, cut in enumerate(self.cuts, 1)}, logs=False)
+
+    def description(self) -> dict[str, object]:
+        return {"family": "piecewise", "cuts": self.cuts, "name": self._given_name}
+
+    def with_knots(self, knots: Sequence[float]) -> "Piecewise":
+        """`knots` are the cuts."""
+        return Piecewise(knots, name=self._given_name)
 
     def with_defaults(self, outcome: Outcome) -> "Piecewise":
         if self._cuts is not None:
@@ -102,6 +114,15 @@ class Piecewise(Family):
 
     def concave(self, outcome: Outcome) -> bool:
         return not outcome.has_intervals
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        centre = context.time_summary.centre
+        yield DefaultPrior("effect", "log hazard", LEVEL_SD, EFFECT_SD)
+        for name in self.parameter_names[:-1]:
+            meaning = f"each log({np.exp(centre):.3g} × rate)"
+            yield DefaultPrior(
+                name, meaning, LEVEL_SD, place=lambda known: (1.0, -centre - known["effect"][0])
+            )
 
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, self._from_exponential, {"rate": "effect"})]

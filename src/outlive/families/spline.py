@@ -1,6 +1,6 @@
 """Royston–Parmar splines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -17,6 +17,7 @@ from outlive.families.family import (
     ODDS_RATIO,
     Blocks,
     Family,
+    Knots,
     LinearPredictor,
     Link,
     Nested,
@@ -27,6 +28,7 @@ from outlive.families.family import (
 from outlive.families.location_scale import LocationScale, Transformed
 from outlive.families.loglogistic import LOGLOGISTIC
 from outlive.families.lognormal import LOGNORMAL
+from outlive.families.priors import ANCILLARY_SD, EFFECT_SD, LEVEL_SD, SHAPE_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary, event_quantiles
 from outlive.families.weibull import WEIBULL
 
@@ -47,7 +49,7 @@ class Spline(Transformed):
     'spline_odds_2'
     """
 
-    constrained = True
+    slope_parameter = "gamma1"
 
     def __init__(
         self,
@@ -79,6 +81,7 @@ class Spline(Transformed):
         )
         self.name = name or f"spline_{self.scale}_{count}"
         self.label = name or f"Spline, {self.scale}, {count} knot{'s' * (count != 1)}"
+        self._given_name = name
         effects = [SCALES[self.scale][1], *[None] * (count + 1)]
         self.parameters = tuple(Parameter(f"gamma{j}", Link.IDENTITY, e) for j, e in enumerate(effects))
 
@@ -97,6 +100,17 @@ class Spline(Transformed):
         if self._internal is None or self._boundary is None:
             raise OutliveError(f"The knots of {self.name} depend on data. Fit it, or give log_knots.")
         return self._boundary[0], *self._internal, self._boundary[1]
+
+    def placed_knots(self) -> Knots:
+        labels = ["k_min", *(f"k_{j}" for j in range(1, len(self.knots) - 1)), "k_max"]
+        return Knots("Knots", dict(zip(labels, self.knots, strict=True)), logs=True)
+
+    def description(self) -> dict[str, object]:
+        return {"family": "spline", "scale": self.scale, "log_knots": self.knots, "name": self._given_name}
+
+    def with_knots(self, knots: Sequence[float]) -> "Spline":
+        """`knots` are every knot, as log times."""
+        return Spline(self.scale, log_knots=knots, name=self._given_name)
 
     def with_defaults(self, outcome: Outcome) -> "Spline":
         if self._internal is not None and self._boundary is not None:
@@ -156,6 +170,17 @@ class Spline(Transformed):
 
     def concave(self, outcome: Outcome) -> bool:
         return True
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        """Coordinates are the weights of functions that are orthonormal between the boundary knots."""
+        triangle, names = np.linalg.inv(self.directions(context.time_summary)), self.parameter_names
+        for j, row in reversed(list(enumerate(triangle))):
+            later = dict(zip(names[j + 1 :], row[j + 1 :] / row[j], strict=True))
+            place = context.carried(names[j], later, 1 / abs(row[j]))
+            meaning = ["the spline's mean", "its standardised slope", "each standardised bend"][min(j, 2)]
+            yield DefaultPrior(
+                names[j], meaning, LEVEL_SD if j < 2 else SHAPE_SD, ANCILLARY_SD if j else EFFECT_SD, place
+            )
 
     def nested(self) -> Sequence[Nested]:
         carries = {self.straight.parameters[self.straight.location].name: "gamma0"}

@@ -1,6 +1,6 @@
 """The Weibull distribution, with covariates as time ratios or as hazard ratios."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import log
 
 import numpy as np
@@ -9,8 +9,18 @@ from outlive.autodiff.functions import exp
 from outlive.autodiff.jet import Jet, Values
 from outlive.families.error_distributions import EXTREME
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import HAZARD_RATIO, TIME_RATIO, Blocks, Family, Nested, Parameter, Times
+from outlive.families.family import (
+    HAZARD_RATIO,
+    TIME_RATIO,
+    Blocks,
+    Family,
+    Nested,
+    Parameter,
+    StraightLineScale,
+    Times,
+)
 from outlive.families.location_scale import LocationScale
+from outlive.families.priors import SHAPE_SD, DefaultPrior, Known, PriorContext, joint_patterns
 
 
 class Weibull(LocationScale):
@@ -18,6 +28,7 @@ class Weibull(LocationScale):
 
     name, label, error, location = "weibull", "Weibull", EXTREME, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=TIME_RATIO))
+    straight_line = StraightLineScale(label, "log(−log S)", True, lambda s: np.log(-np.log(s)))
 
     def nested(self) -> Sequence[Nested]:
         return [Nested(EXPONENTIAL, lambda rate: ([0.0], -rate), {"rate": "scale"})]
@@ -33,6 +44,11 @@ class WeibullPH(LocationScale):
 
     name, label, error, location = "weibull_ph", "Weibull (PH)", EXTREME, 1
     parameters = (Parameter("shape"), Parameter("scale", effect=HAZARD_RATIO))
+    straight_line = Weibull.straight_line
+    mean_notes = (
+        "The posterior mean behind the scale is that of the log cumulative hazard at a typical event time, so that"
+        " the time unit cannot move the curve.",
+    )
 
     def position(self, time: Times, *predictors: Jet) -> Jet:
         return exp(predictors[0]) * time.log + predictors[1]
@@ -55,6 +71,21 @@ class WeibullPH(LocationScale):
 
     def nested(self) -> Sequence[Nested]:
         return [Nested(WEIBULL, lambda shape, scale: (shape, -np.exp(shape) * scale), {"scale": "scale"})]
+
+    def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
+        """Where the shape has covariates, its share of the level is regressed on the scale's."""
+        (shape, scale), offsets, weight = joint_patterns([context.columns["shape"], context.columns["scale"]])
+        kept = slice(None, None, len(weight) // 500 + 1)
+        root = np.sqrt(weight[kept])
+        regression = -context.time_summary.centre * np.linalg.pinv(scale[kept] * root[:, None]) * root
+
+        def place(known: Known) -> tuple[Values, Values]:
+            return 1.0, regression @ np.exp(shape[kept] @ known["shape"] + offsets[0][kept])
+
+        yield DefaultPrior("shape", "log shape", SHAPE_SD)
+        yield context.in_log_time("scale", place, lambda known: np.exp(-known["shape"][0]))._replace(
+            curved=True
+        )
 
 
 WEIBULL, WEIBULL_PH = Weibull(), WeibullPH()

@@ -14,7 +14,7 @@ from outlive.errors import OutliveError, listing
 from outlive.formula.provenance import ColumnNote
 from outlive.formula.table import commonest_spellings
 from outlive.formula.values import collation, normalise_label
-from outlive.io.cells import MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
+from outlive.io.cells import MISSING, MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
 from outlive.io.layout import TableLayout, rows_phrase
 
 _SAMPLE = 2000

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import exp
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,7 @@ from outlive.errors import listing
 from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.nonparametric.step_estimate import Band
-from outlive.families.piecewise import Piecewise
-from outlive.families.spline import Spline
+from outlive.families.family import Family
 from outlive.output.summary import Summary, Table, number
 from outlive.selection.grouped import APPROXIMATE, GroupedRanking, is_approximate
 from outlive.selection.joint import Structures
@@ -54,7 +54,7 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
         + ", ".join(
             f"{CRITERION_NAMES.get(name, name)} {value:.4f}" for name, value in candidate.criteria.items()
         ),
-        *structure(estimate),
+        *knot_lines(model.family),
         *(estimate.posterior.description if estimate.posterior else ()),
     ]
     table = coefficient_table(estimate).reset_index()
@@ -79,12 +79,12 @@ def size_words(sample: Sample) -> str:
     )
 
 
-def structure(estimate: Estimate) -> list[str]:
+def knot_lines(family: Family) -> list[str]:
     """A line on the knots or cuts, if there are any."""
-    family = estimate.model.base_family
-    if isinstance(family, Spline):
-        return [f"Knots at times {', '.join(number(float(time)) for time in np.exp(family.knots))}"]
-    return [f"Cuts at times {', '.join(map(number, family.cuts))}"] if isinstance(family, Piecewise) else []
+    if (knots := family.placed_knots()) is None:
+        return []
+    times = (exp(value) if knots.logs else value for value in knots.values.values())
+    return [f"{knots.title} at times {', '.join(map(number, times))}"]
 
 
 def landmark_times(curve: CurveDraws) -> Floats:

@@ -5,6 +5,7 @@ or a user's prior replaces one factor of the default prior, and leaves the other
 """
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from math import sqrt
 
 import numpy as np
@@ -15,15 +16,9 @@ from outlive.errors import OutliveError
 from outlive.estimation.bayes.priors import Prior, UserPrior, log_expit
 from outlive.estimation.model import SampleModel
 from outlive.estimation.objective import whitening
-from outlive.families.priors import (
-    CentredCovariates,
-    DefaultPrior,
-    Known,
-    PriorContext,
-    joint_patterns,
-    rules,
-)
-from outlive.families.spline import Spline
+from outlive.families.distribution import Distribution
+from outlive.families.family import Family
+from outlive.families.priors import CentredCovariates, DefaultPrior, Known, PriorContext, joint_patterns
 from outlive.families.time_summary import TimeSummary
 
 _BLOCK = 50_000
@@ -31,12 +26,11 @@ _MOST_HULL_DIMENSIONS = 5
 
 
 class MonotoneTransform:
-    """The least slope rises one for one with gamma1, which can therefore make any curve valid."""
+    """The least slope rises one for one with `parameter`, which can therefore make any curve valid."""
 
-    parameter = "gamma1"
-
-    def __init__(self, spline: Spline, columns: Mapping[str, CentredCovariates]) -> None:
-        self.spline, self.names = spline, spline.parameter_names[1:]
+    def __init__(self, family: Family, parameter: str, columns: Mapping[str, CentredCovariates]) -> None:
+        self.family, self.parameter, self.first = family, parameter, family.parameter_names.index(parameter)
+        self.names = family.parameter_names[self.first :]
         matrices, offsets, _ = joint_patterns([columns[name] for name in self.names])
         kept = _corners(np.hstack([*matrices, *offsets]))
         self.patterns = [
@@ -53,7 +47,7 @@ class MonotoneTransform:
         values = [
             matrix @ block + offset for (matrix, offset), block in zip(self.patterns, blocks, strict=True)
         ]
-        factors = self.spline.weakest(0.0, *(value.real for value in values))[1:]
+        factors = self.family.weakest(*[0.0] * self.first, *(value.real for value in values))[self.first :]
         slopes: Values = sum(factor * value for factor, value in zip(factors, values, strict=True))
         return slopes[slopes.real.argmin(axis=0), np.arange(slopes.shape[1])]
 
@@ -105,19 +99,20 @@ class Coordinates:
         }
         self.spans = dict(zip(names, model.spans, strict=True))
         anchors = {name: float(block[0, 0]) for name, block in self._blocks(near).items()}
-        self.rules = list(rules(model.family, PriorContext(time_summary, self.columns, anchors, lean)))
+        context = PriorContext(time_summary, self.columns, anchors, partial(_cumhaz, time_summary), lean)
+        self.defaults = list(model.family.default_priors(context))
         self.bases = {name: self._basis(name) for name in names}
         self.scales = np.ones(model.size)
         """Each coordinate's standard deviation under the default prior."""
-        for rule in self.rules:
-            self.scales[self.spans[rule.name]] = [
-                rule.sd,
-                *[rule.effect_sd] * len(self.columns[rule.name].names),
+        for default in self.defaults:
+            self.scales[self.spans[default.name]] = [
+                default.sd,
+                *[default.effect_sd] * len(self.columns[default.name].names),
             ]
         self.precisions = self.scales**-2.0
         self.precisions[[*self.given, *model.held]] = 0.0
-        base = model.base_family
-        self.wall = MonotoneTransform(base, self.columns) if isinstance(base, Spline) else None
+        slope = model.family.slope_parameter
+        self.monotone = None if slope is None else MonotoneTransform(model.family, slope, self.columns)
 
     def _blocks(self, coefficients: Floats) -> dict[str, Floats]:
         """Each parameter's block, with a column per draw and its baseline at the covariates' means."""
@@ -148,20 +143,20 @@ class Coordinates:
         coordinates[self.free] = points.T
         coefficients, density = np.empty_like(coordinates), np.zeros(len(points), points.dtype)
         known: dict[str, Values] = {}
-        for rule in self.rules:
-            span = self.spans[rule.name]
-            stretch, shift = rule.place(known)
-            block = known[rule.name] = self.bases[rule.name] @ coordinates[span] * stretch
+        for default in self.defaults:
+            span = self.spans[default.name]
+            stretch, shift = default.place(known)
+            block = known[default.name] = self.bases[default.name] @ coordinates[span] * stretch
             block[: len(shift) if np.ndim(shift) == 2 else 1] += shift
-            self._impose(rule.name, block, coordinates)
-            if self.wall is not None and rule.name == self.wall.parameter:
-                density += self._lift(self.wall, known, coordinates, stretch)
-            if rule.spread is not None:
-                spread = rule.spread(known)
+            self._impose(default.name, block, coordinates)
+            if self.monotone is not None and default.name == self.monotone.parameter:
+                density += self._lift(self.monotone, known, coordinates, stretch)
+            if default.spread is not None:
+                spread = default.spread(known)
                 coordinates[span] *= np.where(self.precisions[span, None] > 0, spread, 1.0)
                 density += np.count_nonzero(self.precisions[span]) * np.log(spread)
             coefficients[span] = block
-            coefficients[span.start] -= self._centring(rule.name, block)
+            coefficients[span.start] -= self._centring(default.name, block)
             for index, given in self.given.items():
                 if span.start <= index < span.stop:
                     own = coordinates[index] if given.narrow else coefficients[index]
@@ -180,26 +175,28 @@ class Coordinates:
                 block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
 
     def _lift(
-        self, wall: MonotoneTransform, known: dict[str, Values], coordinates: Values, stretch: float
+        self, monotone: MonotoneTransform, known: dict[str, Values], coordinates: Values, stretch: float
     ) -> Values:
         """Replace the least slope by its softplus, which makes any curve valid. Give the log Jacobian."""
-        index, least = self.spans[wall.parameter].start, wall.least(known)
+        index, least = self.spans[monotone.parameter].start, monotone.least(known)
         if index in self.model.held or index in self.narrow:
             return np.where(least.real > 0, 0.0, -np.inf)
         width = stretch / sqrt(self.model.sample.outcome.events)
         log_slope = log_expit(least / width)
-        known[wall.parameter][0] -= width * log_slope
+        known[monotone.parameter][0] -= width * log_slope
         coordinates[index] -= width * log_slope / stretch
         return log_slope
 
     def inward(self, coefficients: Floats) -> Floats:
         """A point to start from near some coefficients, but not far out in the default prior."""
         known, coordinates = self._blocks(coefficients), np.zeros(self.model.size)
-        for rule in self.rules:
-            stretch, shift = rule.place(known)
-            block = known[rule.name].copy()
+        for default in self.defaults:
+            stretch, shift = default.place(known)
+            block = known[default.name].copy()
             block[: len(shift) if np.ndim(shift) == 2 else 1] -= shift
-            coordinates[self.spans[rule.name]] = np.linalg.solve(self.bases[rule.name], block / stretch)[:, 0]
+            coordinates[self.spans[default.name]] = np.linalg.solve(
+                self.bases[default.name], block / stretch
+            )[:, 0]
         coordinates = np.clip(np.nan_to_num(coordinates), -4 * self.scales, 4 * self.scales)
         for index, given in self.narrow.items():
             coordinates[index] = given.coordinate(coefficients[index])
@@ -212,21 +209,21 @@ class Coordinates:
         """
         # About one draw, so that a fixed value stays exact.
         centre: Floats = draws[0] + (draws - draws[0]).mean(axis=0)
-        for rule in (rule for rule in self.rules if rule.curved):
-            at_mean, each = (rule.place(self._blocks(values))[1] for values in (centre, draws))
+        for default in (default for default in self.defaults if default.curved):
+            at_mean, each = (default.place(self._blocks(values))[1] for values in (centre, draws))
             move = at_mean[:, 0] - each.mean(axis=1)
-            move[0] -= self.columns[rule.name].means @ move[1:]
-            centre[self.spans[rule.name]] += move
+            move[0] -= self.columns[default.name].means @ move[1:]
+            centre[self.spans[default.name]] += move
             centre[list(self.model.held)] = list(self.model.held.values())
         return centre
 
     def priors(self) -> dict[str, str]:
         """Each estimated coefficient's prior in words, in the order of the table."""
-        texts = dict(text for rule in self.rules for text in self._texts(rule))
+        texts = dict(text for default in self.defaults for text in self._texts(default))
         return {self.model.names[i]: texts[i] for i in self.model.shown if i not in self.model.held}
 
-    def _texts(self, rule: DefaultPrior) -> Iterator[tuple[int, str]]:
-        span = self.spans[rule.name]
+    def _texts(self, default: DefaultPrior) -> Iterator[tuple[int, str]]:
+        span = self.spans[default.name]
         for index in range(span.start, span.stop):
             if index in self.given:
                 name = self.model.names[index]
@@ -235,9 +232,14 @@ class Coordinates:
                     f"{name if index == span.start else f'coefficient of {name}'} ~ {self.given[index]}",
                 )
             elif index == span.start:
-                yield index, f"{rule.meaning} ~ Normal(0, {rule.sd:g})"
+                yield index, f"{default.meaning} ~ Normal(0, {default.sd:g})"
             else:
                 yield (
                     index,
-                    f"effects on {rule.meaning.removeprefix('each ')} ~ Normal(0, {rule.effect_sd:g}) per SD",
+                    f"effects on {default.meaning.removeprefix('each ')} ~ Normal(0, {default.effect_sd:g}) per SD",
                 )
+
+
+def _cumhaz(time_summary: TimeSummary, family: Family, values: Floats) -> Floats:
+    cumhaz: Floats = Distribution(family, list(values)).cumhaz(np.exp(time_summary.log_time))
+    return cumhaz

@@ -15,7 +15,6 @@ from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import on_sample
 from outlive.estimation.newton import NewtonResult, maximise
 from outlive.estimation.objective import Objective
-from outlive.families.custom import Custom
 from outlive.families.time_summary import TimeSummary
 
 _TINY, _STEP = 1e-30, 1e-6
@@ -52,7 +51,7 @@ class LogPosterior:
     def _valid(self, coefficients: Floats) -> Floats | bool:
         """Whether a user's own family gives a curve that never rises, at the covariates' means."""
         family = self.model.family
-        if not isinstance(self.model.base_family, Custom):
+        if family.is_builtin:
             return True
         valid: Floats = family.valid(*(self.model.centring @ coefficients.T)[self.model.baselines])
         return valid

@@ -16,10 +16,9 @@ from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
 from outlive.estimation.objective import Ascent, Objective
 from outlive.families.distribution import Distribution
 from outlive.families.family import Link
+from outlive.families.limiting import NO_HAZARD
 from outlive.formula.design import level_codes
 
-NO_HAZARD = 1e-7
-"""A cumulative hazard below this is on its way to 0."""
 _ENDS = {Link.IDENTITY: ("minus infinity", "infinity"), Link.LOG: ("0", "infinity"), Link.LOGIT: ("0", "1")}
 _NOBODY_LEFT = 12.0
 """Past this cumulative hazard, survival is under 1 in 100,000, and a vanishing cure fraction may still show."""

@@ -17,7 +17,6 @@ from outlive.checks.diagnostics import (
     straight_line,
 )
 from outlive.errors import OutliveError
-from outlive.families.names import find_family
 from outlive.output.plots import style
 from outlive.output.plots.chart import (
     DATA_END,
@@ -41,7 +40,7 @@ _MARKS = 30
 
 def straight_line_chart(scene: Scene, arms: Sequence[Arm], family: str | None = None) -> Chart:
     """A plot for each of the five families with all the arms in it, or for one family and each arm."""
-    families = SCALES if family is None else [find_family(family).name.removesuffix("_ph")]
+    families = SCALES if family is None else [family]
     apart = family is not None and len(arms) > 1 and not scene.together
     labels = [arm.label for arm in arms] if len(arms) > 1 and not apart else [arms[0].empirical.method]
     marks = [_mark(place, label) for place, label in enumerate(labels)]

@@ -162,7 +162,7 @@ class Document:
     generator: str
 
 
-MISSING = "–"
+NO_VALUE = "–"
 
 
 def figures(value: float, digits: int = 3) -> str:
@@ -180,13 +180,13 @@ def figures(value: float, digits: int = 3) -> str:
 def fixed(value: float, decimals: int) -> str:
     """A number to some decimal places."""
     if isnan(value) or isinf(value):
-        return MISSING if isnan(value) else "infinite" if value > 0 else "minus infinity"
+        return NO_VALUE if isnan(value) else "infinite" if value > 0 else "minus infinity"
     return f"{value:z{'' if decimals else ','}.{decimals}f}" if abs(value) < 1e12 else f"{value:.2e}"
 
 
 def percent(share: float, decimals: int = 1) -> str:
     """A share as a percentage."""
-    return MISSING if isnan(share) else f"{share:.{decimals}%}"
+    return NO_VALUE if isnan(share) else f"{share:.{decimals}%}"
 
 
 def p_value(value: float) -> str:
@@ -247,4 +247,4 @@ def percent_cell(share: float, lower: float = nan, upper: float = nan) -> TableC
 
 
 def _limits(lower: str, upper: str) -> str:
-    return "" if lower == MISSING else f"{lower} to {'not reached' if upper == MISSING else upper}"
+    return "" if lower == NO_VALUE else f"{lower} to {'not reached' if upper == NO_VALUE else upper}"

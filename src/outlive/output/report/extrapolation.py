@@ -15,7 +15,7 @@ from outlive.output.plots.comparison import hazard_chart, survival_chart
 from outlive.output.plots.diagnostics import hazard_ratio_chart
 from outlive.output.report.context import READING, Context, Curves, attempted, figure, titled
 from outlive.output.report.document import (
-    MISSING,
+    NO_VALUE,
     Block,
     Paragraph,
     ReportTable,
@@ -181,7 +181,7 @@ def _table(
         if named:
             cells.append(TableCell(context.keys[base.chosen[result.arm].model].label))
         if len(comparators) > 1:
-            cells.append(TableCell(result.comparator.label if result.comparator else MISSING))
+            cells.append(TableCell(result.comparator.label if result.comparator else NO_VALUE))
         for kind in kinds:
             cells += [_cell(band, kind) for band in (result.life_years, result.gain)[: 1 + bool(comparators)]]
         rows.append(Row(cells))

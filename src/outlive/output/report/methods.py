@@ -10,7 +10,7 @@ from outlive.data.sample import Sample
 from outlive.errors import listing
 from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.estimate import Estimate
-from outlive.output.printed import structure
+from outlive.output.printed import knot_lines
 from outlive.output.report.context import Context, titled
 from outlive.output.report.document import (
     Block,
@@ -47,7 +47,9 @@ def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Rep
     ]
     rows = [context.row(model, cells[: len(headings)]) for model, cells in lines]
     knots = (
-        f"{context.keys[model].label}: {line}." for model, fit in fits.items() for line in structure(fit)
+        f"{context.keys[model].label}: {line}."
+        for model, fit in fits.items()
+        for line in knot_lines(fit.model.family)
     )
     return ReportTable(titled("Parameters", ranking.label), ["Model", *headings], rows, " ".join(knots))
 

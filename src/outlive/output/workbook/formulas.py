@@ -9,10 +9,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from outlive.curves.limiting import VANISHED
 from outlive.families.cure import Cure
 from outlive.families.exponential import EXPONENTIAL
-from outlive.families.family import Family
+from outlive.families.family import VANISHED, Family
 from outlive.families.gamma import GAMMA
 from outlive.families.genf import GENF
 from outlive.families.gengamma import GENGAMMA

@@ -8,8 +8,6 @@ import numpy as np
 from outlive.curves.draws import cholesky_factor
 from outlive.estimation.coefficients import coefficient_table
 from outlive.families.family import Link
-from outlive.families.piecewise import Piecewise
-from outlive.families.spline import Spline
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import SCALES, Contents, LiveCurve, LiveFit
@@ -147,21 +145,17 @@ class _Block:
         return first
 
     def _times(self) -> list[NamedCell]:
-        family = self.fit.estimate.model.base_family
-        if isinstance(family, Spline):
-            labels = ["k_min", *(f"k_{j}" for j in range(1, len(family.knots) - 1)), "k_max"]
-            values = family.knots
-            first = self._table("Knots", ["ln t", "t"], {k: [x] for k, x in zip(labels, values, strict=True)})
-            times = (Formula(f"EXP({cell(row, 1)})", np.exp(x)) for row, x in enumerate(values, first))
-            self.sheet.down(first, 2, times, "figures")
-        elif isinstance(family, Piecewise):
-            labels, values = [f"cut{j + 1}" for j in range(len(family.cuts))], family.cuts
-            first = self._table("Cuts", ["t"], {k: [x] for k, x in zip(labels, values, strict=True)})
-        else:
+        if (knots := self.fit.estimate.model.family.placed_knots()) is None:
             return []
-        cells = [NamedCell(f"{self.fit.curves[0].stem}.{k}", x) for k, x in zip(labels, values, strict=True)]
+        rows = {label: [value] for label, value in knots.values.items()}
+        first = self._table(knots.title, ["ln t", "t"] if knots.logs else ["t"], rows)
+        cells = [
+            NamedCell(f"{self.fit.curves[0].stem}.{label}", value) for label, value in knots.values.items()
+        ]
         for row, each in enumerate(cells, first):
             self.sheet.name(each.name, row, 1)
+            if knots.logs:
+                self.sheet.put(row, 2, Formula(f"EXP({cell(row, 1)})", np.exp(each.value)), "figures")
         return cells
 
     def _covariates(self) -> dict[str, tuple[int, bool]]:

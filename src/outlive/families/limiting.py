@@ -6,14 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from outlive.autodiff.jet import Values
-from outlive.estimation.mle.limits import NO_HAZARD
-from outlive.families.cure import Cure
 from outlive.families.distribution import Distribution
-from outlive.families.genf import GENF
-from outlive.families.gengamma import GENGAMMA
 
-VANISHED = -20.0
-"""A logarithm or log odds below this was on its way to minus infinity."""
+NO_HAZARD = 1e-7
+"""A cumulative hazard below this is on its way to 0."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,18 +36,15 @@ class _Partly(Distribution):
 
 
 def limiting(found: Distribution, follow_up: float) -> Distribution:
-    """Take out a vanishing cure fraction or P, and the vanishing hazard of a group without events."""
+    """The family's own `reduction`, and no hazard at all for a level that had no events."""
     rest = _simplified(found)
     idle = found.cumhaz(follow_up) < NO_HAZARD
     return _Partly(found.family, found.values, idle, rest, 0.0, rest) if np.any(idle) else rest
 
 
 def _simplified(found: Distribution) -> Distribution:
-    """Without cure, a mixture is its base, and a non-mixture has the base's hazard times -log theta."""
-    family, values = found.family, found.values
-    if family == GENF and np.all(values[-1] < VANISHED):
-        return Distribution(GENGAMMA, values[:-1])
-    if isinstance(family, Cure) and np.any(uncured := values[0] < VANISHED):
-        base = _simplified(Distribution(family.base, values[1:]))
-        return _Partly(family, values, uncured, base, 1.0 if family.mixture else -values[0], found)
-    return found
+    reduction = found.family.reduction(*found.values)
+    if reduction is None:
+        return found
+    simpler = _simplified(Distribution(reduction.family, reduction.values))
+    return _Partly(found.family, found.values, reduction.reached, simpler, reduction.ratio, found)
