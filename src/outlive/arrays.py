@@ -1,4 +1,4 @@
-"""The array types that every layer uses."""
+"""The array types that every layer uses, and the one way to split rows into groups."""
 
 from typing import TypeAlias
 
@@ -14,3 +14,15 @@ Rows: TypeAlias = Ints | slice
 def as_vector(values: ArrayLike) -> Floats:
     """One or more numbers as a vector."""
     return np.asarray(values, dtype=float).reshape(-1)
+
+
+def split_by_code(codes: Ints, size: int = 0) -> list[Ints]:
+    """The positions of each code from 0, in their own order. There are `size` lists at least.
+
+    >>> split_by_code(np.array([1, 0, 1]))
+    [array([1]), array([0, 2])]
+    """
+    counts = np.bincount(codes, minlength=size)
+    # Small integers sort by radix, which is several times faster.
+    order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
+    return np.split(order, counts.cumsum()[:-1])

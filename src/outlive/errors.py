@@ -1,6 +1,7 @@
 """The one exception, and the wording that refusals share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -32,3 +33,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> OutliveError:
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     choices = f" Choose from {listing(names, most=20, last='or')}." if names else ""
     return OutliveError(f"Unknown {kind} {name!r}.{hint}{choices}")
+
+
+@contextmanager
+def numerical_failures(name: str) -> Iterator[None]:
+    """Report a matrix that awkward data make unusable as a failed fit. Any other exception is a bug, and is raised."""
+    from numpy.linalg import LinAlgError
+
+    try:
+        yield
+    except LinAlgError as error:
+        raise OutliveError(f"{name} cannot be fitted to these data: {str(error).lower()}.") from error

@@ -95,15 +95,15 @@ def test_default_profiles_are_real_categories():
     sample = prepare(
         "Surv(time, event) ~ node4 + log(age)", COLON, weights="time", ancillary={"shape": "arm"}
     )
-    frame = sample.default_profiles().frame
+    frame = sample.default_profiles.frame
     assert frame.node4.tolist() == [0, 0, 0, 1, 1, 1]
     assert frame.arm.tolist() == ["Lev", "Lev_5FU", "Obs"] * 2
     np.testing.assert_allclose(frame.age, np.average(COLON.age, weights=COLON.time))
-    banded = prepare("Surv(time, event) ~ sex + I(age > 60)", COLON).default_profiles()
+    banded = prepare("Surv(time, event) ~ sex + I(age > 60)", COLON).default_profiles
     assert banded.design.columns.tolist() == [[0, 0, 1, 1], [0, 1, 0, 1]]
     assert banded.frame.age.nunique() == 2
     empty = prepare("Surv(time, event)", COLON)
-    assert (empty.default_profiles().frame.shape, empty.groups().names) == ((1, 0), ("All",))
+    assert (empty.default_profiles.frame.shape, empty.groups().names) == ((1, 0), ("All",))
     assert len(empty.encode(COLON[:3])) == 3
 
 

@@ -25,7 +25,7 @@ def test_design_matches_r_and_survives_encoding(case):
     np.testing.assert_array_equal(sample.encode(FRAME[5:6]).design.columns, sample.design.columns[:, 5:6])
     own = sample.take(np.array([7, 7, 2])).own_profiles()
     np.testing.assert_array_equal(sample.encode(own.frame).design.columns, own.design.columns)
-    assert len(sample.default_profiles()) == len(sample.groups().names)
+    assert len(sample.default_profiles) == len(sample.groups().names)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def second_models(comparison):
 def curves(comparison):
     """Each arm's curve under each ranked model, through the public interface."""
     for group in comparison.groups.values() or [comparison]:
-        for profile in group.best.estimate.model.sample.default_profiles().frame.to_dict("records") or [None]:
+        for profile in group.best.estimate.model.sample.default_profiles.frame.to_dict("records") or [None]:
             ranked = {name: group[name] for name in group.table.dropna(subset="weight")["model"]}
             yield {name: fit.curve(profile, draws=DRAWS, seed=SEED) for name, fit in ranked.items()}
 

@@ -13,7 +13,8 @@ from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError, listing
 from outlive.estimation.estimate import Estimate
 from outlive.output.summary import Printable, Summary, Table
-from outlive.selection.averaging import adjusted_average, averaged, estimate_of, model_weights, shares
+from outlive.selection.arms import estimate_of
+from outlive.selection.averaging import adjusted_average, averaged, model_weights, shares
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Ranking
 
@@ -76,7 +77,7 @@ class Average(Modelled, Adjusting, Printable):
 
     @property
     def _estimates(self) -> Sequence[Estimate]:
-        return [estimate_of(self._ranking, model) for model in self._weights]
+        return [estimate_of(self._ranking.find(model)) for model in self._weights]
 
     @property
     def _title(self) -> str:

@@ -15,7 +15,6 @@ from outlive.api.fit import Fit
 from outlive.api.options import FitOptions, sort_options
 from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.errors import OutliveError
-from outlive.estimation.plan import size_of
 from outlive.families.names import Models, find_families
 from outlive.parallel import Progress
 from outlive.selection.grouped import GroupedRanking, rank_groups, rank_sample
@@ -114,7 +113,7 @@ def _names(fits: Sequence[Fit | Cox]) -> list[str]:
 def _candidate(name: str, fit: Fit | Cox) -> Candidate:
     if isinstance(fit, Fit):
         return Candidate.of(fit.estimate, fit.bic_n, name)
-    estimate, size = fit.estimate, size_of(fit.estimate.sample, fit.bic_n)
+    estimate, size = fit.estimate, fit.estimate.sample.summary.size(fit.bic_n)
     return Candidate(
         name,
         name,

@@ -18,8 +18,7 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.baseline import Baseline
 from outlive.estimation.cox.fit import CoxEstimate, fit_cox
 from outlive.estimation.cox.proportional import ph_test, schoenfeld
-from outlive.estimation.plan import BIC_N, size_of
-from outlive.estimation.robust import needs_sandwich
+from outlive.estimation.plan import BIC_N
 from outlive.output.printed import size_words
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection.grouped import APPROXIMATE
@@ -62,7 +61,7 @@ class Cox(Printable):
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the fit."""
         sample = self.estimate.sample
-        return (*sample.notes, *self.estimate.notes, *[APPROXIMATE] * needs_sandwich(sample))
+        return (*sample.notes, *self.estimate.notes, *[APPROXIMATE] * sample.robust)
 
     @property
     def loglik(self) -> float:
@@ -126,7 +125,7 @@ class Cox(Printable):
     def survival(self, times: ArrayLike, newdata: object = None, level: float = 0.95) -> pd.DataFrame:
         """Survival with log-log limits for each profile. It is NaN after the last observation."""
         times, sample = number_vector(times, "times"), self.estimate.sample
-        profiles = sample.default_profiles() if newdata is None else sample.encode(newdata)
+        profiles = sample.default_profiles if newdata is None else sample.encode(newdata)
         offsets = np.zeros(len(profiles)) if profiles.design.offset is None else profiles.design.offset
         strata = np.zeros(len(profiles), int) if profiles.strata is None else profiles.strata.codes
         parts = [
@@ -168,7 +167,8 @@ class Cox(Printable):
     def summary(self) -> Summary:
         """The size of the data, the criteria and the coefficients."""
         facts = [
-            f"{size_words(self.estimate.sample)}, events = {self.events:,}, ties = {self.estimate.ties}, {self.status}",
+            f"{size_words(self.estimate.sample.summary)}, events = {self.events:,},"
+            f" ties = {self.estimate.ties}, {self.status}",
             f"k = {self.k}, -2 log partial likelihood {-2 * self.loglik:.2f}, AIC {self.aic:.2f}, "
             f"AICc {self.aicc:.2f}, BIC {self.bic:.2f} (n = {self.bic_n})",
         ]
@@ -178,7 +178,7 @@ class Cox(Printable):
 
     @property
     def _size(self) -> float:
-        return size_of(self.estimate.sample, self.bic_n)
+        return self.estimate.sample.summary.size(self.bic_n)
 
     @property
     def _names(self) -> "pd.Index[str]":

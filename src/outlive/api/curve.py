@@ -12,10 +12,10 @@ from outlive.api.kaplan_meier import KaplanMeier
 from outlive.api.long_frames import labelled
 from outlive.api.population import People, Population, as_cohort
 from outlive.api.predicting import Ask, Options, Predicting
+from outlive.appraisal.cycles import cycle_columns, cycle_length
 from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.curves import quantities
 from outlive.curves.curve import CurveDraws
-from outlive.curves.cycles import cycle_columns, cycle_length
 from outlive.curves.fitted import RELATIVE, own_cohort, patients_like
 from outlive.data.life_table import LifeTable
 from outlive.data.profiles import Profiles

@@ -19,7 +19,7 @@ from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.output.printed import fit_summary
 from outlive.output.summary import Printable, Summary
-from outlive.selection.grouped import APPROXIMATE, is_approximate
+from outlive.selection.grouped import APPROXIMATE
 from outlive.selection.ranking import Candidate
 
 
@@ -60,14 +60,14 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
 
     @property
     def status(self) -> str:
-        """Either "converged", at a checked regular maximum, or "boundary", if the likelihood peaks in a limit."""
+        """Either "converged", at a checked regular maximum, or "boundary", if the likelihood is highest in a limit."""
         return self.estimate.status
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the fit, as plain sentences."""
         sample = self.estimate.model.sample
-        return (*self.estimate.notes, *sample.notes, *[APPROXIMATE] * is_approximate(sample))
+        return (*self.estimate.notes, *sample.notes, *[APPROXIMATE] * sample.robust)
 
     @property
     def loglik(self) -> float:

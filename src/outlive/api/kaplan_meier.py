@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.api.chi_square import ChiSquareTest
 from outlive.api.long_frames import long_frame
 from outlive.arguments import number_vector
+from outlive.arrays import split_by_code
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.data.sample import Sample
@@ -19,7 +19,6 @@ from outlive.errors import OutliveError
 from outlive.estimation.nonparametric.kaplan_meier import logrank
 from outlive.estimation.nonparametric.step_estimate import StepEstimate
 from outlive.estimation.nonparametric.turnbull import empirical
-from outlive.estimation.robust import independent_units, needs_sandwich
 from outlive.output.summary import Printable, Summary, Table
 
 if TYPE_CHECKING:
@@ -50,9 +49,7 @@ def _split(sample: Sample) -> tuple[pd.DataFrame, tuple[str, ...], tuple[Sample,
     labels, groups = sample.cells(with_strata=True)
     if len(groups) == 1:
         return groups, labels.names, (sample,)
-    order = labels.codes.astype(np.min_scalar_type(len(groups))).argsort(kind="stable")
-    rows = np.split(order, np.bincount(labels.codes).cumsum()[:-1])
-    return groups, labels.names, tuple(map(sample.take, rows))
+    return groups, labels.names, tuple(map(sample.take, split_by_code(labels.codes)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +82,7 @@ class KaplanMeier(Printable):
                 f"Each curve starts at its group's first entry, from {min(entries):.4g} to {max(entries):.4g}, which"
                 " favours the later. To compare their heights, raise every entry time to the latest of those."
             )
-        if needs_sandwich(self.sample):
+        if self.sample.robust:
             notes.append("Limits use the robust (infinitesimal jackknife) variance.")
         return tuple(dict.fromkeys(notes))
 
@@ -142,7 +139,7 @@ class KaplanMeier(Printable):
                 "The log-rank test compares groups. Name a column of them, as in Surv(time, event) ~ arm."
             )
         strata = None if sample.strata is None else sample.strata.codes
-        test = logrank(sample.outcome, labels.codes, strata, independent_units(sample))
+        test = logrank(sample.outcome, labels.codes, strata, sample.units if sample.robust else None)
         parts = [
             {"observed": [o], "expected": [e]} for o, e in zip(test.observed, test.expected, strict=True)
         ]

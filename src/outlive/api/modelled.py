@@ -56,7 +56,7 @@ class Modelled(Predicting, HasCurve):
     def _profiles(self, newdata: object) -> list[Profiles]:
         """The profiles as each fit codes them, after those of `_sample`."""
         main = self._sample
-        own = main.default_profiles() if newdata is None else main.encode(newdata)
+        own = main.default_profiles if newdata is None else main.encode(newdata)
         given = own.frame if newdata is None else newdata
         samples = (estimate.model.sample for estimate in self._estimates)
         return [own, *(own if sample is main else sample.encode(given) for sample in samples)]

@@ -122,7 +122,7 @@ def band_frame(
     """Each row of labels beside its answers at the points."""
     columns: dict[str, ArrayLike] = {name: np.tile(values, len(labels)) for name, values in points.items()}
     columns |= {"estimate": band.estimate} if level is None else band._asdict()
-    if any(source.draws.estimate.model.sample.background for source in curve.sources.values()):
+    if any(source.draws.fit.data.relative for source in curve.sources.values()):
         columns["scale"] = np.full(len(band.estimate), "relative" if curve.relative else "all-cause")
     frame = labelled(labels, np.arange(len(labels)).repeat(len(band.estimate) // len(labels)), columns)
     if notes := curve.estimate_notes if level is None else curve.notes:

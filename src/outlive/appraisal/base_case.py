@@ -13,11 +13,11 @@ import pandas as pd
 from outlive.appraisal.settings import Settings
 from outlive.appraisal.trace import LifeYears
 from outlive.curves.curve import CurveDraws, contrast
-from outlive.curves.draws import Draws, covariate_rows
+from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
 from outlive.errors import OutliveError, listing
 from outlive.estimation.nonparametric.step_estimate import Band
-from outlive.selection.arms import Arm, all_arms, estimate_of, find_arm, rival_arms
+from outlive.selection.arms import Arm, find_arm, fit_of, modelled_arms, rival_arms
 from outlive.selection.averaging import averaged, model_weights
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate
@@ -52,7 +52,7 @@ class BaseCase:
     @classmethod
     def of(cls, study: GroupedRanking, settings: Settings, choice: Choice = None) -> "BaseCase":
         """Unless the user chooses, an endpoint has one family in all its arms, by the lowest summed criterion."""
-        arms = [arm for arm in all_arms(study) if arm.ranking.ranked]
+        arms = [arm for arm in modelled_arms(study) if arm.ranking.ranked]
         chosen = _lowest_sums(study, arms)
         named = _named(arms, choice)
         if len(named) == len(arms):
@@ -75,7 +75,7 @@ class BaseCase:
     def draws(self, candidate: Candidate) -> Draws:
         """A fit's draws, made once."""
         if candidate not in self._draws:
-            self._draws[candidate] = Draws(estimate_of(candidate), self.settings.draws, self.settings.seed)
+            self._draws[candidate] = Draws(fit_of(candidate), self.settings.draws, self.settings.seed)
         return self._draws[candidate]
 
     def curve(self, arm: Arm, candidate: Candidate) -> CurveDraws:
@@ -126,17 +126,15 @@ class BaseCase:
     @property
     def notes(self) -> list[str]:
         """What was applied, and what the numbers describe."""
-        samples = [arm.sample_of(self.chosen[arm]) for arm in self.arms]
-        entries = [
-            float(sample.outcome.entry.min()) for sample in samples if sample.outcome.entry is not None
-        ]
+        fits = [fit_of(self.chosen[arm]) for arm in self.arms]
+        entries = [fit.data.first_entry for fit in fits]
         notes = [
             self.settings.applied,
             f"Models are {self.reason}."
             if self.reason.startswith("as")
             else f"Models are chosen {self.reason}.",
         ]
-        if any(np.ptp(covariate_rows(sample), axis=0).any() for sample in samples):
+        if any(fit.default_profiles.at_means for fit in fits):
             apart = any(arm.ranking is not other.ranking for arm, other in self.comparators.items())
             own = " in each group, so gains are not adjusted for them" if apart else ""
             notes.append(f"Other covariates are at their mean{own}.")
@@ -179,7 +177,7 @@ class BaseCase:
 
 
 def _is_custom(candidate: Candidate) -> bool:
-    return not estimate_of(candidate).model.family.is_builtin
+    return not fit_of(candidate).model.family.is_builtin
 
 
 def _lowest_sums(study: GroupedRanking, arms: Sequence[Arm]) -> dict[Arm, Candidate]:

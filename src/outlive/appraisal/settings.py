@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor, log1p, log10
+from math import floor, log1p, log10
 
 import numpy as np
 
+from outlive.appraisal.cycles import cycle_count, cycle_length
 from outlive.arguments import positive_time
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.cycles import cycle_length
 from outlive.curves.draws import check_simulation
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.selection.arms import fitted_rankings, horizon_of, longest_follow_up
+from outlive.selection.arms import horizon_of, longest_follow_up, modelled_rankings
 from outlive.selection.grouped import GroupedRanking
 
 MOST_CYCLES, MOST_DRAWS = 20_000, 10_000
@@ -57,8 +57,8 @@ class Settings:
         seed: int | None,
     ) -> "Settings":
         """With the defaults filled in. Refuse what needs a time unit without one, or is past a limit."""
-        samples = [ranking.sample for ranking in fitted_rankings(study) if ranking.sample]
-        unit = agreed_unit(samples[0].time_unit, unit, population.unit if population else None)
+        data = next(ranking.data for ranking in modelled_rankings(study) if ranking.data)
+        unit = agreed_unit(data.time_unit, unit, population.unit if population else None)
         if population or discount:
             needed_unit("A life table" if population else "Discounting", unit)
         check_simulation(draws, seed)
@@ -70,7 +70,7 @@ class Settings:
         length = _cycle(cycle, end, unit)
         if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
             raise OutliveError(f"The horizon and the cycle must lie between {SHORTEST:g} and {LONGEST:g}.")
-        relative, given = samples[0].background is not None, horizon is not None
+        relative, given = data.relative, horizon is not None
         made = cls(
             longest_follow_up(study), end, given, unit, length, discount, population, relative, draws, seed
         )
@@ -90,7 +90,7 @@ class Settings:
     @property
     def cycles(self) -> int:
         """The number of cycles that reach the horizon."""
-        return max(ceil(round(self.horizon / self.cycle, 9)), 1)
+        return cycle_count(self.horizon, self.cycle)
 
     @property
     def rows(self) -> int:

@@ -8,20 +8,19 @@ import pandas as pd
 
 from outlive.arguments import positive_time
 from outlive.checks.overlay import Overlay, overlay_notes
-from outlive.checks.refit import FIT_ERRORS, ModelSpec
+from outlive.checks.refit import ModelSpec
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.mle.fit import maximum_likelihood
 from outlive.estimation.mle.search import Search
-from outlive.estimation.model import on_sample
 from outlive.estimation.nonparametric.risk_sets import TIE
 from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
 from outlive.estimation.nonparametric.windows import last_inspection, split_at
-from outlive.selection.arms import Arm, all_arms, fitted_rankings, keyed_table, longest_follow_up
+from outlive.selection.arms import SampleArm, all_arms, fitted_rankings, keyed_table, longest_follow_up
 from outlive.selection.grouped import GroupedRanking
-from outlive.selection.ranking import Candidate, Ranking
+from outlive.selection.ranking import TIED, Candidate, Ranking
 
 _SCORES = [
     "model",
@@ -106,10 +105,10 @@ def _refits(study: GroupedRanking, ranking: Ranking, cutoff: float) -> Iterator[
             fit = maximum_likelihood(
                 ModelSpec.of(candidate.estimate, study.plan).model(search.sample), search
             )
-        except FIT_ERRORS as error:
+        except OutliveError as error:
             yield Candidate(candidate.model, candidate.label, "failed", notes=(str(error),))
         else:
-            fit = replace(fit, model=replace(whole, family=fit.model.family))
+            fit = replace(fit, model=replace(whole, family=fit.model.family), data=whole.sample.summary)
             yield replace(Candidate.of(fit, name=candidate.model), loglik=_held_out(fit, late))
 
 
@@ -117,13 +116,13 @@ def _held_out(fit: Estimate, late: Sample) -> float:
     """The log-likelihood of what came after the cutoff, with weights on the scale of the whole sample's."""
     if not len(late):
         return 0.0
-    model = on_sample(fit.model, late)
+    model = fit.model.on(late)
     with np.errstate(all="ignore"):
         value = Likelihood(model).values((model.centring @ fit.coefficients)[None])[0]
     return float(value * fit.model.sample.weight_scale / late.weight_scale) if np.isfinite(value) else -np.inf
 
 
-def _prediction(arm: Arm, candidate: Candidate, cutoff: float) -> list[object]:
+def _prediction(arm: SampleArm, candidate: Candidate, cutoff: float) -> list[object]:
     observed, curve = arm.empirical, Overlay(arm, candidate)
     times = np.unique(arm.sample.outcome.lower)
     time = times[(times > cutoff) & (observed.at_risk.people(times) >= FEW_AT_RISK)][-1:]
@@ -147,7 +146,7 @@ def _scores(
     ):
         values = np.array([row[3:] for row in predictions.get(each.model, [])], dtype=float).reshape(-1, 4)
         errors = np.abs(values[:, ::2] - values[:, 1::2])[~np.isnan(values[:, 0])]
-        rank = 1 + sum(other > each.loglik + 1e-6 for other in ranked)
+        rank = 1 + sum(other > each.loglik + TIED for other in ranked)
         place = (max(ranked) - each.loglik, rank) if each.ranked else (np.nan, np.nan)
         means = errors.mean(axis=0) if len(errors) else (np.nan, np.nan)
         yield [each.model, each.loglik, *place, *means, each.status, " ".join(each.notes)]

@@ -16,7 +16,7 @@ from outlive.estimation.intervals import critical_value
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.families.spline import spline_basis
 from outlive.formula import limits
-from outlive.selection.arms import Arm
+from outlive.selection.arms import SampleArm
 
 _SMOOTH_POINTS, _MOST_RUNS = 80, 20
 
@@ -48,7 +48,7 @@ class Proportionality:
     effects: tuple[ArmEffect, ...]
 
 
-def proportionality(arms: Sequence[Arm]) -> Proportionality:
+def proportionality(arms: Sequence[SampleArm]) -> Proportionality:
     """Test proportional hazards. Refuse one arm, an arm without events, intervals and right truncation."""
     if not 1 < len(arms) <= limits.DESIGN_COLUMNS:
         raise OutliveError(
@@ -117,7 +117,7 @@ class Quantiles:
     slope: float
 
 
-def quantile_pairs(arms: Sequence[Arm]) -> list[Quantiles]:
+def quantile_pairs(arms: Sequence[SampleArm]) -> list[Quantiles]:
     """For each arm after the first, at every second percentile that both Kaplan–Meier curves reach."""
     shares = np.arange(2, 100, 2) / 100
     reference, *others = (arm.empirical.quantile(shares).estimate for arm in arms)
@@ -128,7 +128,7 @@ def quantile_pairs(arms: Sequence[Arm]) -> list[Quantiles]:
     ]
 
 
-def implied_hazard_ratios(arm: Arm, reference: Arm, times: Floats) -> dict[str, Floats]:
+def implied_hazard_ratios(arm: SampleArm, reference: SampleArm, times: Floats) -> dict[str, Floats]:
     """For each model that was fitted in both, the hazard at one arm's profile over that at the other's."""
     own, other = (
         {each.model: profile_curve(side, each).hazard(times, None).estimate for each in side.candidates}

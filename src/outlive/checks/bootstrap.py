@@ -6,20 +6,22 @@ from functools import partial
 from secrets import randbits
 
 import numpy as np
+import pandas as pd
 
-from outlive.arrays import Floats, Ints
-from outlive.checks.refit import FIT_ERRORS, ModelSpec
-from outlive.checks.resampling import Batch, Patients, arm_codes, counted, standard_order, units_of
-from outlive.curves.draws import Resampled, check_simulation
+from outlive.arrays import Floats, split_by_code
+from outlive.checks.refit import ModelSpec
+from outlive.checks.resampling import Batch, Patients, arm_codes, counted, standard_order
+from outlive.curves.draws import check_simulation
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import Bootstrap
 from outlive.estimation.mle.fit import maximum_likelihood
 from outlive.estimation.mle.search import Search
 from outlive.estimation.model import SampleModel
 from outlive.parallel import Progress, parallel_map
 from outlive.seeds import derive_seed
-from outlive.selection.ranking import aic
+from outlive.selection.ranking import TIED, aic
 
 _BATCH = 25
 _MOST_TRIES = 30
@@ -32,7 +34,7 @@ def resampled(
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
-) -> list[Resampled]:
+) -> list[Estimate]:
     """Each estimate with its coefficients in every resample. Knots and cuts stay where they are.
 
     A fit that ends on a boundary is kept, at the curve it reached: dropping it would narrow the interval.
@@ -63,21 +65,13 @@ def resampled(
             f"{100 - 100 * count / sum(tries):.2g}% of resamples could not be fitted, and were redrawn."
         )
     return [
-        Resampled(
-            each.model,
-            each.coefficients,
-            each.covariance,
-            each.loglik,
-            each.status,
-            (*each.notes, *notes),
-            each.seconds,
-            unbounded=each.unbounded,
-            without_hazard=each.without_hazard,
-            replicates=np.array(coefficients),
-            stream=stream,
-            batch=identity,
+        replace(
+            each,
+            notes=(*each.notes, *notes),
+            bootstrap=Bootstrap(np.array(drawn), stream, identity),
+            identity=randbits(63),
         )
-        for each, coefficients in zip(estimates, zip(*fits, strict=True), strict=True)
+        for each, drawn in zip(estimates, zip(*fits, strict=True), strict=True)
     ]
 
 
@@ -96,15 +90,13 @@ def _one(
         samples = patients.resampled([model.sample for model in models], random)
         try:
             return list(map(_refitted, models, samples)), tries
-        except (ValueError, ArithmeticError):
+        except OutliveError:
             continue
     raise OutliveError("Hardly any resample can be fitted. Use simpler models, or merge rare categories.")
 
 
 def _refitted(model: SampleModel, sample: Sample) -> Floats:
-    again = replace(
-        SampleModel.of(model.family, sample, set(model.varying) & sample.ancillary.keys()), fixed=model.fixed
-    )
+    again = model.on(sample)
     for design in filter(None, again.designs):
         errors = np.sqrt(design.covariance.diagonal())
         varied = np.ptp(design.columns, axis=1).all()
@@ -115,26 +107,21 @@ def _refitted(model: SampleModel, sample: Sample) -> Floats:
     return maximum_likelihood(again).coefficients
 
 
-_TIE = 1e-6
-
-
 @dataclass(frozen=True, eq=False)
 class SelectionBootstrap:
-    """One group's candidates. `rows` lists the same records in each sample, and `counts` their frequencies.
+    """One group's candidates. `samples` has each of their samples with the same records in the same order."""
 
-    Whole `units` are drawn where there are clusters or subjects, and otherwise records within each arm.
-    """
-
-    recipes: Sequence[ModelSpec]
-    rows: Mapping[Sample, Ints]
-    counts: Floats
-    arms: Ints
-    units: Ints | None
+    specs: Sequence[ModelSpec]
+    samples: Mapping[Sample, Sample]
+    patients: Patients
 
     @classmethod
-    def of(cls, recipes: Sequence[ModelSpec]) -> "SelectionBootstrap":
-        """Pair the records of fits that were made apart by position or, in another order, by their times."""
-        samples = list(dict.fromkeys(recipe.estimate.model.sample for recipe in recipes))
+    def of(cls, specs: Sequence[ModelSpec]) -> "SelectionBootstrap":
+        """Whole units are drawn where there are clusters or subjects, and otherwise records within each arm.
+
+        The records of fits that were made apart are paired by position or, in another order, by their times.
+        """
+        samples = list(dict.fromkeys(spec.estimate.model.sample for spec in specs))
         first = samples[0]
         if all(_same_order(first, sample) for sample in samples):
             order, counts = standard_order(samples)
@@ -143,38 +130,24 @@ class SelectionBootstrap:
             runs = {sample: standard_order([sample]) for sample in samples}
             rows = {sample: order.repeat(counts.astype(int)) for sample, (order, counts) in runs.items()}
             counts, arms = np.ones(len(rows[first])), np.zeros(len(rows[first]), np.intp)
-        units = units_of(first)
-        if units is not None:
-            _, firsts, codes = np.unique(units[rows[first]], return_index=True, return_inverse=True)
-            units = firsts.argsort().argsort()[codes]
-        return cls(recipes, rows, counts, arms, units)
+        if first.units is None:
+            patients = Patients([np.arange(len(counts))] * len(samples), split_by_code(arms), counts)
+        else:
+            owners, units = pd.factorize(first.units[rows[first]])
+            patients = Patients([owners] * len(samples), [np.arange(len(units))], np.ones(len(units)))
+        return cls(specs, {sample: counted(sample, rows[sample], counts) for sample in samples}, patients)
 
     def wins(self, batch: Batch) -> Floats:
         """Each candidate's first places by AIC. A tie is shared, and a degenerate limit cannot win."""
-        random, wins = batch.random(), np.zeros(len(self.recipes))
+        random, wins = batch.random(), np.zeros(len(self.specs))
         for _ in range(batch.size):
-            counts = self._resampled(random)
-            kept = counts > 0
-            searches = {
-                whole: _search(counted(whole, rows[kept], counts[kept])) for whole, rows in self.rows.items()
-            }
-            values = np.array(
-                [_aic(recipe, searches[recipe.estimate.model.sample]) for recipe in self.recipes]
-            )
+            drawn = self.patients.resampled(list(self.samples.values()), random)
+            searches = dict(zip(self.samples, map(_search, drawn), strict=True))
+            values = np.array([_aic(spec, searches[spec.estimate.model.sample]) for spec in self.specs])
             if values.min() < np.inf:
-                first = values <= values.min() + _TIE
+                first = values <= values.min() + TIED
                 wins += first / first.sum()
         return wins
-
-    def _resampled(self, random: np.random.Generator) -> Floats:
-        if self.units is not None:
-            size = self.units.max() + 1
-            return self.counts * np.bincount(random.integers(size, size=size), minlength=size)[self.units]
-        counts = np.zeros(len(self.counts))
-        for arm in range(self.arms.max() + 1):
-            own = self.counts[inside := self.arms == arm]
-            counts[inside] = random.multinomial(round(own.sum()), own / own.sum())
-        return counts
 
 
 def _same_order(one: Sample, other: Sample) -> bool:
@@ -186,12 +159,12 @@ def _search(sample: Sample) -> Search | None:
     return Search(sample) if sample.outcome.events else None
 
 
-def _aic(recipe: ModelSpec, search: Search | None) -> float:
+def _aic(spec: ModelSpec, search: Search | None) -> float:
     if search is None:
         return np.inf
     try:
-        model = recipe.model(search.sample)
+        model = spec.model(search.sample)
         maximum = search.maximum(model)
-    except FIT_ERRORS:
+    except OutliveError:
         return np.inf
     return np.inf if maximum.covariance is None else aic(maximum.value, model.k)

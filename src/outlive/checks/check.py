@@ -22,7 +22,7 @@ from outlive.checks.resampling import batches
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError, listing
 from outlive.parallel import Progress, parallel_map
-from outlive.selection.arms import Arm, all_arms, horizon_of, keyed_table, label_listing
+from outlive.selection.arms import SampleArm, all_arms, horizon_of, keyed_table, label_listing
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
 
@@ -265,7 +265,7 @@ def check(
     return Check(study, findings, resamples, horizon, population)
 
 
-def _crossings(arms: Sequence[Arm], horizon: float) -> dict[Candidate, float]:
+def _crossings(arms: Sequence[SampleArm], horizon: float) -> dict[Candidate, float]:
     sets, first = defaultdict(list), dict[Candidate, float]()
     for arm in arms:
         for candidate in arm.candidates:
@@ -298,22 +298,20 @@ def _bootstraps(
 def _jobs(
     study: GroupedRanking, ranking: Ranking, resamples: int, seed: int
 ) -> Iterator[tuple[Candidate | Ranking, _Job]]:
-    """Batches of each regular fit's test, and then of the group's contest."""
-    recipes = {each: ModelSpec.of(each.estimate, study.plan) for each in ranking.candidates if each.estimate}
-    if ranking.sample is None or not recipes:
+    """Batches of each regular fit's test, and then of the group's share of wins."""
+    specs = {each: ModelSpec.of(each.estimate, study.plan) for each in ranking.candidates if each.estimate}
+    if ranking.sample is None or not specs:
         return
-    for candidate, recipe in recipes.items():
-        if candidate.ranked and untestable(recipe.estimate.model.sample) is None:
-            test = FitTest.of(recipe)
+    for candidate, spec in specs.items():
+        if candidate.ranked and untestable(spec.estimate.model.sample) is None:
+            test = FitTest.of(spec)
             if np.isnan(test.observed.statistic):
                 continue
             yield from (
                 (candidate, partial(test.exceedances, b)) for b in batches(test.sample, resamples, seed, 0)
             )
-    if len(recipes) == 1:
+    if len(specs) == 1:
         yield ranking, partial(np.full, 1, float(len(ranking.ranked)))
         return
-    contest = SelectionBootstrap.of(list(recipes.values()))
-    yield from (
-        (ranking, partial(contest.wins, batch)) for batch in batches(ranking.sample, resamples, seed, 1)
-    )
+    wins = SelectionBootstrap.of(list(specs.values()))
+    yield from ((ranking, partial(wins.wins, batch)) for batch in batches(ranking.sample, resamples, seed, 1))

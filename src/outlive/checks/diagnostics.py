@@ -14,7 +14,7 @@ from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.families.family import StraightLineScale
 from outlive.families.names import find_families, find_family
-from outlive.selection.arms import Arm, estimate_of
+from outlive.selection.arms import SampleArm, estimate_of
 from outlive.selection.ranking import Candidate
 
 MOST_POINTS = 400
@@ -45,7 +45,7 @@ class StraightLine:
     model: str | None
 
 
-def straight_line(arm: Arm, family: str) -> StraightLine:
+def straight_line(arm: SampleArm, family: str) -> StraightLine:
     """An arm's Kaplan–Meier curve on the axes of one of `SCALES`. "weibull" is the log cumulative hazard.
 
     Under late entry or truncation, a curve is straight only if it runs from time 0. So the part that was not
@@ -77,13 +77,13 @@ def straight_line(arm: Arm, family: str) -> StraightLine:
     return StraightLine(scale, observed, points(times, line), same[0].model)
 
 
-def log_cumulative_hazard(arm: Arm) -> Points:
+def log_cumulative_hazard(arm: SampleArm) -> Points:
     """log(−log S) against time, from the arm's start."""
     with np.errstate(all="ignore"):
         return points(arm.empirical.times, np.log(-np.log(arm.empirical.values)))
 
 
-def _log_hazard(arm: Arm, survival: Floats, first: float) -> Points:
+def _log_hazard(arm: SampleArm, survival: Floats, first: float) -> Points:
     """The slope of -log S over spans with about equal numbers of steps, at the middle of each."""
     curve = arm.empirical
     times, values = curve.times[survival > 0], survival[survival > 0]
@@ -96,7 +96,7 @@ def _log_hazard(arm: Arm, survival: Floats, first: float) -> Points:
     return points((edges[1:] + edges[:-1]) / 2, np.log(hazard))
 
 
-def cox_snell(arm: Arm, candidate: Candidate) -> Points:
+def cox_snell(arm: SampleArm, candidate: Candidate) -> Points:
     """The residuals' cumulative hazard against the residuals, which follows y = x if the model is right.
 
     Under late entry a subject is at risk from the residual of their entry, and y starts from the least.

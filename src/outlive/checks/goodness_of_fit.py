@@ -10,13 +10,13 @@ from scipy.special import exprel
 
 from outlive.arrays import Floats, Ints
 from outlive.checks.censoring import CensoringModel, Rounding
-from outlive.checks.refit import FIT_ERRORS, ModelSpec, maximum_near
+from outlive.checks.refit import ModelSpec, maximum_near
 from outlive.checks.resampling import Batch, arm_codes, counted, standard_order
 from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.sample import Background, Outcome, Sample
+from outlive.errors import OutliveError
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.model import SampleModel
-from outlive.estimation.robust import needs_sandwich
 from outlive.estimation.simulate import Lifetimes
 from outlive.families.time_summary import TimeSummary
 
@@ -25,7 +25,7 @@ MOST_SUBJECTS = 5_000_000
 
 def untestable(sample: Sample) -> str | None:
     """Why studies like this one cannot be simulated, if they cannot."""
-    if needs_sandwich(sample):
+    if sample.robust:
         return "the model does not say how weighted or clustered data arise"
     if sample.background and sample.mortality is None and np.ptp(sample.background.hazard) > 0:
         return "a column of background hazards does not give them at other times, as a life table would"
@@ -46,16 +46,16 @@ class Scored(NamedTuple):
 class FitTest:
     """One candidate's records, in standard order and one for each subject, and how they were observed."""
 
-    recipe: ModelSpec
+    spec: ModelSpec
     sample: Sample
     observation: CensoringModel
     roundings: Sequence[Rounding]
     observed: Scored
 
     @classmethod
-    def of(cls, recipe: ModelSpec) -> "FitTest":
+    def of(cls, spec: ModelSpec) -> "FitTest":
         """Measure the data's own misfit."""
-        estimate = recipe.maximum
+        estimate = spec.maximum
         whole, codes = estimate.model.sample, arm_codes(estimate.model.sample)
         rows, counts = standard_order([whole], codes)
         rows = rows.repeat(counts.astype(int))
@@ -64,9 +64,9 @@ class FitTest:
         roundings = [each for each in observation.roundings() if each.unrounded(sample.outcome)]
         with np.errstate(all="ignore"):
             observed = _judge(
-                recipe.model(sample), estimate, TimeSummary.of(sample.outcome), roundings, observation
+                spec.model(sample), estimate, TimeSummary.of(sample.outcome), roundings, observation
             )
-        return cls(recipe, sample, replace(observation, rounding=observed.rounding), roundings, observed)
+        return cls(spec, sample, replace(observation, rounding=observed.rounding), roundings, observed)
 
     def exceedances(self, batch: Batch) -> int:
         """How many of some simulated studies, each refitted, have a misfit at least as large as the data's.
@@ -74,7 +74,7 @@ class FitTest:
         One without a regular maximum is scored at the highest point reached. One that cannot be fitted at
         all counts as an exceedance, which can only raise the p-value.
         """
-        sample, truth = self.sample, replace(self.recipe.maximum, coefficients=self.observed.coefficients)
+        sample, truth = self.sample, replace(self.spec.maximum, coefficients=self.observed.coefficients)
         lifetimes = Lifetimes(truth.model.distribution(truth.coefficients, sample), sample.mortality)
         time_summary, bar, below = (
             TimeSummary.of(sample.outcome),
@@ -83,8 +83,8 @@ class FitTest:
         )
         with np.errstate(all="ignore"):
             for outcome in self.observation.replay(lifetimes, batch.size, batch.random()):
-                with suppress(*FIT_ERRORS):
-                    model = self.recipe.model(sample.with_outcome(outcome))
+                with suppress(OutliveError):
+                    model = self.spec.model(sample.with_outcome(outcome))
                     below += (
                         _judge(model, truth, time_summary, self.roundings, self.observation).statistic < bar
                     )

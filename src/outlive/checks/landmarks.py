@@ -14,7 +14,7 @@ from outlive.checks.overlay import Overlay, overlay_notes
 from outlive.curves.cohort import Cohort
 from outlive.data.units import years_per
 from outlive.errors import OutliveError, listing
-from outlive.selection.arms import Arm, all_arms, find_arm, horizon_of
+from outlive.selection.arms import SampleArm, all_arms, find_arm, horizon_of
 from outlive.selection.grouped import GroupedRanking
 
 LEADING = ("arm", "quantity", "time", "at_risk", "observed", "lower", "upper")
@@ -74,7 +74,7 @@ def landmark_table(
 
 
 def _columns(
-    arm: Arm,
+    arm: SampleArm,
     times: Floats,
     ends: Floats,
     models: Sequence[str],
@@ -100,7 +100,7 @@ def _columns(
         )
 
 
-def default_times(arms: Sequence[Arm], horizon: float, unit: str | None) -> Floats:
+def default_times(arms: Sequence[SampleArm], horizon: float, unit: str | None) -> Floats:
     """`round_times` from the earliest entry to the end of the longest follow-up, and beyond."""
     return round_times(min(arm.start for arm in arms), max(arm.empirical.end for arm in arms), horizon, unit)
 

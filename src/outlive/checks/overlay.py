@@ -14,7 +14,7 @@ from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
 from outlive.data.sample import Sample
 from outlive.errors import listing
-from outlive.selection.arms import Arm, estimate_of
+from outlive.selection.arms import SampleArm, estimate_of
 from outlive.selection.ranking import Candidate
 
 _MOST_PEOPLE = 2000
@@ -27,7 +27,7 @@ def is_averaged(people: Sample) -> bool:
     return own_cohort(people) is not None or bool(np.ptp(covariate_rows(people), axis=0).any())
 
 
-def arm_curve(arm: Arm, candidate: Candidate) -> CurveDraws:
+def arm_curve(arm: SampleArm, candidate: Candidate) -> CurveDraws:
     """The mean of the curves of the arm's own rows, with their expected mortality if there is a life table.
 
     Past 2,000 rows, or 60 for a posterior, an even selection in order of their risk stands in for them.
@@ -47,7 +47,7 @@ def arm_curve(arm: Arm, candidate: Candidate) -> CurveDraws:
     return standardised_curve(Draws(estimate, draws), people, weights, own_cohort(people))
 
 
-def profile_curve(arm: Arm, candidate: Candidate) -> CurveDraws:
+def profile_curve(arm: SampleArm, candidate: Candidate) -> CurveDraws:
     """The curve at the arm's profile, where continuous covariates are at their mean in the whole group."""
     return fitted_curve(estimate_of(candidate), arm.profile_of(candidate)).central
 
@@ -60,7 +60,7 @@ class Overlay:
     floor on the hazard or, for relative survival without a life table, is added to it.
     """
 
-    arm: Arm
+    arm: SampleArm
     candidate: Candidate
     population: Cohort | None = None
 
@@ -78,6 +78,14 @@ class Overlay:
         unseen = last if self.arm.stop < np.inf else 0.0
         restored: Floats = unseen + (first - unseen) * observed
         return restored
+
+    def observed_at(self, times: Floats) -> Floats:
+        """Observed survival from time 0, at those of some rising times that follow-up reaches. NaN before the start."""
+        arm, seen = self.arm, times[times <= self.arm.empirical.end]
+        values = arm.empirical.survival(seen).estimate
+        if arm.start or arm.stop < np.inf:
+            return np.where(seen < arm.start, np.nan, self.from_zero(values))
+        return values
 
     @cached_property
     def curve(self) -> CurveDraws:
@@ -123,7 +131,7 @@ class Overlay:
         return float(self.rmst(np.inf)[0])
 
 
-def window_notes(arms: Sequence[Arm]) -> list[str]:
+def window_notes(arms: Sequence[SampleArm]) -> list[str]:
     """Whom the observed curves describe, under late entry or right truncation."""
     notes = []
     for words, times in (
@@ -144,7 +152,7 @@ def window_notes(arms: Sequence[Arm]) -> list[str]:
     return notes
 
 
-def overlay_notes(arms: Sequence[Arm], population: Cohort | None = None) -> list[str]:
+def overlay_notes(arms: Sequence[SampleArm], population: Cohort | None = None) -> list[str]:
     """How the models' curves were made comparable with the empirical ones, and where they cannot be."""
     samples = [arm.sample_of(each) for arm in arms for each in arm.candidates[:1]] + [a.sample for a in arms]
     backgrounds = [sample.background for sample in samples if sample.background is not None]

@@ -10,7 +10,7 @@ from outlive.arrays import Floats
 from outlive.checks.overlay import Overlay, profile_curve
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, needed_unit
-from outlive.selection.arms import Arm
+from outlive.selection.arms import SampleArm
 from outlive.selection.ranking import Candidate
 
 APART_WITHIN, APART_BEYOND = 0.025, 0.005
@@ -35,7 +35,7 @@ class Extrapolation:
 
 
 def extrapolation_of(
-    arm: Arm, candidate: Candidate, horizon: float, expected: Floats | None
+    arm: SampleArm, candidate: Candidate, horizon: float, expected: Floats | None
 ) -> Extrapolation:
     """`expected` is the population's hazard, from `population_hazard`."""
     curve = Overlay(arm, candidate).curve
@@ -64,7 +64,7 @@ def _grid(horizon: float) -> Floats:
     return horizon * np.arange(1, 2 * _POINTS + 1) / (2 * _POINTS)
 
 
-def _falls_below(times: Floats, margin: Floats, arm: Arm) -> float:
+def _falls_below(times: Floats, margin: Floats, arm: SampleArm) -> float:
     """When a margin first turns negative. A start below 0 that ends within follow-up is the data's own."""
     below = margin < 0
     if below[:1].any() and below[times <= arm.empirical.end].all():
@@ -74,7 +74,7 @@ def _falls_below(times: Floats, margin: Floats, arm: Arm) -> float:
     return np.nan
 
 
-def hazard_shape(arm: Arm, candidate: Candidate, horizon: float) -> str:
+def hazard_shape(arm: SampleArm, candidate: Candidate, horizon: float) -> str:
     """Such as "constant", "rising" or "rising then falling", from about the first entry to the horizon."""
     outcome = arm.source.outcome
     end = max(horizon, outcome.follow_up)
@@ -88,7 +88,7 @@ def hazard_shape(arm: Arm, candidate: Candidate, horizon: float) -> str:
     return " then ".join("rising" if rising else "falling" for rising in moves) or "constant"
 
 
-def crossings(fits: Sequence[tuple[Arm, Candidate]], horizon: float) -> Floats:
+def crossings(fits: Sequence[tuple[SampleArm, Candidate]], horizon: float) -> Floats:
     """For each arm, the first time up to the horizon that its curve crosses another's, or else NaN."""
     start = max(arm.start for arm, _ in fits)
     first = np.full(len(fits), np.nan)

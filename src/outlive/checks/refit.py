@@ -1,13 +1,13 @@
 """A candidate's model, carried over to other records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from outlive.arrays import Floats
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, numerical_failures
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.mle.fit import maximum_likelihood
 from outlive.estimation.mle.search import Search
@@ -17,9 +17,6 @@ from outlive.estimation.plan import Plan
 from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.families.time_summary import TimeSummary
-
-FIT_ERRORS = (ValueError, ArithmeticError)
-"""What a fit to awkward records may raise, refusals included."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +40,7 @@ class ModelSpec:
 
     def model(self, sample: Sample) -> SampleModel:
         """The same family, covariates and fixed values for another sample."""
-        old = self.estimate.model
-        model = SampleModel.of(
-            self.family.with_defaults(sample.outcome), sample, set(old.varying) & set(sample.ancillary)
-        )
-        return replace(model, fixed=old.fixed) if old.fixed else model
+        return self.estimate.model.on(sample, self.family.with_defaults(sample.outcome))
 
     @cached_property
     def maximum(self) -> Estimate:
@@ -60,7 +53,7 @@ def maximum_near(model: SampleModel, guess: Estimate, time_summary: TimeSummary)
     if not model.sample.outcome.events:
         raise OutliveError("There are no events, so no model can be fitted.")
     if model.family == guess.model.family:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), numerical_failures(model.family.name):
             objective = Objective(model, time_summary)
             end = objective.maximise(objective.point(model.split(model.centring @ guess.coefficients)))
         if end.regular:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from outlive.arrays import Floats, Ints
+from outlive.arrays import Floats, Ints, split_by_code
 from outlive.curves.draws import covariate_rows
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
@@ -57,11 +57,11 @@ def match_patients(
     count = max(int(owner.max()) for owner in owners) + 1
     labels = _coded(_values(samples, frames, strata)) if frames and strata else list(map(_arms, samples))
     sizes = np.ones(count)
-    if not identifier and samples[0].cluster is None and samples[0].subject is None:
+    if not identifier and samples[0].units is None:
         sizes = _sizes(samples, owners, count)
     order = _in_order(samples, owners, sizes)
     stratum = pd.factorize(_strata(owners, labels, count, strata)[order])[0]
-    members = np.split(order[stratum.argsort(kind="stable")], np.bincount(stratum).cumsum()[:-1])
+    members = [order[own] for own in split_by_code(stratum)]
     return Patients(owners, members, sizes)
 
 
@@ -123,7 +123,7 @@ def _values(samples: Sequence[Sample], frames: Sequence[object], name: str) -> l
 
 def _rows(samples: Sequence[Sample], frames: Sequence[object] | None) -> list[Ints]:
     """Each row's cluster or subject, or else its place in the data."""
-    units = [each.subject if each.cluster is None else each.cluster for each in samples]
+    units = [each.units for each in samples]
     keys = [each.positions if unit is None else unit for each, unit in zip(samples, units, strict=True)]
     same = all(np.array_equal(each.positions, samples[0].positions) for each in samples)
     if same and all(np.array_equal(key, keys[0]) for key in keys):
@@ -199,7 +199,7 @@ def standard_order(samples: Sequence[Sample], leading: Ints | None = None) -> tu
     Gives one row for each run of identical ones, and the number of records in the run.
     """
     keys = [*([] if leading is None else [leading]), *(key for sample in samples for key in _keys(sample))]
-    if (units := units_of(samples[0])) is not None:
+    if (units := samples[0].units) is not None:
         keys.append(units)
     order = np.lexsort(keys[::-1])
     new = np.zeros(len(order), dtype=bool)
@@ -220,11 +220,6 @@ def _keys(sample: Sample) -> Iterator[Floats | Ints]:
     if sample.mortality:
         arrays += [sample.mortality.age, sample.mortality.sex]
     return (array for array in arrays if array is not None)
-
-
-def units_of(sample: Sample) -> Ints | None:
-    """The codes of the clusters, or else of the subjects, where rows are not independent."""
-    return sample.subject if sample.cluster is None else sample.cluster
 
 
 def counted(sample: Sample, rows: Ints, counts: Floats | None) -> Sample:

@@ -14,6 +14,7 @@ from outlive.api.compare import compare
 from outlive.api.comparison import Comparison
 from outlive.api.fit import Fit
 from outlive.api.population import Population
+from outlive.appraisal.cycles import cycle_length
 from outlive.appraisal.settings import MOST_CYCLES
 from outlive.arguments import horizon_or_default, number_vector, positive_time
 from outlive.checks.landmarks import read_external
@@ -25,7 +26,6 @@ from outlive.cli.rules import check_combination, given, idle_options
 from outlive.cli.terminal import emit, remark
 from outlive.cli.wording import flag, for_columns
 from outlive.curves.cohort import needed_unit
-from outlive.curves.cycles import cycle_length
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.data.sample import Sample

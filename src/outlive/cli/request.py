@@ -40,8 +40,8 @@ from outlive.io.life_tables import is_bundled, life_table
 from outlive.io.source import at_home
 
 _PRIOR = "'shape=LogNormal(0, 0.5)'"
-_LAWS: dict[str, Callable[[float, float], Prior]] = {
-    law.__name__.casefold(): law for law in (Normal, LogNormal, Gamma, Beta, Uniform)
+_PRIORS: dict[str, Callable[[float, float], Prior]] = {
+    prior.__name__.casefold(): prior for prior in (Normal, LogNormal, Gamma, Beta, Uniform)
 }
 _AS_TYPED = (
     *("truncation", "zero_time", "time_unit", "output_unit", "method", "bic_n", "draws", "seed"),
@@ -112,8 +112,8 @@ def fit_options(options: CompareOptions, data: pd.DataFrame) -> FitOptions:
         parameter: typed_number(text, "--fixed")
         for parameter, text in split_pairs(options.fixed, "--fixed", "shape=1").items()
     }
-    if laws := split_pairs(options.prior, "--prior", _PRIOR):
-        keywords["priors"] = {parameter: _prior(text) for parameter, text in laws.items()}
+    if priors := split_pairs(options.prior, "--prior", _PRIOR):
+        keywords["priors"] = {parameter: _prior(text) for parameter, text in priors.items()}
     return cast(FitOptions, keywords)
 
 
@@ -121,10 +121,10 @@ def _prior(text: str) -> Prior:
     call = re.fullmatch(r"([\w-]+)\s*\(([^,]+,[^,]+)\)", text)
     if call is None:
         raise OutliveError(f"Cannot read the prior {text!r}. Write it as in --prior {_PRIOR}.")
-    law = _LAWS.get(call[1].casefold())
-    if law is None:
-        raise unknown("prior", call[1], _LAWS)
-    return law(*split_numbers(call[2], "--prior"))
+    prior = _PRIORS.get(call[1].casefold())
+    if prior is None:
+        raise unknown("prior", call[1], _PRIORS)
+    return prior(*split_numbers(call[2], "--prior"))
 
 
 def split_names(texts: Sequence[str] | None, option: str, known: Iterable[object] = ()) -> list[str]:

@@ -222,7 +222,7 @@ class MaxHazard(Pair):
 
     @cached_property
     def _switches(self) -> tuple[Floats, Floats]:
-        """The times at which the floor starts and stops in shift, padded with infinity, and H's constants."""
+        """The times at which the floor starts and stops in turn, padded with infinity, and H's constants."""
         grid = self._grid()
         applies = np.zeros((len(grid) + 1, self.width), bool)
         for rows in chunks(len(grid), self.width, 1 << 20):

@@ -1,6 +1,6 @@
 """The survival that a life table expects of some people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from outlive.arrays import Floats, Ints
 from outlive.curves.hazards import Hazards, Mixture, merged
-from outlive.data.life_table import LifeTable
+from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.units import unit_name, years_per
 from outlive.errors import OutliveError
 from outlive.seeds import derive_seed
@@ -19,50 +19,44 @@ _MOST_PEOPLE = 2000
 
 @dataclass(frozen=True, eq=False)
 class LifeTableHazards(Hazards):
-    """A curve for each person, `copies` times over. `years` is the length of a unit of time."""
+    """A curve for each of some people, `copies` times over, with their hazard times `ratio`."""
 
-    table: LifeTable
-    ages: Floats
-    sexes: Ints
-    years: float
+    people: Mortality
     ratio: float = 1.0
     copies: int = 1
 
     @cached_property
     def width(self) -> int:
-        return len(self.ages) * self.copies
+        return len(self.people.age) * self.copies
 
     @cached_property
     def scale(self) -> float:
-        return 1 / self.years
+        return 1 / self.people.years
 
     @cached_property
     def breakpoints(self) -> Floats:
-        """Birthdays. Among a crowd each one matters little, and only a few are kept."""
-        times = merged(np.subtract.outer(self.table.ages, np.unique(self.ages)).round(13).ravel())
-        return times[:: -1 if len(times) <= _MOST_BREAKPOINTS else -(len(times) // 50)][::-1] / self.years
+        """Birthdays. Among many people each one matters little, and only a few are kept."""
+        people = self.people
+        times = merged(np.subtract.outer(people.table.ages, np.unique(people.age)).round(13).ravel())
+        return times[:: -1 if len(times) <= _MOST_BREAKPOINTS else -(len(times) // 50)][::-1] / people.years
 
     def check_time(self, time: float) -> None:
-        self.table.check_age(self.ages.max() + time * self.years)
+        self.people.table.check_age(self.people.age.max() + time * self.people.years)
 
-    def _people(self, times: Floats) -> tuple[Floats, Ints, int]:
-        """Ages and sexes to go with the times, and how often to repeat each result."""
-        before = 1 if times.shape[1] == 1 else self.copies
-        return self.ages.repeat(before), self.sexes.repeat(before), self.copies // before
+    def _each(self, function: Callable[[Mortality, Floats], Floats], times: Floats) -> Floats:
+        """Where the copies share their times, a person's value is worked out once."""
+        if times.shape[1] == 1:
+            return (self.ratio * function(self.people, times)).repeat(self.copies, axis=1)
+        return self.ratio * function(self.people.take(np.arange(self.width) // self.copies), times)
 
     def cumhaz(self, times: Floats) -> Floats:
-        ages, sexes, copies = self._people(times)
-        accrued = self.table.extended.cumhaz(ages + np.minimum(times * self.years, 1e305), sexes)
-        accrued = self.ratio * (accrued - self.table.extended.cumhaz(ages, sexes))
-        return np.where(np.isinf(times) & (accrued > 1e200), np.inf, accrued).repeat(copies, axis=1)
+        return self._each(Mortality.cumhaz, times)
 
     def hazard(self, times: Floats) -> Floats:
-        ages, sexes, copies = self._people(times)
-        rates = self.table.extended.hazard(ages + times * self.years, sexes)
-        return (rates * (self.ratio * self.years)).repeat(copies, axis=1)
+        return self._each(Mortality.hazard, times)
 
     def tail_index(self) -> Floats:
-        return np.where(self.table.rates[self.sexes, -1] > 0, np.inf, 0.0).repeat(self.copies)
+        return np.where(self.people.table.rates[self.people.sex, -1] > 0, np.inf, 0.0).repeat(self.copies)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +97,7 @@ class Cohort:
     unit: str | None = None
 
     def hazards(self, unit: str) -> Hazards:
-        """Expected survival, in a unit of time. In a great crowd, ages are rounded to the week."""
+        """Expected survival, in a unit of time. Among thousands, ages are rounded to the week."""
         ages = self.ages
         if len(np.unique(ages)) > _MOST_PEOPLE:
             ages = np.maximum(np.round(ages * 52) / 52, self.table.ages[0])
@@ -111,7 +105,8 @@ class Cohort:
         weights = np.bincount(who, self.weights).astype(float)
         people = people[weights > 0]
         lives = LifeTableHazards(
-            self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit), self.ratio
+            Mortality(self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit)),
+            self.ratio,
         )
         return Expected(Mixture([lives], [weights[weights > 0]]))
 

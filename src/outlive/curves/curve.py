@@ -96,7 +96,7 @@ class CurveDraws:
     @property
     def follow_up(self) -> float:
         """The latest time in the data behind the curve."""
-        return max(source.draws.estimate.model.sample.outcome.follow_up for source in self.sources.values())
+        return max(source.draws.fit.data.follow_up for source in self.sources.values())
 
     # Predictions.
 

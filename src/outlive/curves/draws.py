@@ -1,7 +1,7 @@
 """Draws of a fit's coefficients, each a valid curve, and how the draws of two curves are paired."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count as counting
 from itertools import islice
@@ -15,11 +15,10 @@ from scipy.special import ndtri
 from outlive.arguments import whole_number
 from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.hazards import chunks
-from outlive.data.sample import Sample
 from outlive.errors import OutliveError
-from outlive.estimation.bayes.likelihood_draws import POOL, likelihood_draws
-from outlive.estimation.estimate import Estimate
-from outlive.estimation.model import CovariateRows, SampleModel
+from outlive.estimation.fitted import FittedModel
+from outlive.estimation.model import CovariateRows
+from outlive.families.distribution import Distribution
 from outlive.formula.design import Design
 from outlive.seeds import derive_seed
 
@@ -65,19 +64,6 @@ def _radical_inverse(count: int, base: int, random: np.random.Generator) -> Floa
 
 
 _MOST_TRIES = 30_000
-_MOST_ROWS = 64
-
-
-@dataclass(frozen=True, eq=False)
-class Resampled(Estimate):
-    """An estimate with a row of coefficients for each bootstrap resample.
-
-    `stream` seeded the resamples, and `batch` is shared by the fits that were resampled together.
-    """
-
-    replicates: Floats = field(kw_only=True)
-    stream: int = field(kw_only=True)
-    batch: int = field(kw_only=True)
 
 
 class NormalDraws(NamedTuple):
@@ -93,20 +79,19 @@ class NormalDraws(NamedTuple):
     redrawn: float
 
 
-def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None) -> NormalDraws | None:
+def normal_draws(fit: FittedModel, count: int = DRAWS, seed: int | None = None) -> NormalDraws | None:
     """The draws behind a maximum-likelihood fit's intervals; None without a covariance or any valid draw."""
-    if estimate.covariance is None:
+    if fit.covariance is None:
         return None
-    model, random = estimate.model, np.random.default_rng(derive_seed(estimate.seed, seed or 0))
-    free = np.delete(np.arange(model.size), list(model.held))
+    model, random = fit.model, np.random.default_rng(derive_seed(fit.seed, seed or 0))
+    free = np.array(model.free, np.intp)
     cholesky = np.zeros((model.size, model.size))
-    cholesky[np.ix_(free, free)], rotation = _factors(estimate.covariance, free, estimate)
-    rows = _telling_rows(model)
+    cholesky[np.ix_(free, free)], rotation = _factors(fit.covariance, free, fit)
 
     def attempt(size: int) -> tuple[Floats, Bools]:
         normals = np.zeros((size, model.size))
         normals[:, free] = even_normals(size, len(free), random) @ rotation
-        return normals, _valid(model, estimate.coefficients + normals @ cholesky.T, rows)
+        return normals, _valid(fit, fit.coefficients + normals @ cholesky.T)
 
     normals, valid = attempt(count)
     tried, passed = count, int(valid.sum())
@@ -117,16 +102,16 @@ def normal_draws(estimate: Estimate, count: int = DRAWS, seed: int | None = None
         found = more[usable][: len(gaps)]
         normals[gaps[: len(found)]], valid[gaps[: len(found)]] = found, True
         tried, passed = tried + len(more), passed + int(usable.sum())
-    drawn = model.transform_draws(estimate.coefficients, estimate.coefficients + normals @ cholesky.T)
+    drawn = model.transform_draws(fit.coefficients, fit.coefficients + normals @ cholesky.T)
     return NormalDraws(normals, cholesky, drawn, 1 - passed / tried)
 
 
-def cholesky_factor(estimate: Estimate, free: Sequence[int]) -> Floats:
+def cholesky_factor(fit: FittedModel, free: Sequence[int]) -> Floats:
     """The lower Cholesky factor of some coefficients' covariance."""
-    return _factors(np.asarray(estimate.covariance), np.array(free, np.intp), estimate)[0]
+    return _factors(np.asarray(fit.covariance), np.array(free, np.intp), fit)[0]
 
 
-def _factors(covariance: Floats, free: Ints, estimate: Estimate) -> tuple[Floats, Floats]:
+def _factors(covariance: Floats, free: Ints, fit: FittedModel) -> tuple[Floats, Floats]:
     """The lower Cholesky factor, and a rotation of the normals that undoes the order of a formula's terms.
 
     Together they are the symmetric root of the correlation, with effects in the order of their z values.
@@ -135,7 +120,7 @@ def _factors(covariance: Floats, free: Ints, estimate: Estimate) -> tuple[Floats
     covariance = covariance[np.ix_(free, free)]
     errors = np.sqrt(covariance.diagonal()).clip(min=1e-150)
     variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))
-    strength = np.where(np.isin(free, estimate.model.baselines), np.inf, estimate.coefficients[free] / errors)
+    strength = np.where(np.isin(free, fit.model.baselines), np.inf, fit.coefficients[free] / errors)
     root = (axes * np.sqrt(variances.clip(min=0.0))) @ axes.T
     rotation, upper = np.linalg.qr(root[np.argsort(-strength, kind="stable")])
     signs = np.where(upper.diagonal() < 0, -1.0, 1.0)
@@ -153,31 +138,21 @@ def design_rows(designs: Sequence[Design], length: int) -> Floats:
     return np.vstack([np.empty((0, length)), *(design.columns for design in designs), *offsets]).T
 
 
-def _telling_rows(model: SampleModel) -> Sample:
-    """The sample's rows at which a draw must be valid: the extremes of the ancillary covariates."""
-    sample = model.sample
-    columns = np.vstack([np.zeros(len(sample)), *(design.columns for design in sample.ancillary.values())])
-    if len(columns) == 1:
-        return sample.take(slice(1))
-    if len(distinct := np.unique(columns, axis=1, return_index=True)[1]) <= _MOST_ROWS:
-        return sample.take(distinct)
-    directions = np.random.default_rng(0).standard_normal((_MOST_ROWS, len(columns)))
-    directions /= np.ptp(columns, axis=1).clip(min=1e-300)
-    directions[:, np.ptp(columns, axis=1) == 0] = 0.0
-    extremes: Ints = np.unique([(direction @ columns).argmax() for direction in directions])
-    return sample.take(extremes)
-
-
-def _valid(model: SampleModel, coefficients: Floats, rows: CovariateRows) -> Bools:
+def _valid(fit: FittedModel, coefficients: Floats) -> Bools:
+    """At the default profiles, or at the baselines where covariates cannot matter."""
+    model = fit.model
+    if not (model.has_ancillary or (model.varying and not model.family.is_builtin)):
+        return np.asarray(Distribution(model.family, list(coefficients.T[model.baselines])).valid)
+    rows = fit.default_profiles
     parts = (coefficients[span] for span in chunks(len(coefficients), len(rows)))
     return np.concatenate([model.distribution(part, rows).valid.all(axis=-1) for part in parts])
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """A fit's draws, made when first needed: from its bootstrap, its posterior, its likelihood or the normal law."""
+    """A fit's draws, made when first needed: from its bootstrap, its posterior, its likelihood, or normal ones."""
 
-    estimate: Estimate
+    fit: FittedModel
     asked: int | None = None
     seed: int | None = None
 
@@ -187,51 +162,49 @@ class Draws:
     @property
     def count(self) -> int:
         """The number of draws. A bootstrap has one for each resample."""
-        if isinstance(self.estimate, Resampled):
-            return min(len(self.estimate.replicates), self.asked or len(self.estimate.replicates))
-        return self.asked or DRAWS
+        if (bootstrap := self.fit.bootstrap) is None:
+            return self.asked or DRAWS
+        return min(len(bootstrap.draws), self.asked or len(bootstrap.draws))
 
     @cached_property
     def stream(self) -> int:
         """The seed of the draws."""
-        estimate = self.estimate
-        return (
-            estimate.stream if isinstance(estimate, Resampled) else derive_seed(estimate.seed, self.seed or 0)
-        )
+        return self.fit.bootstrap.seed if self.fit.bootstrap else derive_seed(self.fit.seed, self.seed or 0)
 
     @property
     def origin(self) -> int:
         """Shared by the copies of a fit, and by fits that were resampled together."""
-        return self.estimate.batch if isinstance(self.estimate, Resampled) else self.estimate.identity
+        return (self.fit.bootstrap or self.fit).identity
 
     @property
     def exist(self) -> bool:
-        """False at a degenerate limit."""
-        return self.estimate.covariance is not None
+        """False without a covariance."""
+        return self.fit.covariance is not None
 
     @cached_property
     def normal(self) -> NormalDraws | None:
-        """The draws from the normal law, if it is the one to use."""
-        if isinstance(self.estimate, Resampled) or self.estimate.sampled is not None:
+        """The normal draws, if they are the ones to use."""
+        fit = self.fit
+        if fit.bootstrap or fit.posterior or not fit.is_normal:
             return None
-        return normal_draws(self.estimate, self.count, self.seed)
+        return normal_draws(fit, self.count, self.seed)
 
     @cached_property
     def coefficients(self) -> Floats | None:
         """A draw in each row, or None if the fit has no intervals."""
-        estimate = self.estimate
-        if isinstance(estimate, Resampled):
-            return estimate.replicates[: self.count]
-        if self.normal is not None or not self.exist:
-            return self.normal and self.normal.coefficients
-        pool = estimate.sampled
-        if pool is None or (estimate.posterior is None and self.count > len(pool)):
-            pool = likelihood_draws(estimate, max(self.count, POOL))
-        drawn = (np.random.default_rng(derive_seed(self.seed)).permutation(pool) if self.seed else pool)[
-            : self.count
-        ]
+        fit = self.fit
+        if fit.bootstrap:
+            return fit.bootstrap.draws[: self.count]
+        if not self.exist:
+            return None
+        if self.normal:
+            return self.normal.coefficients
+        pool = fit.posterior.draws if fit.posterior else fit.likelihood_draws(self.count)
+        if self.seed:
+            pool = np.random.default_rng(derive_seed(self.seed)).permutation(pool)
+        drawn = pool[: self.count]
         # Sorted first, so that the order in which they are stored changes nothing.
-        order = np.argsort(drawn[:, estimate.model.baselines].sum(axis=1))
+        order = np.argsort(drawn[:, fit.model.baselines].sum(axis=1))
         return drawn[np.resize(np.random.default_rng(self.stream).permutation(order), self.count)]
 
     @property
@@ -242,10 +215,13 @@ class Draws:
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know about the intervals."""
-        name = self.estimate.model.family.name
+        fit, name = self.fit, self.fit.model.family.name
         if not self.exist:
-            return (f"There are no intervals, because the {name} fit has only a degenerate limit.",)
-        if self.normal is None and not (isinstance(self.estimate, Resampled) or self.estimate.posterior):
+            cause = (
+                "fit has only a degenerate limit" if fit.degenerate else "was published without a covariance"
+            )
+            return (f"There are no intervals, because the {name} {cause}.",)
+        if not (self.normal or fit.bootstrap or fit.posterior):
             return (
                 f"The {name} likelihood is far from normal, so its limits come from draws that follow it.",
             )
@@ -264,15 +240,12 @@ class DrawSource(NamedTuple):
     def shares_draws_with(self, other: "DrawSource") -> bool:
         """Whether two fits to identical records are for different patients, yet share their draws.
 
-        Other profiles of the very same rows are taken for one fit made twice, and stay correlated.
+        Other profiles under the same likelihood are taken for one fit made twice, and stay correlated.
         """
         if self.shift != other.shift or self.draws.stream != other.draws.stream:
             return False
-        mine, theirs = self.draws.estimate, other.draws.estimate
-        same_rows = np.array_equal(mine.model.sample.positions, theirs.model.sample.positions)
-        return self.signature == other.signature or not (
-            same_rows and isclose(mine.loglik, theirs.loglik, rel_tol=1e-9)
-        )
+        same_fit = isclose(self.draws.fit.loglik, other.draws.fit.loglik, rel_tol=1e-9)
+        return self.signature == other.signature or not same_fit
 
     def shifted(self, places: int) -> "DrawSource":
         """Moved further round."""

@@ -12,11 +12,12 @@ from outlive.curves.cohort import Cohort, LifeTableHazards, needed_unit
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, DrawSource, covariate_rows
 from outlive.curves.hazards import Hazards, Mixture, chunks, merged
+from outlive.data.life_table import Mortality
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import FittedModel
 from outlive.families.distribution import Distribution
 from outlive.families.limiting import limiting
 from outlive.seeds import derive_seed
@@ -30,7 +31,7 @@ RELATIVE = "This is relative survival, which leaves out background mortality."
 class Parametric(Hazards):
     """A fit's curve for each profile or, given its `draws`, each profile's draws one after the other."""
 
-    estimate: Estimate
+    fit: FittedModel
     profiles: Profiles | Sample
     draws: Draws | None = None
     chosen: Ints | None = None
@@ -47,17 +48,17 @@ class Parametric(Hazards):
 
     @cached_property
     def scale(self) -> float:
-        return self.estimate.model.sample.outcome.follow_up
+        return self.fit.data.follow_up
 
     @cached_property
     def breakpoints(self) -> Floats:
-        return merged(self.estimate.model.family.breakpoints())
+        return merged(self.fit.model.family.breakpoints())
 
     def _distribution(self) -> Distribution:
         """Parameters that broadcast to (profiles, draws). They are not kept, so that memory stays bounded."""
         drawn = None if self.draws is None else self.draws.coefficients
-        coefficients = self.estimate.coefficients[None] if drawn is None else drawn
-        model = self.estimate.model
+        coefficients = self.fit.coefficients[None] if drawn is None else drawn
+        model = self.fit.model
         values = [np.ascontiguousarray(x.T) for x in model.distribution(coefficients, self.profiles).values]
         if self.location is not None:
             values[model.family.location] = self.location
@@ -66,14 +67,14 @@ class Parametric(Hazards):
         if self.chosen is not None:
             values = [x[:, self.chosen] for x in values]
         found = Distribution(model.family, values)
-        at_limit = self.estimate.status == "boundary" and drawn is None and self.estimate.posterior is None
+        at_limit = self.fit.status == "boundary" and drawn is None and self.fit.posterior is None
         return limiting(found, self.scale) if at_limit else found
 
     @cached_property
     def _stand_ins(self) -> Ints | None:
         """Beyond the data a time-varying effect can spoil a draw. For that profile, another stands in."""
-        model = self.estimate.model
-        can_spoil = model.family.slope_parameter and model.sample.ancillary
+        model = self.fit.model
+        can_spoil = model.has_ancillary and (model.family.slope_parameter or not model.family.is_builtin)
         if self.draws is None or self.draws.coefficients is None or not can_spoil:
             return None
         valid = model.distribution(self.draws.coefficients, self.profiles).valid.T
@@ -111,24 +112,26 @@ class Parametric(Hazards):
         return replace(self, chosen=columns if self.chosen is None else self.chosen[columns])
 
 
-def fitted_curve(fit: Estimate | Draws, profiles: Profiles | Sample) -> CurveDraws:
-    """The curve of one profile, such as `sample.default_profiles().take(slice(0, 1))`.
+def fitted_curve(fit: FittedModel | Draws, profiles: Profiles | Sample) -> CurveDraws:
+    """The curve of one profile, such as `sample.default_profiles.take(slice(0, 1))`.
 
     Give `Draws(estimate, count, seed)` for other than the default draws, or to make them once for many
-    curves. With several profiles, predictions hold each one's values in shift, and nothing can be adjusted.
+    curves. With several profiles, predictions hold each one's values in turn, and nothing can be adjusted.
     """
     draws = fit if isinstance(fit, Draws) else Draws(fit)
-    estimate, sample = draws.estimate, draws.estimate.model.sample
-    if sample.ancillary and not estimate.model.distribution(estimate.coefficients, profiles).valid.all():
+    estimate = draws.fit
+    if (
+        estimate.model.has_ancillary
+        and not estimate.model.distribution(estimate.coefficients, profiles).valid.all()
+    ):
         raise OutliveError(_OUTSIDE)
     signature = derive_seed(covariate_rows(profiles))
-    relative = sample.background is not None
     return CurveDraws(
         Parametric(estimate, profiles),
         Parametric(estimate, profiles, draws),
         {estimate.identity: DrawSource(draws, signature)},
-        sample.time_unit,
-        relative,
+        estimate.data.time_unit,
+        estimate.data.relative,
         remarks=() if estimate.posterior is None else (POSTERIOR,),
         posterior=estimate.posterior is not None,
         parent_fits=((draws, np.arange(draws.count)),),
@@ -144,7 +147,7 @@ def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:
 
 
 def standardised_curve(
-    fit: Estimate | Draws,
+    fit: FittedModel | Draws,
     people: Profiles | Sample,
     weights: Floats | None = None,
     cohort: Cohort | None = None,
@@ -165,13 +168,11 @@ def standardised_curve(
     def pooled(drawn: Draws | None) -> Hazards:
         count = 1 if drawn is None else drawn.count
         runs = list(chunks(len(firsts), count))
-        parts: Sequence[Hazards] = [
-            Parametric(draws.estimate, people.take(firsts[run]), drawn) for run in runs
-        ]
+        parts: Sequence[Hazards] = [Parametric(draws.fit, people.take(firsts[run]), drawn) for run in runs]
         if cohort is not None:
             years = years_per(needed_unit("A life table", curve.unit))
-            chosen = [(cohort.ages[firsts[run]], cohort.sexes[firsts[run]]) for run in runs]
-            lives = [LifeTableHazards(cohort.table, *each, years, cohort.ratio, count) for each in chosen]
+            mortality = Mortality(cohort.table, cohort.ages, cohort.sexes, years)
+            lives = [LifeTableHazards(mortality.take(firsts[run]), cohort.ratio, count) for run in runs]
             parts = list(map(Added, parts, lives))
         return Mixture(parts, [totals[run] for run in runs])
 

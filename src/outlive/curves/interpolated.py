@@ -85,12 +85,12 @@ def interpolated_curve(
 
 def _at_nodes(draws: Draws, profiles: Profiles) -> tuple[CurveDraws, Floats]:
     """A fit's draws at nodes that span the profiles, and each profile's place among them."""
-    model = draws.estimate.model
+    model = draws.fit.model
     if draws.coefficients is None:
         raise TooRoughError
     values = model.distribution(draws.coefficients, profiles).values[model.family.location]
     values = np.broadcast_to(values, (draws.count, len(profiles)))
     low, half = values.min(axis=1), np.ptp(values, axis=1).clip(min=1e-9) / 2
     nodes = profiles.take(slice(len(_NODES)))
-    paths = Parametric(draws.estimate, nodes, draws, location=low + np.outer(_NODES + 1, half))
+    paths = Parametric(draws.fit, nodes, draws, location=low + np.outer(_NODES + 1, half))
     return replace(fitted_curve(draws, nodes), draws=paths), (values - low[:, None]) / half[:, None] - 1

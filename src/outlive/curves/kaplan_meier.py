@@ -11,6 +11,7 @@ from outlive.arrays import Bools, Floats, Ints
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.hazards import Hazards, chunks, merged
 from outlive.data.sample import Sample
+from outlive.estimation.estimate import Estimate
 from outlive.estimation.nonparametric.step_estimate import StepEstimate
 from outlive.seeds import derive_seed
 
@@ -58,7 +59,7 @@ class Steps(Hazards):
         ends = np.append(np.arange(0, last, self._stride), last)
         surviving = np.nan_to_num(np.exp(-np.diff(self._levels[ends])))[:, None]
         spread = np.diff(np.maximum.accumulate(np.append(0.0, self.source.log_variance))[ends])[:, None]
-        # Greenwood's variance of a step is that of a beta law with n in all, to within n / (n + 1).
+        # Greenwood's variance of a step is that of a beta distribution with n in all, to within n / (n + 1).
         total = (1 - surviving) / (surviving * spread)
         random = (total > 0) & (total < np.inf)
         lived, died = (np.where(random, share * total, 1.0) for share in (surviving, 1 - surviving))
@@ -67,7 +68,7 @@ class Steps(Hazards):
         return np.vstack([np.zeros(self.count), -np.log(np.where(random, drawn, surviving)).cumsum(axis=0)])
 
     def _link(self, surviving: Floats, ends: Floats) -> None:
-        """Give each step's draws the ranks of its linked normals, which leaves its own law as it is."""
+        """Give each step's draws the ranks of its linked normals, which leaves its own distribution as it is."""
         if self.patients is None or not len(ends):
             return
         for draws, columns in self.parent_fits:
@@ -105,11 +106,13 @@ _MOST_EVENTS = 4000
 def linked_normals(draws: Draws, patients: Sample, ends: Floats, columns: Ints) -> Floats | None:
     """A normal for each run of the patients' events up to one of `ends`, in each of the fit's draws `columns`.
 
-    It is 0 for a run without an event, and None if the patients are not among the fit's.
+    It is 0 for a run without an event, and None if the patients are not among the fit's, or it has no rows.
     """
-    sample = draws.estimate.model.sample
+    if not isinstance(draws.fit, Estimate):
+        return None
+    sample = draws.fit.model.sample
     among = _rows_of(patients, sample)
-    if among is None or draws.coefficients is None or not draws.estimate.model.k:
+    if among is None or draws.coefficients is None or not draws.fit.model.k:
         return None
     rows = np.flatnonzero(sample.outcome.failed)
     times = (sample.outcome.lower[rows] + sample.outcome.upper[rows]) / 2
@@ -132,7 +135,7 @@ def _loadings(
     draws: Draws, coefficients: Floats, events: Sample, times: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:
     """Q with a row for each event, and z with a row for each draw."""
-    estimate, spread = draws.estimate, coefficients.std(axis=0).clip(min=1e-300)
+    estimate, spread = draws.fit, coefficients.std(axis=0).clip(min=1e-300)
     centred = (coefficients - coefficients.mean(axis=0)) / spread
     centred[:, list(estimate.model.held)] = 0.0
     scores, lengths, axes = np.linalg.svd(centred, full_matrices=False)

@@ -55,7 +55,7 @@ def quantile(hazards: Hazards, shares: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Area:
-    """The restricted mean, with a discount_rate of discount per unit of time. Draws need fewer digits."""
+    """The restricted mean, with a continuous rate of discount per unit of time. Draws need fewer digits."""
 
     discount_rate: float = 0.0
 

@@ -129,11 +129,13 @@ class Mortality:
         return self.table.extended.hazard(self.age + self.years * times, self.sex) * self.years
 
     def cumhaz(self, times: Floats) -> Floats:
-        """That hazard, accumulated from time 0."""
+        """That hazard, accumulated from time 0. At an infinite time it is finite only if the last rate is 0."""
+        table = self.table.extended
         with np.errstate(all="ignore"):
-            start = self.table.extended.cumhaz(self.age, self.sex)
-            accrued = self.table.extended.cumhaz(self.age + self.years * times, self.sex) - start
-        return np.where(times < np.inf, accrued, np.inf)
+            accrued = table.cumhaz(self.age + np.minimum(self.years * times, 1e305), self.sex) - table.cumhaz(
+                self.age, self.sex
+            )
+        return np.where(np.isinf(times) & (accrued > 1e200), np.inf, accrued)
 
     def take(self, rows: Rows) -> "Mortality":
         """That of some rows."""

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from outlive.arrays import Ints
+from outlive.arrays import Ints, split_by_code
 from outlive.data.options import DataOptions, check_options
 from outlive.data.privacy import WITHHELD, is_design_column, labelled_columns, without_values
 from outlive.data.records import Records, Rules
@@ -130,9 +130,7 @@ def prepare_groups(
     kept = np.searchsorted(listed.positions, records.table.positions)
     codes = codes[kept]
     records.check_pooling(codes)
-    rows = np.split(
-        np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(members)).cumsum()[:-1]
-    )
+    rows = split_by_code(codes, len(members))
     keys = (tuple(factor.levels[factor.codes[row]] for factor in factors.values()) for row in members)
     made = (_group(records, *each) for each in zip(keys, name_rows(factors, members), rows, strict=True))
     groups = tuple(_twins_numbered(made))

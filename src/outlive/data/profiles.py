@@ -10,7 +10,7 @@ from outlive.arrays import Floats, Ints, Rows
 from outlive.errors import OutliveError, listing, unknown
 from outlive.formula import limits
 from outlive.formula.covariates import finite_numbers, read_offset
-from outlive.formula.design import Design
+from outlive.formula.design import Coding, Design
 from outlive.formula.evaluate import evaluate
 from outlive.formula.parse import Node, column
 from outlive.formula.table import DataTable, examples
@@ -32,12 +32,17 @@ from outlive.formula.values import (
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Rows to predict for: their raw columns in `frame`, and their designs and strata as in a Sample."""
+    """Rows to predict for: their raw columns in `frame`, and their designs and strata as in a Sample.
+
+    A sample's default profiles also have the `names` of their groups, and say if any covariate is `at_means`.
+    """
 
     frame: pd.DataFrame
     design: Design
     ancillary: Mapping[str, Design] = field(default_factory=dict)
     strata: Labels | None = None
+    names: tuple[str, ...] = ()
+    at_means: bool = False
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -50,7 +55,77 @@ class Profiles:
             design=self.design.take(rows),
             ancillary={name: design.take(rows) for name, design in self.ancillary.items()},
             strata=None if self.strata is None else self.strata.take(rows),
+            names=(),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """How new covariates become designs: a formula's codings, without any row of the data.
+
+    `strata` has the levels of each stratifying variable, and `strata_names` the combinations that were seen.
+    """
+
+    coding: Coding | None
+    ancillary: Mapping[str, Coding | None] = field(default_factory=dict)
+    strata: Mapping[Node, tuple[object, ...]] = field(default_factory=dict)
+    strata_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, design: Design, ancillary: Mapping[str, Design]) -> "Encoder":
+        """That of some designs, without strata."""
+        return cls(design.coding, {name: each.coding for name, each in ancillary.items()})
+
+    @property
+    def codings(self) -> list[Coding]:
+        """The formula's, and then the ancillary ones."""
+        return [coding for coding in (self.coding, *self.ancillary.values()) if coding]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a profile must have."""
+        return list(dict.fromkeys(name for coding in self.codings for name in coding.side.columns))
+
+    @property
+    def labels(self) -> dict[str, tuple[object, ...]]:
+        """The levels of each column whose own labels name coefficients or strata."""
+        pairs = [pair for c in self.codings for pair in zip(c.side.variables, c.levels, strict=True)]
+        return {
+            node.columns[0]: levels
+            for node, levels in (*pairs, *self.strata.items())
+            if levels and _is_relabelling(node) and len(node.arguments) < 3
+        }
+
+    def encode(self, newdata: object) -> Profiles:
+        """A profile for each row of a frame, a Series, a dict of values or of lists, or a list of dicts."""
+        table = DataTable(_as_columns(newdata), "column of newdata", merge_case=False)
+        length = len(table) if table.names else len(newdata) if isinstance(newdata, pd.DataFrame) else 1
+        if not length:
+            raise OutliveError("newdata has no rows.")
+        if absent := [name for name in self.columns if not table.has(name)]:
+            raise OutliveError(
+                f"newdata lacks {listing(absent)}. The model needs a value for {listing(self.columns)}."
+            )
+        labels = self.labels
+        shown = {name: _as_spelt(table.column(name), labels.get(name, ())) for name in self.columns}
+        table.evaluated.update({column(name).text: values for name, values in shown.items()})
+        for node in (node for coding in self.codings for node in coding.side.predictors):
+            table.refuse(is_missing(evaluate(node, table)), f"newdata has no value for {node}", "Give one.")
+        ancillary = {name: _encode(coding, table, length) for name, coding in self.ancillary.items()}
+        return Profiles(
+            _frame(shown, length), _encode(self.coding, table, length), ancillary, self._strata_of(table)
+        )
+
+    def _strata_of(self, table: DataTable) -> Labels | None:
+        if not self.strata:
+            return None
+        factors = {node: _match(node, table, levels) for node, levels in self.strata.items()}
+        names = name_rows(_named(factors), np.arange(len(table)))
+        known = {name: code for code, name in enumerate(self.strata_names)}
+        for name in names:
+            if name not in known:
+                raise unknown("stratum", name, known)
+        return Labels(np.array([known[name] for name in names], np.intp), self.strata_names)
 
 
 class Predictors:
@@ -69,24 +144,11 @@ class Predictors:
         """A profile for each row."""
         return Profiles(_frame(self.raw, self.length), self.design, self.ancillary, self.strata)
 
-    def encode(self, newdata: object) -> Profiles:
-        """A profile for each row of `newdata`."""
-        table = DataTable(_as_columns(newdata), "column of newdata", merge_case=False)
-        length = len(table) if table.names else len(newdata) if isinstance(newdata, pd.DataFrame) else 1
-        if not length:
-            raise OutliveError("newdata has no rows.")
-        absent = [name for name in self.raw if not table.has(name)]
-        if absent:
-            raise OutliveError(
-                f"newdata lacks {listing(absent)}. The model needs a value for {listing(self.raw)}."
-            )
-        shown = {name: self._as_fitted(name, table) for name in self.raw}
-        table.evaluated.update({column(name).text: values for name, values in shown.items()})
-        for node in (node for coding in self.codings for node in coding.side.predictors):
-            table.refuse(is_missing(evaluate(node, table)), f"newdata has no value for {node}", "Give one.")
-        design = _encode(self.design, table, length)
-        ancillary = {name: _encode(each, table, length) for name, each in self.ancillary.items()}
-        return Profiles(_frame(shown, length), design, ancillary, self._encode_strata(table))
+    def encoder(self) -> Encoder:
+        """With the strata."""
+        strata = {node: self._factor(node).levels for node in self.stratifiers}
+        plain = Encoder.of(self.design, self.ancillary)
+        return replace(plain, strata=strata, strata_names=self.strata.names if self.strata else ())
 
     def defaults(self, weight: Floats | None) -> Profiles:
         """The combinations of categories that occur, with other numbers at their mean."""
@@ -104,7 +166,16 @@ class Predictors:
                 columns[name] = values[members if name in exact else typical]
             else:
                 columns[name] = np.full(len(members), np.average(as_array(values), weights=weight))
-        return self.encode(columns)
+        numbers = (
+            node
+            for c in self.codings
+            for node in (*c.side.variables, *c.side.offsets)
+            if node not in categories
+        )
+        at_means = any(not exact.issuperset(node.columns) for node in numbers)
+        return replace(
+            self.encoder().encode(columns), names=name_rows(_named(categories), members), at_means=at_means
+        )
 
     def groups(self) -> Labels:
         """The rows, grouped by their categories and strata."""
@@ -152,37 +223,23 @@ class Predictors:
         medians: Ints = order[sizes.cumsum() - sizes // 2 - 1]
         return medians[codes]
 
-    def _as_fitted(self, name: str, table: DataTable) -> Column:
-        """A column of newdata, with its labels spelt as in the sample."""
-        values, fitted = table.column(name), self.raw[name]
-        if not isinstance(values, Factor) or not isinstance(fitted, Factor):
-            return values
-        found = zip(find_levels(values.levels, fitted.levels), values.levels, strict=True)
-        return values.relabel([own if i < 0 else fitted.levels[i] for i, own in found])
 
-    def _encode_strata(self, table: DataTable) -> Labels | None:
-        if self.strata is None or not self.stratifiers:
-            return None
-        factors = {node: _match(node, table, self._factor(node).levels) for node in self.stratifiers}
-        names = name_rows(_named(factors), np.arange(len(table)))
-        known = {name: code for code, name in enumerate(self.strata.names)}
-        for name in names:
-            if name not in known:
-                raise unknown("stratum", name, known)
-        return Labels(np.array([known[name] for name in names], np.intp), self.strata.names)
+def _as_spelt(values: Column, levels: tuple[object, ...]) -> Column:
+    """A column of newdata, with its labels spelt as the model's are."""
+    if not isinstance(values, Factor):
+        return values
+    found = zip(find_levels(values.levels, levels), values.levels, strict=True)
+    return values.relabel([own if i < 0 else levels[i] for i, own in found])
 
 
-def _encode(design: Design, table: DataTable, length: int) -> Design:
-    coding = design.coding
+def _encode(coding: Coding | None, table: DataTable, length: int) -> Design:
     if coding is None:
-        if design.names:
-            raise OutliveError("This design was not made from a formula, so it cannot encode newdata.")
         return Design((), np.empty((0, length)))
     variables: list[Column] = [
         finite_numbers(node, table) if levels is None else _match(node, table, levels)
         for node, levels in zip(coding.side.variables, coding.levels, strict=True)
     ]
-    return Design(design.names, coding.matrix(variables, length), read_offset(coding.side, table))
+    return Design(coding.names, coding.matrix(variables, length), read_offset(coding.side, table))
 
 
 def _match(node: Node, table: DataTable, levels: tuple[object, ...]) -> Factor:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from outlive.arrays import Bools, Floats, Ints, Rows
 from outlive.data.life_table import Mortality
-from outlive.data.profiles import Predictors, Profiles
+from outlive.data.profiles import Encoder, Predictors, Profiles
+from outlive.data.summary import DataSummary
 from outlive.formula.design import Design
 from outlive.formula.values import Labels as Labels
 
@@ -135,6 +136,37 @@ class Sample:
             return len(np.unique(self.subject))
         return len(self) if self.outcome.counts is None else round(self.outcome.counts.sum())
 
+    @property
+    def units(self) -> Ints | None:
+        """Each row's independent unit: its cluster, or else its subject. None if the rows are independent."""
+        return self.subject if self.cluster is None else self.cluster
+
+    @property
+    def robust(self) -> bool:
+        """Whether its standard errors come from a sandwich."""
+        return needs_sandwich(self.outcome, self.cluster)
+
+    @cached_property
+    def summary(self) -> DataSummary:
+        """All that a fitted model keeps of the sample."""
+        outcome = self.outcome
+        return DataSummary(
+            formula=self.formula,
+            encoder=Encoder.of(self.design, self.ancillary),
+            time_unit=self.time_unit,
+            follow_up=outcome.follow_up,
+            first_entry=0.0 if outcome.entry is None else float(outcome.entry.min()),
+            n=self.n,
+            events=outcome.events,
+            effective_n=None if outcome.sampling_weights is None else self.effective_n,
+            effective_events=self.effective_events,
+            weight_scale=self.weight_scale,
+            robust=self.robust,
+            relative=self.background is not None,
+            life_table=self.mortality.table if self.mortality else None,
+            notes=self.notes,
+        )
+
     @cached_property
     def weight_scale(self) -> float:
         """Σw / Σw² over subjects, which makes the weights sum to the effective sample size. 1 without any."""
@@ -214,8 +246,9 @@ class Sample:
 
     def encode(self, newdata: object) -> Profiles:
         """The profiles in a frame, a Series, a dict of values or of lists, or a list of dicts."""
-        return self._predictors().encode(newdata)
+        return self._predictors().encoder().encode(newdata)
 
+    @cached_property
     def default_profiles(self) -> Profiles:
         """The categories that occur, in the order of `groups`, with other numbers at their weighted mean."""
         return self._predictors().defaults(self.outcome.case_weight)
@@ -238,6 +271,11 @@ class Sample:
 
     def _predictors(self) -> Predictors:
         return Predictors(self.design, self.ancillary, self.strata)
+
+
+def needs_sandwich(outcome: Outcome, cluster: Ints | None) -> bool:
+    """Whether model-based variances would misstate the uncertainty."""
+    return outcome.sampling_weights is not None or cluster is not None
 
 
 def _pick(origin: Ints | range, rows: Rows) -> Ints | range:

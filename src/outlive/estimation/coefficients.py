@@ -4,22 +4,22 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats
-from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import FittedModel
 from outlive.estimation.intervals import critical_value, tail_share
-from outlive.estimation.model import SampleModel
+from outlive.estimation.model import Model
 from outlive.families.family import Effect, Link
 
 _COLUMNS = ("estimate", "se", "lower", "upper", "ratio", "ratio_lower", "ratio_upper")
 
 
-def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
+def coefficient_table(estimate: FittedModel, level: float = 0.95) -> pd.DataFrame:
     """Baselines on their natural scale, then effects as coefficients and, where they are one, as a ratio.
 
     Limits are Wald's on the estimation scale. A posterior has its median and quantiles, with its mean in a last
     column. A coefficient without a finite estimate has no standard error, and its limits come from the draws.
     """
     model = estimate.model
-    by_position = _effects(model)
+    by_position = _effects(model, estimate.data.relative)
     meanings, signs = zip(*(by_position.get(index, Effect("", 0)) for index in model.shown), strict=True)
     with np.errstate(all="ignore"):
         values = _summarise(estimate, level)[:, model.shown]
@@ -32,7 +32,7 @@ def coefficient_table(estimate: Estimate, level: float = 0.95) -> pd.DataFrame:
     return pd.DataFrame(columns, names, copy=False)
 
 
-def covariance_table(estimate: Estimate) -> pd.DataFrame:
+def covariance_table(estimate: FittedModel) -> pd.DataFrame:
     """The covariance of the estimated coefficients, on the estimation scale. It is NaN where they have no
     finite estimate.
     """
@@ -42,11 +42,11 @@ def covariance_table(estimate: Estimate) -> pd.DataFrame:
     return pd.DataFrame(estimate.finite_covariance[np.ix_(free, free)], names, names)
 
 
-def _natural(model: SampleModel, rows: Floats) -> Floats:
+def _natural(model: Model, rows: Floats) -> Floats:
     return np.array([link.invert(row) for link, row in zip(model.links, rows, strict=True)])
 
 
-def _summarise(estimate: Estimate, level: float) -> Floats:
+def _summarise(estimate: FittedModel, level: float) -> Floats:
     """Rows of estimates, standard errors, lower limits and upper limits."""
     model, centre, tail = estimate.model, estimate.coefficients, tail_share(level)
     if estimate.posterior is not None:
@@ -58,7 +58,7 @@ def _summarise(estimate: Estimate, level: float) -> Floats:
         se = np.sqrt(estimate.finite_covariance.diagonal())
         lower, upper = centre + critical_value(level) * se * np.array([[-1], [1]])
         for index in estimate.unbounded:
-            low, high = np.quantile(np.asarray(estimate.sampled)[:, index], [tail, 1 - tail])
+            low, high = np.quantile(estimate.likelihood_draws()[:, index], [tail, 1 - tail])
             lower[index] = low if low < centre[index] else -np.inf
             upper[index] = high if high > centre[index] else np.inf
         rows = np.array([centre, se, lower, upper])
@@ -71,10 +71,10 @@ def _summarise(estimate: Estimate, level: float) -> Floats:
     return rows
 
 
-def _effects(model: SampleModel) -> dict[int, Effect]:
+def _effects(model: Model, relative: bool) -> dict[int, Effect]:
     """What each covariate's coefficient means. With sign 0 it is no ratio."""
     designs = [() if design is None else design.names for design in model.designs]
-    sources = [] if not model.has_ancillary else [name for d in model.designs if d for name in d.variables]
+    sources = [name for d in model.designs if d and d.coding for name in d.coding.side.columns]
     shared = {name for name in sources if sources.count(name) > 1}
     effects = {}
     for j, (parameter, names) in enumerate(zip(model.family.parameters, designs, strict=True)):
@@ -89,6 +89,6 @@ def _effects(model: SampleModel) -> dict[int, Effect]:
             # A covariate that also bends the curve has no constant ratio.
             alone = not any(source in name for source in shared) or parameter.link is Link.LOGIT
             effects[index] = parameter.effect if parameter.effect and alone else plain
-            if model.sample.background is not None and effects[index].meaning == "hazard ratio":
+            if relative and effects[index].meaning == "hazard ratio":
                 effects[index] = Effect("excess hazard ratio")
     return effects

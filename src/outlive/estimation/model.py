@@ -1,10 +1,10 @@
-"""A family tied to a sample: which covariates act on which parameter, and how coefficients are laid out."""
+"""Which covariates act on which parameter of a family, and how the coefficients are laid out."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -30,27 +30,18 @@ class CovariateRows(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class SampleModel:
+class Model:
     """Coefficients are on the estimation scale, a block per parameter: its baseline, then its covariates.
 
-    `designs` has an entry per parameter, and `fixed` maps a coefficient's position to its value.
+    `designs` has an entry per parameter, of which only the names matter here.
+    `fixed` maps a coefficient's position to its value.
     """
 
     family: Family
-    sample: Sample
     designs: tuple[Design | None, ...]
     fixed: Mapping[int, float] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, family: Family, sample: Sample, ancillary: Collection[str] = ()) -> "SampleModel":
-        """The formula's design goes on the location, and the sample's other designs on the named parameters."""
-        designs = [sample.ancillary[name] if name in ancillary else None for name in family.parameter_names]
-        designs[family.location] = sample.design
-        return cls(
-            family, sample, tuple(d if d and (d.names or d.offset is not None) else None for d in designs)
-        )
-
-    def fixing(self, values: Mapping[str, float]) -> "SampleModel":
+    def fixing(self, values: Mapping[str, float]) -> Self:
         """With some coefficients fixed, by name and on the scale that a fit's table shows."""
         fixed = dict(self.fixed)
         for name, value in values.items():
@@ -87,6 +78,11 @@ class SampleModel:
     def k(self) -> int:
         """The number of estimated coefficients."""
         return self.size - len(self.held)
+
+    @property
+    def free(self) -> list[int]:
+        """The positions of the estimated coefficients."""
+        return [index for index in range(self.size) if index not in self.held]
 
     @cached_property
     def names(self) -> list[str]:
@@ -131,20 +127,6 @@ class SampleModel:
         """Whether any design has an offset."""
         return any(design is not None and design.offset is not None for design in self.designs)
 
-    @cached_property
-    def centring(self) -> Floats:
-        """The matrix that moves each baseline to the covariates' means. Its inverse is 2I less itself."""
-        matrix = np.eye(self.size)
-        for span, design in zip(self.spans, self.designs, strict=True):
-            if design is not None and design.names:
-                matrix[span.start, span.start + 1 : span.stop] = design.means
-        return matrix
-
-    @cached_property
-    def uncentring(self) -> Floats:
-        """From centred coefficients back to those at covariates of zero."""
-        return 2 * np.eye(self.size) - self.centring
-
     def split(self, coefficients: Values) -> Blocks:
         """The blocks along the first axis."""
         return [coefficients[span] for span in self.spans]
@@ -170,31 +152,63 @@ class SampleModel:
         probe = np.ones((1, self.size))
         return not np.array_equal(self.transform_draws(np.zeros(self.size), probe), probe)
 
-    def take(self, rows: Rows) -> "SampleModel":
-        """The same model for some of its rows."""
-        designs = tuple(design and design.take(rows) for design in self.designs)
-        return replace(self, sample=self.sample.take(rows), designs=designs)
-
-    def distribution(self, coefficients: Floats, rows: CovariateRows | None = None) -> Distribution:
-        """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared.
-
-        The rows are the model's own unless others are given.
-        """
+    def distribution(self, coefficients: Floats, rows: CovariateRows) -> Distribution:
+        """For coefficients of shape (..., size), parameters of shape (..., len(rows)), or (..., 1) if shared."""
         values = []
-        for j, (parameter, span) in enumerate(zip(self.family.parameters, self.spans, strict=True)):
-            value, design = coefficients[..., span.start, None], self.designs[j]
+        for design, span in zip(self.designs_of(rows), self.spans, strict=True):
+            value = coefficients[..., span.start, None]
             if design is not None:
-                if rows is not None:
-                    design = rows.design if j == self.family.location else rows.ancillary[parameter.name]
                 value = value + coefficients[..., span.start + 1 : span.stop] @ design.columns
                 value = value if design.offset is None else value + design.offset
             values.append(value)
         return Distribution(self.family, values)
 
+    def designs_of(self, rows: CovariateRows) -> tuple[Design | None, ...]:
+        """Each parameter's design in some other rows."""
+        given = [rows.ancillary.get(name) for name in self.family.parameter_names]
+        given[self.family.location] = rows.design
+        return tuple(None if own is None else new for own, new in zip(self.designs, given, strict=True))
 
-def on_sample(model: SampleModel, sample: Sample) -> SampleModel:
-    """The same model for other records with the same columns."""
-    given = [sample.ancillary.get(name) for name in model.family.parameter_names]
-    given[model.family.location] = sample.design
-    designs = tuple(None if old is None else new for old, new in zip(model.designs, given, strict=True))
-    return replace(model, sample=sample, designs=designs)
+
+def parameter_designs(
+    family: Family, rows: CovariateRows, ancillary: Collection[str]
+) -> tuple[Design | None, ...]:
+    """The formula's design goes on the location, and the other designs on the named parameters."""
+    designs = [rows.ancillary[name] if name in ancillary else None for name in family.parameter_names]
+    designs[family.location] = rows.design
+    return tuple(d if d and (d.names or d.offset is not None) else None for d in designs)
+
+
+@dataclass(frozen=True, eq=False)
+class SampleModel(Model):
+    """A model with the rows that it is fitted to, which its designs describe."""
+
+    sample: Sample = field(kw_only=True)
+
+    @classmethod
+    def of(cls, family: Family, sample: Sample, ancillary: Collection[str] = ()) -> "SampleModel":
+        """With covariates on the location, and on the `ancillary` parameters."""
+        return cls(family, parameter_designs(family, sample, ancillary), sample=sample)
+
+    def on(self, sample: Sample, family: Family | None = None) -> "SampleModel":
+        """The same model for other records: every refit starts here. `family` may have its knots placed afresh."""
+        return SampleModel(family or self.family, self.designs_of(sample), self.fixed, sample=sample)
+
+    def take(self, rows: Rows) -> "SampleModel":
+        """The same model for some of its rows."""
+        designs = tuple(design and design.take(rows) for design in self.designs)
+        return replace(self, sample=self.sample.take(rows), designs=designs)
+
+    @cached_property
+    def centring(self) -> Floats:
+        """The matrix that moves each baseline to the covariates' means. Its inverse is 2I less itself."""
+        matrix = np.eye(self.size)
+        for span, design in zip(self.spans, self.designs, strict=True):
+            if design is not None and design.names:
+                matrix[span.start, span.start + 1 : span.stop] = design.means
+        return matrix
+
+    @cached_property
+    def uncentring(self) -> Floats:
+        """From centred coefficients back to those at covariates of zero."""
+        return 2 * np.eye(self.size) - self.centring

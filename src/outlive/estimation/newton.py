@@ -16,7 +16,7 @@ Cut = Callable[[Floats], tuple[Floats, float] | None]
 """A convex region: None inside it, or else a constraint `row @ x >= bound` that the point breaks."""
 
 Stop = Callable[[Floats, float], bool]
-"""Whether to give up at a point, given the value that the climb can still be expected to reach."""
+"""Whether to give up at a point, given the value that the solver can still be expected to reach."""
 
 _MOST_STEPS = 250
 _MOST_CUTS = 120
@@ -28,7 +28,7 @@ _LENGTHS = (3.0, 1.0, 0.5, *(0.25 * 0.2**k for k in range(12)))
 
 @dataclass(frozen=True, eq=False)
 class NewtonResult:
-    """Where a climb ended.
+    """Where the solver ended.
 
     `regular` means that the Newton step vanished and the information is positive definite. Otherwise
     the objective was levelling off, or still rising, towards a limit.
@@ -65,11 +65,11 @@ def maximise(
     cut: Cut | None = None,
     stop: Stop | None = None,
 ) -> NewtonResult:
-    """Climb from `start` along the columns of `basis`, on which a step of 1 should be a large one.
+    """Maximise from `start` along the columns of `basis`, on which a step of 1 should be a large one.
 
     Near a regular maximum the steps shrink quadratically. Where the supremum is at infinity the gain
     vanishes but the steps do not, and that is how the two are told apart. No step is longer than
-    `radius` in any eigendirection, and the radius adapts. With `cut`, the climb keeps to its region.
+    `radius` in any eigendirection, and the radius adapts. With `cut`, the solver keeps to its region.
 
     >>> parabola = lambda x: (-(x[0] - 3) ** 2, -2 * (x - 3), -2 * np.eye(1))
     >>> maximise(parabola, np.zeros(1), np.eye(1)).point
@@ -93,7 +93,7 @@ def maximise(
                 step = region.project(point, step, _inverse_root(slope, information, radius))
             gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
             noise = 1e-12 * (abs(value) + magnitude)
-            # Beside a wall, as where a hazard is nearly 0 at an event, a tiny step can still gain much.
+            # Near a constraint, as where a hazard is nearly 0 at an event, a tiny step can still gain much.
             settled = exact and gain < 1e16 * precision**2 * noise
             if settled and size < precision:
                 point, value, gradient = point + move, value + gain / 2, gradient + hessian @ move
@@ -123,7 +123,7 @@ def maximise(
 
 
 def split_at_limit(objective: Derivatives, result: NewtonResult) -> tuple[Floats, Floats, Floats, Floats]:
-    """Follow a climb that levelled off to its limit.
+    """Follow an ascent that levelled off to its limit.
 
     Gives the point there, the move that led to it, and the directions that are flat there and those that are
     not, as columns. Each Newton step divides what is left to gain by about e, so 20 leave only rounding.

@@ -18,7 +18,7 @@ from outlive.families.time_summary import TimeSummary
 
 @dataclass(frozen=True, eq=False)
 class Ascent:
-    """Where a climb ended, with the family's `limit` that stopped it, if one did."""
+    """Where the solver ended, with the family's `limit` that stopped it, if one did."""
 
     result: NewtonResult
     limit: Limit | None = None
@@ -124,7 +124,7 @@ class Objective:
         return self.family.limit(*point[self.model.baselines].tolist())
 
     def maximise(self, start: Floats, *, hold: Sequence[str] = (), give_up: Stop | None = None) -> Ascent:
-        """Go uphill from a point, among the coefficients that give valid curves. With `hold`, only roughly."""
+        """Maximise from a point, among the coefficients that give valid curves. With `hold`, only roughly."""
         start, basis = self._restricted(start, hold)
         # A fixed value is the user's choice, however extreme, and no limit.
         watch = not (self.model.fixed and self.limit(start))

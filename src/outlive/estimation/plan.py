@@ -15,11 +15,6 @@ from outlive.families.family import Family
 BIC_N = ("subjects", "events")
 
 
-def size_of(sample: Sample, bic_n: str) -> float:
-    """The n of BIC and AICc, which under weights is the effective one."""
-    return sample.effective_events if bic_n == "events" else sample.effective_n
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Ancillary effects and fixed values go to those of the families that have the parameter."""

@@ -10,24 +10,10 @@ from outlive.errors import OutliveError
 from outlive.estimation.nonparametric.risk_sets import RiskSets, running_total
 
 
-def needs_sandwich(sample: Sample) -> bool:
-    """Whether the inverse information would misstate the uncertainty."""
-    return sample.outcome.sampling_weights is not None or sample.cluster is not None
-
-
 def score_variance(scores: Floats, sample: Sample) -> Floats:
-    """Σ u u' over independent units, from unweighted scores with a column per row.
-
-    A unit is a cluster, or else a subject, or else each of the identical records that a count stands for.
-    """
-    outcome = sample.outcome
-    weighted = scores if outcome.case_weight is None else scores * outcome.case_weight
-    units = sample.subject if sample.cluster is None else sample.cluster
-    if units is not None:
-        weighted = np.array([np.bincount(units, row) for row in weighted], float).reshape(len(scores), -1)
-    elif outcome.counts is not None:
-        weighted = weighted / np.sqrt(outcome.counts)
-    return weighted @ weighted.T
+    """Σ u u' over independent units, from unweighted scores with a column per row."""
+    totals = by_unit(scores * loadings(sample.outcome, sample.units), sample.units)
+    return totals @ totals.T
 
 
 def sandwich(covariance: Floats, scores: Floats, sample: Sample) -> Floats:
@@ -39,18 +25,6 @@ def sandwich(covariance: Floats, scores: Floats, sample: Sample) -> Floats:
             f"Robust errors need more {kind} ({units}) than parameters ({k}). Use a smaller model."
         )
     return score_variance(covariance @ scores, sample)
-
-
-def independent_units(sample: Sample) -> Ints | None:
-    """The codes within which rows may be dependent: clusters, or else the subjects of weighted data."""
-    if sample.cluster is None and sample.outcome.sampling_weights is not None:
-        return sample.subject
-    return sample.cluster
-
-
-def needs_robust(outcome: Outcome, cluster: Ints | None) -> bool:
-    """Whether model-based variances would be wrong."""
-    return outcome.sampling_weights is not None or cluster is not None
 
 
 def loadings(outcome: Outcome, cluster: Ints | None) -> Floats:

@@ -46,7 +46,7 @@ class ErrorDistribution(ABC):
 
 
 class ShapedErrorDistribution(ErrorDistribution):
-    """A law whose tail is an incomplete gamma or beta function, with no closed derivative by its shapes."""
+    """One whose tail is an incomplete gamma or beta function, with no closed derivative by its shapes."""
 
     @abstractmethod
     def log_tail(self, w: Values, *shapes: Values) -> Values:
@@ -129,7 +129,7 @@ _C1 = (-1 / 540, -1 / 288, 1 / 378, -77 / 77760, 1 / 4860)
 
 
 class LogGamma(ShapedErrorDistribution):
-    """u = e^(Qw) / Q² is gamma with shape 1 / Q². It is the normal law at Q = 0, the extreme at Q = 1."""
+    """u = e^(Qw) / Q² is gamma with shape 1 / Q². It is normal at Q = 0, and extreme-value at Q = 1."""
 
     def log_density(self, w: Jet, *shapes: Jet) -> Jet:
         (q,) = shapes

@@ -1,4 +1,4 @@
-"""The error law of the generalised F (Prentice, 1975)."""
+"""The generalised F distribution (Prentice, 1975)."""
 
 import math
 from collections.abc import Sequence

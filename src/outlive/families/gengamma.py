@@ -53,8 +53,8 @@ class Gengamma(LocationScale):
         q, norm = near[2], hypot(1.0, near[2])
         sides = [side for side in (-1, 1) if 1 - side * q / norm < 3 * errors[2] / norm**3]
         first = 0.0 if np.isinf(errors[2]) else 2.0
-        stations = [[side * x for x in _Q_GRID if x > max(first, side * q * 1.2)] for side in sides]
-        return [[self.start_at(time_summary, x) for x in path] for path in stations]
+        paths = [[side * x for x in _Q_GRID if x > max(first, side * q * 1.2)] for side in sides]
+        return [[self.start_at(time_summary, x) for x in path] for path in paths]
 
     def nested(self) -> Sequence[Nested]:
         return [

@@ -41,7 +41,7 @@ class Transformed(Family):
         """log(dw / d log t)."""
 
     def shapes(self, *predictors: Jet) -> Sequence[Jet]:
-        """The error's shapes."""
+        """The error distribution's shapes."""
         return ()
 
     def log_density(self, time: Times, *predictors: Jet) -> Jet:

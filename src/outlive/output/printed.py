@@ -13,14 +13,14 @@ from outlive.checks.backtest import Backtest
 from outlive.checks.check import MOST_GROUPS, Check, Finding, all_rejected, by_group, rejection_note
 from outlive.checks.landmarks import LEADING, LandmarkTable
 from outlive.curves.curve import CurveDraws
-from outlive.data.sample import Sample
+from outlive.data.summary import DataSummary
 from outlive.errors import listing
 from outlive.estimation.coefficients import coefficient_table
-from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import FittedModel
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.families.family import Family
 from outlive.output.summary import Summary, Table, number
-from outlive.selection.grouped import APPROXIMATE, GroupedRanking, is_approximate
+from outlive.selection.grouped import APPROXIMATE, GroupedRanking
 from outlive.selection.joint import Structures
 from outlive.selection.ranking import (
     RANK_CAUTION,
@@ -43,12 +43,12 @@ CRITERION_NAMES = {
 }
 
 
-def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]) -> Summary:
+def fit_summary(estimate: FittedModel, candidate: Candidate, notes: tuple[str, ...]) -> Summary:
     """The data, the coefficients, the criteria and the running time."""
-    model, sample = estimate.model, estimate.model.sample
+    model, sample = estimate.model, estimate.data
     unit = f", time in {sample.time_unit}" if sample.time_unit else ""
     facts = [
-        f"{size_words(sample)}, events = {sample.outcome.events:,}{unit}",
+        f"{size_words(sample)}, events = {sample.events:,}{unit}",
         f"Status: {estimate.status}; running time {estimate.seconds:.3g} s",
         f"k = {model.k}, -2 log-likelihood {-2 * estimate.loglik:.4f}, "
         + ", ".join(
@@ -72,11 +72,9 @@ def fit_summary(estimate: Estimate, candidate: Candidate, notes: tuple[str, ...]
     return Summary(f"{model.family.label}: {sample.formula}", facts, [Table(shown, caption)], notes)
 
 
-def size_words(sample: Sample) -> str:
+def size_words(data: DataSummary) -> str:
     """Such as "n = 300" or, under weights, "n = 300 (effective 212.4)"."""
-    return f"n = {sample.n:,}" + (
-        "" if sample.outcome.sampling_weights is None else f" (effective {sample.effective_n:,.1f})"
-    )
+    return f"n = {data.n:,}" + ("" if data.effective_n is None else f" (effective {data.effective_n:,.1f})")
 
 
 def knot_lines(family: Family) -> list[str]:
@@ -119,9 +117,9 @@ MOST_IN_FULL = 12
 
 def study_summary(study: GroupedRanking, *, full: bool = False) -> Summary:
     """Each group's table and verdict or, with many groups and unless `full`, a line for each."""
-    samples = [ranking.sample for ranking in study.rankings if ranking.sample is not None]
-    title = f"Comparison: {samples[0].formula}" if study.plan and samples else "Comparison"
-    notes = [*[APPROXIMATE] * any(map(is_approximate, samples)), RANK_CAUTION]
+    samples = [ranking.data for ranking in study.rankings if ranking.data]
+    title = f"Comparison: {samples[0].formula}" if study.call and samples else "Comparison"
+    notes = [*[APPROXIMATE] * any(data.robust for data in samples), RANK_CAUTION]
     if not study.by:
         only = _ranking_summary(study.rankings[0])
         return Summary(title, [only.title, *study.notes], only.tables, [*only.notes, *notes])
@@ -156,14 +154,14 @@ def model_notes(ranking: Ranking) -> list[str]:
 
 
 def _ranking_summary(ranking: Ranking) -> Summary:
-    size = size_words(ranking.sample) if ranking.sample else f"n = {ranking.n:,}"
+    size = size_words(ranking.data) if ranking.data else f"n = {ranking.n:,}"
     size += "" if ranking.events is None else f", events = {ranking.events:,}"
-    if ranking.sample is not None and ranking.sample.time_unit:
-        size += f", time in {ranking.sample.time_unit}"
+    if ranking.data and ranking.data.time_unit:
+        size += f", time in {ranking.data.time_unit}"
     title = f"{ranking.label} ({size})" if ranking.label else size
     if ranking.reason:
         return Summary(title, [f"Not fitted. {ranking.reason}"])
-    own = ranking.sample.notes if ranking.sample and ranking.key else ()
+    own = ranking.data.notes if ranking.data and ranking.key else ()
     return Summary(title, own, [ranking_table(ranking)], [*verdict(ranking), *model_notes(ranking)])
 
 

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from outlive.arguments import horizon_or_default
-from outlive.arrays import Ints
+from outlive.arrays import Ints, split_by_code
 from outlive.data.profiles import Profiles
 from outlive.data.roles import is_arm_name, is_control
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.estimate import Estimate
+from outlive.estimation.estimate import Estimate, needs_rows, with_rows
+from outlive.estimation.fitted import FittedModel
 from outlive.estimation.nonparametric.kaplan_meier import emptied_early
 from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
 from outlive.estimation.nonparametric.step_estimate import StepEstimate
@@ -29,19 +31,37 @@ from outlive.selection.ranking import Candidate, Ranking
 
 @dataclass(frozen=True, eq=False)
 class Arm:
-    """One `by` group's rows in one combination of the formula's categories.
-
-    `places` says where those rows are in each sample that the group's candidates were fitted to. There is
-    more than one only among fits that were made apart, and `source` is the one that defines the arms. `values`
-    has the arm's level of each `by` column and category. Its observed curve describes those who reach `start`
-    and fail by `stop`, which are the same in arms that are set against each other.
-    """
+    """One `by` group in one combination of the formula's categories. `values` has its level of each."""
 
     label: str
     ranking: Ranking = field(repr=False)
+    values: Mapping[str, object]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The candidates that have a curve, best first and degenerate ones last."""
+        return [each for each in self.ranking.ordered if each.fit is not None]
+
+    def profile_of(self, candidate: Candidate) -> Profiles:
+        """The arm's categories in a candidate's own covariates, with the others at their mean."""
+        profiles = fit_of(candidate).default_profiles
+        matching = [j for j, levels in enumerate(_levels(profiles)) if levels.items() <= self.values.items()]
+        if len(matching) != 1:
+            raise needs_rows(f"Matching the categories of {candidate.model} with those of the other models")
+        return profiles.take(np.array(matching))
+
+
+@dataclass(frozen=True, eq=False)
+class SampleArm(Arm):
+    """An arm with its rows.
+
+    `places` says where they are in each sample that the group's candidates were fitted to. There is more than
+    one only among fits that were made apart, and `source` is the one that defines the arms. Its observed curve
+    describes those who reach `start` and fail by `stop`, which are the same in arms that are set against each other.
+    """
+
     source: Sample = field(repr=False)
     places: Mapping[Sample, Ints] = field(repr=False)
-    values: Mapping[str, object]
     start: float = 0.0
     stop: float = inf
 
@@ -67,11 +87,6 @@ class Arm:
         """The arm's categories, with other covariates at their mean in the whole group."""
         return self._profile(self.source)
 
-    @property
-    def candidates(self) -> list[Candidate]:
-        """The candidates that have a curve, best first and boundary fits last."""
-        return [each for each in self.ranking.ordered if each.estimate is not None]
-
     def sample_of(self, candidate: Candidate) -> Sample:
         """The arm's rows with a candidate's own covariates."""
         whole = estimate_of(candidate).model.sample
@@ -88,10 +103,13 @@ class Arm:
 
     def _profile(self, whole: Sample) -> Profiles:
         commonest = np.bincount(whole.groups().codes[self.places[whole]]).argmax()
-        return whole.default_profiles().take(np.array([commonest]))
+        return whole.default_profiles.take(np.array([commonest]))
 
 
-def all_arms(study: GroupedRanking) -> list[Arm]:
+AnyArm = TypeVar("AnyArm", bound=Arm)
+
+
+def all_arms(study: GroupedRanking) -> list[SampleArm]:
     """Each fitted group's arms, in order. A group that failed has none.
 
     >>> import outlive as ol
@@ -104,13 +122,24 @@ def all_arms(study: GroupedRanking) -> list[Arm]:
     )
 
 
-def on_common_windows(study: GroupedRanking, members: Sequence[Arm]) -> list[Arm]:
+def modelled_arms(study: GroupedRanking) -> Sequence[Arm]:
+    """`all_arms` or, for saved models, the same arms without their rows."""
+    rankings = modelled_rankings(study)
+    if all(ranking.sample for ranking in rankings):
+        return all_arms(study)
+    widest = {
+        r: max((each.fit.default_profiles for each in r.candidates if each.fit), key=len) for r in rankings
+    }
+    return [arm for ranking, profiles in widest.items() for arm in _arms_at(study, ranking, profiles)]
+
+
+def on_common_windows(study: GroupedRanking, members: Sequence[SampleArm]) -> list[SampleArm]:
     """Each arm from the time when all its rivals have entered, and up to the first of their truncations.
 
     From its own earliest entry, an arm that enters later would seem to live longer.
     """
 
-    def window(rivals: Sequence[Arm]) -> tuple[float, float]:
+    def window(rivals: Sequence[SampleArm]) -> tuple[float, float]:
         outcomes = [arm.sample.outcome for arm in rivals]
         start = max(0.0 if each.entry is None else float(each.entry.min()) for each in outcomes)
         return start, min(
@@ -126,7 +155,7 @@ def on_common_windows(study: GroupedRanking, members: Sequence[Arm]) -> list[Arm
     return [replace(arm, start=windows[arm][0], stop=windows[arm][1]) for arm in members]
 
 
-def rival_arms(study: GroupedRanking, members: Sequence[Arm]) -> tuple[str | None, list[list[Arm]]]:
+def rival_arms(study: GroupedRanking, members: Sequence[AnyArm]) -> tuple[str | None, list[list[AnyArm]]]:
     """The column that is taken for the treatment, and each set of arms that differ in it alone, comparator first.
 
     The comparator is the level named in `reference`, or else one that is named like a control, or else the first.
@@ -169,7 +198,7 @@ def rival_arms(study: GroupedRanking, members: Sequence[Arm]) -> tuple[str | Non
     return treatment if ordered else None, ordered
 
 
-def _arms_of(study: GroupedRanking, ranking: Ranking) -> list[Arm]:
+def _arms_of(study: GroupedRanking, ranking: Ranking) -> list[SampleArm]:
     """One group's arms. Among fits with different covariates, the one with the most categories decides."""
     if ranking.sample is None:
         return []
@@ -181,35 +210,37 @@ def _arms_of(study: GroupedRanking, ranking: Ranking) -> list[Arm]:
     codes, names = {sample: own for sample, own in matched.items() if own is not None}, groups[source].names
     if len(names) == 1 or len(codes) < len(groups):
         return [
-            Arm(
+            SampleArm(
                 ranking.label or "All",
                 ranking,
+                group,
                 source,
                 {each: np.arange(len(each)) for each in groups},
-                group,
             )
         ]
-    rows = {sample: _split(own) for sample, own in codes.items()}
-    profiles = source.default_profiles().frame
-    levels = [
-        {str(n): v for n, v in row.items()}
-        for row in profiles.loc[:, profiles.nunique() > 1].to_dict("records")
-    ]
-    prefix = f"{ranking.label}: " if ranking.label else ""
+    rows = {sample: split_by_code(own) for sample, own in codes.items()}
     return [
-        Arm(
-            prefix + name,
-            ranking,
-            source,
-            {sample: own[code] for sample, own in rows.items()},
-            group | levels[code],
-        )
-        for code, name in enumerate(names)
+        SampleArm(arm.label, ranking, arm.values, source, {sample: own[code] for sample, own in rows.items()})
+        for code, arm in enumerate(_arms_at(study, ranking, source.default_profiles))
     ]
 
 
-def _split(codes: Ints) -> Sequence[Ints]:
-    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+def _arms_at(study: GroupedRanking, ranking: Ranking, profiles: Profiles) -> list[Arm]:
+    """An arm for each of a group's default profiles."""
+    group = dict(zip(study.by, ranking.key, strict=True))
+    if len(profiles) == 1:
+        return [Arm(ranking.label or "All", ranking, group)]
+    prefix, pairs = (
+        f"{ranking.label}: " if ranking.label else "",
+        zip(profiles.names, _levels(profiles), strict=True),
+    )
+    return [Arm(prefix + name, ranking, group | levels) for name, levels in pairs]
+
+
+def _levels(profiles: Profiles) -> list[dict[str, object]]:
+    """Each profile's values of the columns that tell them apart."""
+    varying = {str(name): column.tolist() for name, column in profiles.frame.items() if column.nunique() > 1}
+    return [{name: values[row] for name, values in varying.items()} for row in range(len(profiles))]
 
 
 def _matched(sample: Sample, own: Labels, source: Sample, wanted: Labels) -> Ints | None:
@@ -230,29 +261,42 @@ def _matched(sample: Sample, own: Labels, source: Sample, wanted: Labels) -> Int
     return codes
 
 
-def estimate_of(candidate: Candidate) -> Estimate:
+def fit_of(candidate: Candidate) -> FittedModel:
     """A candidate's fit. Refuse one that failed."""
-    if candidate.estimate is None:
+    if candidate.fit is None:
         raise OutliveError(f"{candidate.model} has no fitted curve. {' '.join(candidate.notes)}")
-    return candidate.estimate
+    return candidate.fit
 
 
-def fitted_rankings(study: GroupedRanking) -> list[Ranking]:
-    """The groups that have data. Refuse a comparison that has no parametric curves."""
-    rankings = [ranking for ranking in study.rankings if ranking.sample is not None]
+def estimate_of(candidate: Candidate) -> Estimate:
+    """A candidate's fit with its rows."""
+    return with_rows(fit_of(candidate), "This")
+
+
+def modelled_rankings(study: GroupedRanking) -> list[Ranking]:
+    """The groups that have fits, with or without their rows. Refuse a comparison that has no parametric curves."""
+    rankings = [ranking for ranking in study.rankings if ranking.data is not None]
     if not rankings:
         raise OutliveError(
             study.rankings[0].reason
             or "Published log-likelihoods come without data or curves. Fit the models with ol.compare."
         )
-    if any(each.estimate is None and each.status != "failed" for r in rankings for each in r.candidates):
+    if any(each.fit is None and each.status != "failed" for r in rankings for each in r.candidates):
         raise OutliveError("A Cox model has no parametric curve. Fit parametric models with ol.compare.")
+    return rankings
+
+
+def fitted_rankings(study: GroupedRanking) -> list[Ranking]:
+    """Those groups, for what sets their curves against the data."""
+    rankings = modelled_rankings(study)
+    if any(ranking.sample is None for ranking in rankings):
+        raise needs_rows("Setting curves against the data", "Compare the models on the data again.")
     return rankings
 
 
 def longest_follow_up(study: GroupedRanking) -> float:
     """The longest follow-up in any fitted group."""
-    return max(ranking.sample.outcome.follow_up for ranking in fitted_rankings(study) if ranking.sample)
+    return max(ranking.data.follow_up for ranking in modelled_rankings(study) if ranking.data)
 
 
 def horizon_of(study: GroupedRanking, given: float | None = None) -> float:
@@ -290,7 +334,7 @@ def keyed_table(
 MOST_ARMS = 24
 
 
-def shown_arms(study: GroupedRanking) -> tuple[list[Arm], bool]:
+def shown_arms(study: GroupedRanking) -> tuple[list[SampleArm], bool]:
     """The arms, and whether the formula's categories were too many and so were pooled in each group."""
     members = all_arms(study)
     groups = {arm.ranking: arm for arm in members}
@@ -299,18 +343,13 @@ def shown_arms(study: GroupedRanking) -> tuple[list[Arm], bool]:
     return on_common_windows(study, [_whole(study, arm) for arm in groups.values()]), True
 
 
-def _whole(study: GroupedRanking, arm: Arm) -> Arm:
+def _whole(study: GroupedRanking, arm: SampleArm) -> SampleArm:
     places = {sample: np.arange(len(sample)) for sample in arm.places}
-    return Arm(
-        arm.ranking.label or "All",
-        arm.ranking,
-        arm.source,
-        places,
-        {name: arm.values[name] for name in study.by},
-    )
+    group = {name: arm.values[name] for name in study.by}
+    return SampleArm(arm.ranking.label or "All", arm.ranking, group, arm.source, places)
 
 
-def sparse_spans(arm: Arm) -> list[tuple[float, float]]:
+def sparse_spans(arm: SampleArm) -> list[tuple[float, float]]:
     """The stretches of follow-up during which fewer than ten are at risk."""
     edges = np.linspace(arm.start, arm.empirical.end, 1001)
     sparse = arm.empirical.at_risk.people((edges[1:] + edges[:-1]) / 2) < FEW_AT_RISK

@@ -13,7 +13,6 @@ from outlive.curves.constraints import Constraints, WithDraws
 from outlive.curves.curve import CurveDraws
 from outlive.curves.hazards import Hazards, Interleaved, Mixture, taken
 from outlive.errors import OutliveError
-from outlive.estimation.estimate import Estimate
 from outlive.seeds import derive_seed
 from outlive.selection.ranking import Ranking
 
@@ -38,14 +37,6 @@ def model_weights(ranking: Ranking, weights: str | Mapping[str, float] | None = 
     else:
         found = ranking.weights(weights) or {ranking.best.model: 1.0}
     return {model: share for model, share in found.items() if share > 0}
-
-
-def estimate_of(ranking: Ranking, model: str) -> Estimate:
-    """A candidate's parametric fit."""
-    estimate = ranking.find(model).estimate
-    if estimate is None:
-        raise OutliveError(f"{model} is not a parametric fit, so it has no curve to average. Use ol.compare.")
-    return estimate
 
 
 def averaged(curves: Sequence[CurveDraws], weights: Sequence[float]) -> CurveDraws:

@@ -11,7 +11,6 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing
 from outlive.estimation.mle.search import Search
 from outlive.estimation.plan import Plan
-from outlive.estimation.robust import needs_sandwich
 from outlive.parallel import Progress, parallel_map
 from outlive.selection.ranking import Candidate, Ranking
 
@@ -72,7 +71,7 @@ def _rows(ranking: Ranking, values: list[str], ordered: list[str]) -> list[list[
     deltas = [ranking.deltas(name) if name in ranking.criteria else {} for name in ordered]
     ranks = [ranking.ranks(name) if name in ranking.criteria else {} for name in ordered]
     lookups: list[Mapping[str, float]] = [*deltas, ranking.weights(), *ranks]
-    approximate = [APPROXIMATE] if is_approximate(ranking.sample) else []
+    approximate = [APPROXIMATE] if ranking.robust else []
     return [
         [
             *ranking.key,
@@ -85,20 +84,14 @@ def _rows(ranking: Ranking, values: list[str], ordered: list[str]) -> list[list[
     ]
 
 
-def is_approximate(sample: Sample | None) -> bool:
-    """Whether the likelihood is only a pseudo-likelihood."""
-    return sample is not None and needs_sandwich(sample)
-
-
 def fit_candidates(plan: Plan, sample: Sample) -> tuple[Candidate, ...]:
     """Every family of the plan. One that fails is a row with its reason, and does not stop the others."""
     search, candidates = Search(sample), []
     for family in plan.families:
         try:
             candidates.append(Candidate.of(plan.estimate(family, sample, search), plan.bic_n))
-        except (ValueError, ArithmeticError) as error:
-            reason = str(error) if isinstance(error, OutliveError) else f"{type(error).__name__}: {error}"
-            candidates.append(Candidate(family.name, family.label, "failed", notes=(reason,)))
+        except OutliveError as failure:
+            candidates.append(Candidate.failed(family, str(failure)))
     return tuple(candidates)
 
 
@@ -139,9 +132,7 @@ def _group_plans(plan: Plan, groups: Groups) -> list[Plan]:
 def _rank_group(job: tuple[Plan, Group]) -> Ranking:
     plan, group = job
     if group.sample is None:
-        candidates = tuple(
-            Candidate(f.name, f.label, "failed", notes=(str(group.reason),)) for f in plan.families
-        )
+        candidates = tuple(Candidate.failed(f, str(group.reason)) for f in plan.families)
     else:
         candidates = fit_candidates(plan, group.sample)
     return Ranking(candidates, group.sample, group.n, group.events, group.key, group.label, group.reason)

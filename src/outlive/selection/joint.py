@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from outlive.data.pooling import pooled
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.plan import Plan, size_of
+from outlive.estimation.plan import Plan
 from outlive.formula.design import Design
 from outlive.selection.arms import fitted_rankings
 from outlive.selection.grouped import GroupedRanking, fit_candidates
@@ -35,9 +36,13 @@ class Structures:
     def table(self) -> pd.DataFrame:
         """A comparison's table, with the family in `model`, and `structure` and `n` beside it."""
         table, place = self.study.table(), len(self.study.by)
-        parts = [name[:-1].rpartition(" (") for name in table.pop("model")]
-        sizes = [each.n for ranking in self.study.rankings for each in ranking.ordered]
-        added = {"model": [part[0] for part in parts], "structure": [part[2] for part in parts], "n": sizes}
+        rows = [each for ranking in self.study.rankings for each in ranking.ordered]
+        del table["model"]
+        added: dict[str, list[Any]] = {
+            "model": [each.family for each in rows],
+            "structure": [each.structure for each in rows],
+            "n": [each.n for each in rows],
+        }
         for name, values in reversed(added.items()):
             table.insert(place, name, values, allow_duplicates=True)
         return table
@@ -81,7 +86,7 @@ def _arm_column(study: GroupedRanking, arm: str | None) -> str:
 
 def _categories(sample: Sample) -> list[str]:
     """The columns that tell the default profiles apart."""
-    return [str(name) for name, column in sample.default_profiles().frame.items() if column.nunique() > 1]
+    return [str(name) for name, column in sample.default_profiles.frame.items() if column.nunique() > 1]
 
 
 def _across(study: GroupedRanking, arm: str) -> dict[tuple[object, ...], list[Ranking]]:
@@ -110,12 +115,12 @@ def _from_groups(
     except OutliveError as refusal:
         if not by:
             raise
-        failed = [
-            Candidate(family.name, family.label, "failed", notes=(str(refusal),)) for family in plan.families
-        ]
+        failed = [Candidate.failed(family, str(refusal)) for family in plan.families]
         return Ranking(_both(failed, [failed], n, 1.0), None, n, events, key, label, str(refusal))
     separate = [each.candidates for each in members]
-    candidates = _both(fit_candidates(plan, whole), separate, size_of(whole, plan.bic_n), whole.weight_scale)
+    candidates = _both(
+        fit_candidates(plan, whole), separate, whole.summary.size(plan.bic_n), whole.weight_scale
+    )
     return Ranking(candidates, whole, n, events, key, label)
 
 
@@ -125,12 +130,12 @@ def _from_covariate(plan: Plan, ranking: Ranking, sample: Sample, arm: str) -> R
     separate = [fit_candidates(plan, part) if part.outcome.events else _eventless(plan) for part in parts]
     return replace(
         ranking,
-        candidates=_both(ranking.candidates, separate, size_of(sample, plan.bic_n), sample.weight_scale),
+        candidates=_both(ranking.candidates, separate, sample.summary.size(plan.bic_n), sample.weight_scale),
     )
 
 
 def _eventless(plan: Plan) -> list[Candidate]:
-    return [Candidate(f.name, f.label, "failed", notes=("An arm has no events.",)) for f in plan.families]
+    return [Candidate.failed(f, "An arm has no events.") for f in plan.families]
 
 
 def _both(
@@ -150,13 +155,26 @@ def _summed(parts: Sequence[Candidate], structure: str, n: float, weight_scale: 
     notes = tuple(dict.fromkeys(note for part in parts if part.status != "converged" for note in part.notes))
     k = None if status == "failed" else sum(part.k or 0 for part in parts)
     loglik, ranked = sum(part.loglik for part in parts), all(part.ranked for part in parts)
-    return Candidate(model, label, status, loglik, k, n, notes, None, ranked, loglik * weight_scale)
+    return Candidate(
+        model,
+        label,
+        status,
+        loglik,
+        k,
+        n,
+        notes,
+        None,
+        ranked,
+        loglik * weight_scale,
+        structure,
+        parts[0].model,
+    )
 
 
 def _lead(ranking: Ranking) -> str:
     deltas, best = ranking.deltas(), ranking.best.model
-    other = "separate" if best.endswith("(joint)") else "joint"
-    rival = next((model for model in deltas if model.endswith(f"({other})")), None)
+    (other,) = set(STRUCTURES) - {ranking.best.structure}
+    rival = next((each.model for each in ranking.ordered if each.ranked and each.structure == other), None)
     opening = f"{ranking.label + ': ' if ranking.label else ''}{best} has the lowest AIC"
     if rival is None:
         return f"{opening}; no {other} model is ranked."

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from outlive.arrays import Floats
+from outlive.arrays import Floats, split_by_code
 from outlive.data.sample import Sample, digest
 from outlive.errors import OutliveError
 from outlive.estimation.cox.fit import CoxEstimate
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.model import SampleModel
-from outlive.estimation.robust import needs_sandwich
 from outlive.families.family import Boundary, Family
 from outlive.formula.design import Design
 
@@ -50,8 +49,7 @@ def _strata(sample: Sample) -> list[int]:
     """A digest of each stratum's records."""
     if sample.strata is None:
         return [sample.records_digest]
-    order = np.argsort(sample.strata.codes, kind="stable")
-    strata = np.split(order, np.flatnonzero(np.diff(sample.strata.codes[order])) + 1)
+    strata = (rows for rows in split_by_code(sample.strata.codes) if len(rows))
     return sorted(digest(sample.outcome.take(rows)) for rows in strata)
 
 
@@ -65,9 +63,9 @@ class LikelihoodRatio(NamedTuple):
 
 
 def likelihood_ratio(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEstimate) -> LikelihoodRatio:
-    """Refer the statistic to chi-square(df) or, for a null on an boundary, to an equal mixture with df - 1."""
+    """Refer the statistic to chi-square(df) or, for a null on a boundary, to an equal mixture with df - 1."""
     check_comparable({"the smaller": smaller, "the larger": larger})
-    if needs_sandwich(sample_of(smaller)) or needs_sandwich(sample_of(larger)):
+    if sample_of(smaller).robust or sample_of(larger).robust:
         raise OutliveError(
             "A likelihood-ratio test does not hold under weights or clusters. Use the robust limits."
         )
@@ -90,7 +88,7 @@ def likelihood_ratio(smaller: Estimate | CoxEstimate, larger: Estimate | CoxEsti
     if boundaries:
         p_value = (p_value + (float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic == 0))) / 2
         notes.append(
-            f"The null lies on an boundary, so p is from an equal mixture of chi-squares on {df - 1} and {df} df."
+            f"The null lies on a boundary, so p is from an equal mixture of chi-squares on {df - 1} and {df} df."
         )
     if statistic and any(
         isinstance(each, Estimate) and each.status == "boundary" for each in (smaller, larger)

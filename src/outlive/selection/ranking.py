@@ -6,9 +6,11 @@ from functools import cached_property
 from math import exp, inf, isfinite, log, nan
 
 from outlive.data.sample import Sample
+from outlive.data.summary import DataSummary
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.plan import size_of
+from outlive.estimation.fitted import FittedModel
+from outlive.families.family import Family
 from outlive.families.names import find_family
 
 
@@ -32,12 +34,14 @@ def bic(loglik: float, k: int, n: float) -> float:
 
 
 POSTERIOR_CRITERIA = ("dic", "waic", "looic")
-_TIE = 1e-6
+TIED = 1e-6
+
+"""Criteria closer than this are tied: it is above what the solver leaves ungained, and far below a real gap."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A row of a comparison. `n` is the n of BIC. Only a parametric fit that did not fail has an `estimate`.
+    """A row of a comparison. `n` is the n of BIC. Only a parametric fit that did not fail has a `fit`.
 
     A fit is `ranked` at a regular maximum or an ordinary limit. Under weights, the criteria come from
     `effective_loglik`, that of weights which sum to the effective sample size.
@@ -50,35 +54,46 @@ class Candidate:
     k: int | None = None
     n: float = 1
     notes: tuple[str, ...] = ()
-    estimate: Estimate | None = field(default=None, repr=False)
+    fit: FittedModel | None = field(default=None, repr=False)
     ranked: bool = False
     effective_loglik: float = nan
+    structure: str = ""
+    """Either "joint" or "separate", where a family is ranked both ways. `family` is then its plain name."""
+    family: str = ""
 
     @classmethod
-    def of(cls, estimate: Estimate, bic_n: str = "subjects", name: str | None = None) -> "Candidate":
+    def of(cls, fit: FittedModel, bic_n: str = "subjects", name: str | None = None) -> "Candidate":
         """The row of a fit, under its family's name unless given another."""
-        model, family = estimate.model, estimate.model.family
-        label = family.label if name in (None, family.name) else str(name)
-        size = size_of(model.sample, bic_n)
+        family = fit.model.family
         return cls(
-            name or family.name,
-            label,
-            estimate.status,
-            estimate.loglik,
-            model.k,
-            size,
-            estimate.notes,
-            estimate,
-            not estimate.degenerate,
-            estimate.loglik * model.sample.weight_scale,
+            model=name or family.name,
+            label=family.label if name in (None, family.name) else str(name),
+            status=fit.status,
+            loglik=fit.loglik,
+            k=fit.model.k,
+            n=fit.data.size(bic_n),
+            notes=fit.notes,
+            fit=fit,
+            ranked=not fit.degenerate,
+            effective_loglik=fit.loglik * fit.data.weight_scale,
         )
+
+    @classmethod
+    def failed(cls, family: Family, reason: str) -> "Candidate":
+        """The row of a family that has no fit."""
+        return cls(family.name, family.label, "failed", notes=(reason,))
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The fit, if it has its rows."""
+        return self.fit if isinstance(self.fit, Estimate) else None
 
     @cached_property
     def criteria(self) -> Mapping[str, float]:
         """AIC, AICc and BIC, and the posterior's criteria if there is one."""
         if self.k is None:
             return {}
-        posterior = self.estimate.posterior if self.estimate else None
+        posterior = self.fit.posterior if self.fit else None
         return {
             "aic": aic(self.effective_loglik, self.k),
             "aicc": aicc(self.effective_loglik, self.k, self.n),
@@ -91,7 +106,8 @@ class Candidate:
 class Ranking:
     """One group's candidates, in the order asked for. `key` has its value of each `by` column.
 
-    `sample` is None for published log-likelihoods, and for a group that failed for the given `reason`.
+    `sample` is None for saved models and published log-likelihoods, and for a group that failed for the given
+    `reason`.
     """
 
     candidates: tuple[Candidate, ...]
@@ -103,13 +119,21 @@ class Ranking:
     reason: str | None = None
 
     @property
+    def data(self) -> DataSummary | None:
+        """What is known of the rows, whether or not they are held."""
+        if self.sample is not None:
+            return self.sample.summary
+        return next((each.fit.data for each in self.candidates if each.fit), None)
+
+    @property
     def effective_n(self) -> float | None:
         """The effective sample size, under weights."""
-        return (
-            None
-            if self.sample is None or self.sample.outcome.sampling_weights is None
-            else self.sample.effective_n
-        )
+        return self.data.effective_n if self.data else None
+
+    @property
+    def robust(self) -> bool:
+        """Whether the likelihood is only a pseudo-likelihood, as under weights or clusters."""
+        return self.data is not None and self.data.robust
 
     @cached_property
     def ranked(self) -> list[Candidate]:
@@ -191,7 +215,7 @@ class Ranking:
 
 def _ranks(values: Mapping[str, float]) -> dict[str, int]:
     return {
-        model: 1 + sum(other < value - _TIE for other in values.values()) for model, value in values.items()
+        model: 1 + sum(other < value - TIED for other in values.values()) for model, value in values.items()
     }
 
 

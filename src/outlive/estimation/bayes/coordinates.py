@@ -82,7 +82,7 @@ class Coordinates:
         lean: int = 0,
     ) -> None:
         self.model, names = model, model.family.parameter_names
-        self.free = [index for index in range(model.size) if index not in model.held]
+        self.free = model.free
         self.given = {
             index: UserPrior(name, priors[name], model.links[index])
             for index in model.shown

@@ -10,7 +10,7 @@ from outlive.arrays import Floats
 from outlive.estimation.bayes.importance import SamplerResult, largest_k_hat, smoothed
 from outlive.estimation.bayes.log_posterior import LogPosterior
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import SampleModel, on_sample
+from outlive.estimation.model import SampleModel
 
 _FEWEST_DRAWS, _ALL_DRAWS_UP_TO = 1000, 600_000
 _KEPT_VALUES, _BLOCK_VALUES = 1_000_000, 32_768
@@ -62,7 +62,7 @@ def _patients(model: SampleModel, coefficients: Floats) -> Iterator[tuple[Floats
     for begin, end in pairwise(
         [*range(0, len(firsts) - 1, _KEPT_VALUES // len(coefficients)), len(firsts) - 1]
     ):
-        part = on_sample(model, sample.take(order[firsts[begin] : firsts[end]]))
+        part = model.on(sample.take(order[firsts[begin] : firsts[end]]))
         likelihood, centred = Likelihood(part), coefficients @ part.centring.T
         counts = (
             np.ones(len(part.sample)) if part.sample.outcome.counts is None else part.sample.outcome.counts

@@ -11,7 +11,7 @@ from scipy import special
 from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import OutliveError, listing, numerical_failures, unknown
 from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import posterior_criteria
 from outlive.estimation.bayes.evidence import Evidence
@@ -21,7 +21,6 @@ from outlive.estimation.bayes.priors import Prior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.fitted import Posterior
 from outlive.estimation.model import SampleModel
-from outlive.estimation.robust import needs_sandwich
 from outlive.families.family import Link
 
 FEWEST_DRAWS, MOST_DRAWS = 1000, 200_000
@@ -81,7 +80,7 @@ class Sampling:
 
     def records(self, sample: Sample) -> list[Sample]:
         """The outside evidence as records, for a sample that can have a posterior."""
-        if needs_sandwich(sample):
+        if sample.robust:
             raise OutliveError(
                 "A posterior takes no weights or cluster: it would treat the rows as independent patients,"
                 ' and its intervals would be wrong. Use method="mle", or counts= for identical rows.'
@@ -101,8 +100,14 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     if not model.k:
         raise OutliveError("Every parameter is fixed, so there is no posterior to sample.")
     sampler = sampler_stream(model, sampling.seed)
-    with np.errstate(all="ignore"):
-        target = LogPosterior(estimate, sampling.priors, sampling.records(model.sample))
+    with np.errstate(all="ignore"), numerical_failures(model.family.name):
+        target = LogPosterior(
+            model,
+            estimate.coefficients,
+            estimate.status == "converged",
+            sampling.priors,
+            sampling.records(model.sample),
+        )
         drawn, notes = _sample(target, sampling, sampler)
         values, doubts = posterior_criteria(target, drawn)
         # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.

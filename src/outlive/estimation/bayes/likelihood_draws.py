@@ -1,5 +1,6 @@
 """Draws that follow the likelihood, for maximum-likelihood fits whose normal approximation does not."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
@@ -15,10 +16,9 @@ from outlive.estimation.bayes.importance import (
     systematic_resample,
 )
 from outlive.estimation.bayes.log_posterior import LogPosterior
-from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import SampleModel
-from outlive.estimation.robust import needs_sandwich, score_variance
+from outlive.estimation.robust import score_variance
 from outlive.formula.design import Design
 
 POOL = 2000
@@ -30,25 +30,27 @@ _MOST_ERROR = 0.25
 """In standard errors. A limit that is this far out misses about 1.5 times in 100 too often."""
 
 
-def is_nearly_normal(estimate: Estimate) -> bool:
-    """Whether normal draws agree with the likelihood."""
+def is_nearly_normal(model: SampleModel, maximum: Floats) -> bool:
+    """Whether normal draws about a regular maximum agree with the likelihood."""
     with np.errstate(all="ignore"):
-        return not estimate.model.k or (
-            estimate.status == "converged" and normal_error(estimate) < _MOST_ERROR
-        )
+        return normal_error(model, maximum) < _MOST_ERROR
 
 
-def likelihood_draws(estimate: Estimate, count: int = POOL) -> Floats:
+def likelihood_draws(
+    model: SampleModel, maximum: Floats, regular: bool, without_hazard: Sequence[int], count: int
+) -> Floats:
     """Draws of the coefficients, a row each.
 
     They come from the posterior under the default priors, which are nearly flat. They depend neither on the
     time unit, nor on the order of the rows or of the formula's terms.
     """
     with np.errstate(all="ignore"):
-        estimate, order = _in_standard_order(estimate)
-        model, evidence = estimate.model, _half_events(estimate) + _stopping(estimate.model)
+        model, order = _in_standard_order(model)
+        evidence = half_events(model.sample, without_hazard) + _stopping(model)
         random, leans = sampler_stream(model, 0), model.family.leans
-        targets = (LogPosterior(estimate, evidence=evidence, lean=lean) for lean in leans)
+        targets = (
+            LogPosterior(model, maximum[order], regular, evidence=evidence, lean=lean) for lean in leans
+        )
         parts = [_sample(target, ceil(count / len(leans)), random) for target in targets]
     draws: Floats = random.permutation(np.vstack(parts))[:, np.argsort(order)]
     return draws
@@ -68,21 +70,21 @@ def _sample(target: LogPosterior, count: int, random: np.random.Generator) -> Fl
         starts[~np.isfinite(target.values(starts)[0])] = importance.modes[0].centre
         points = metropolis(target, starts, random)
     coefficients: Floats = target.coordinates.outward(
-        _robust(target, points) if needs_sandwich(target.model.sample) else points
+        _robust(target, points) if target.model.sample.robust else points
     )[0]
     return coefficients
 
 
-def normal_error(estimate: Estimate) -> float:
+def normal_error(model: SampleModel, maximum: Floats) -> float:
     """How far the likelihood departs from a normal one, in standard errors.
 
     Two standard errors out in any direction, the root of twice the fall in a normal log-likelihood is 2. This is
     the largest departure from that: along each coefficient, and along and between the axes of the
     baselines' correlation.
     """
-    model, likelihood = estimate.model, Likelihood(estimate.model)
+    likelihood = Likelihood(model)
     free = np.delete(np.eye(model.size), list(model.held), axis=1)
-    highest, _, hessian = likelihood(model.centring @ estimate.coefficients)
+    highest, _, hessian = likelihood(model.centring @ maximum)
     basis = model.centring @ free
     information = -(basis.T @ hessian @ basis)
     units = np.sqrt(np.abs(information.diagonal()))
@@ -97,14 +99,14 @@ def normal_error(estimate: Estimate) -> float:
     axes = (baselines @ axes / np.sqrt(variances))[:, variances > 1e-14]
     between = np.hstack([axes[:, 1:] + axes[:, :-1], axes[:, 1:] - axes[:, :-1]]) / np.sqrt(2)
     steps = _PROBE * (model.uncentring @ covariance @ np.hstack([contrasts, axes, between])).T
-    probes = model.transform_draws(estimate.coefficients, estimate.coefficients + np.vstack([steps, -steps]))
+    probes = model.transform_draws(maximum, maximum + np.vstack([steps, -steps]))
     errors = np.abs(np.sqrt(2 * (highest - likelihood.values(probes @ model.centring.T))) - _PROBE)
     return float(errors.max()) if len(errors) and not np.isnan(errors).any() else np.inf
 
 
-def _in_standard_order(estimate: Estimate) -> tuple[Estimate, Ints]:
-    """The fit with each design's columns sorted by their covariance with the times, and its coefficients' order."""
-    model, order, designs = estimate.model, np.arange(estimate.model.size), []
+def _in_standard_order(model: SampleModel) -> tuple[SampleModel, Ints]:
+    """With each design's columns sorted by their covariance with the times, and its coefficients' order."""
+    order, designs = np.arange(model.size), []
     times = model.sample.outcome.lower + model.sample.outcome.follow_up * model.sample.outcome.failed
     for span, design in zip(model.spans, model.designs, strict=True):
         if design is not None and design.names:
@@ -117,19 +119,18 @@ def _in_standard_order(estimate: Estimate) -> tuple[Estimate, Ints]:
     names, location = model.family.parameter_names, model.family.location
     ancillary = {names[j]: design for j, design in enumerate(designs) if design and j != location}
     sample = replace(model.sample, design=designs[location] or model.sample.design, ancillary=ancillary)
-    model = replace(model, sample=sample, designs=tuple(designs), fixed=fixed)
-    return replace(estimate, model=model, coefficients=estimate.coefficients[order]), order
+    return replace(model, sample=sample, designs=tuple(designs), fixed=fixed), order
 
 
-def _half_events(estimate: Estimate) -> list[Sample]:
+def half_events(sample: Sample, without_hazard: Sequence[int]) -> list[Sample]:
     """Half an event in each level that has no hazard, which is Jeffreys' prior for its rate.
 
     Under a prior that is flat in the log of the rate, the level's upper limit would be far too low.
     """
-    if not estimate.without_hazard:
+    if not without_hazard:
         return []
-    rows = estimate.model.sample.take(np.array(estimate.without_hazard))
-    ends = np.where(rows.outcome.lower > 0, rows.outcome.lower, estimate.model.sample.outcome.follow_up)
+    rows = sample.take(np.array(without_hazard))
+    ends = np.where(rows.outcome.lower > 0, rows.outcome.lower, sample.outcome.follow_up)
     outcome = Outcome(np.zeros(len(rows)), ends, counts=np.full(len(rows), 0.5))
     return [Sample(rows.formula, outcome, rows.design, rows.ancillary)]
 

@@ -10,9 +10,8 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.coordinates import Coordinates
 from outlive.estimation.bayes.priors import Prior
-from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
-from outlive.estimation.model import on_sample
+from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult, maximise
 from outlive.estimation.objective import Objective
 from outlive.families.time_summary import TimeSummary
@@ -23,21 +22,25 @@ _NEGLIGIBLE = 25.0
 
 
 class LogPosterior:
-    """Prior × likelihood × outside evidence, in `coordinates`. Use it with floating-point warnings off."""
+    """Prior × likelihood × outside evidence, in `coordinates`. Use it with floating-point warnings off.
+
+    `maximum` is where the likelihood is highest, which is a limit unless it is `regular`.
+    """
 
     def __init__(
         self,
-        estimate: Estimate,
+        model: SampleModel,
+        maximum: Floats,
+        regular: bool,
         priors: Mapping[str, Prior] | None = None,
         evidence: Sequence[Sample] = (),
         lean: int = 0,
     ) -> None:
-        self.estimate, self.model = estimate, estimate.model
-        model = self.model
-        outside = [on_sample(model, records) for records in evidence]
+        self.model, self.maximum = model, maximum
+        outside = [model.on(records) for records in evidence]
         self.likelihoods = [Likelihood(each) for each in (model, *outside)]
         self.objective = Objective(model, TimeSummary.of(model.sample.outcome), np.zeros(1, np.intp))
-        near = estimate.coefficients if estimate.status == "converged" else next(self._guesses())
+        near = maximum if regular else next(self._guesses())
         self.coordinates = Coordinates(model, self.objective.time_summary, priors or {}, near, lean)
         self._steps = 1j * _TINY * np.eye(model.k)
 
@@ -97,7 +100,7 @@ class LogPosterior:
         def familiar(point: Floats, _: float = 0.0) -> bool:
             return any(abs((gap := mode.point - point) @ mode.hessian @ gap) < 0.25 for mode in found)
 
-        for start in chain([self.estimate.coefficients], self._guesses()):
+        for start in chain([self.maximum], self._guesses()):
             result = maximise(
                 self, self.coordinates.inward(start), np.eye(self.model.k), radius=1.0, stop=familiar
             )

@@ -9,7 +9,7 @@ from outlive.arrays import Floats
 from outlive.estimation.cox.fit import CoxEstimate
 from outlive.estimation.nonparametric.risk_sets import TIE, RiskSets
 from outlive.estimation.nonparametric.step_estimate import Band, log_log_band
-from outlive.estimation.robust import Influence, by_unit, independent_units, loadings, needs_sandwich
+from outlive.estimation.robust import Influence, by_unit, loadings
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Baseline:
         centred = x - estimate.likelihood.centre[:, stratum]
         slopes = (centred[:, None] * estimate.point.hazard[span] - self._pull[:, span]).cumsum(axis=1)
         variance: Floats = (slopes * (estimate.covariance @ slopes)).sum(axis=0)
-        if not needs_sandwich(estimate.sample):
+        if not estimate.sample.robust:
             variance += self._drift[span].cumsum()
             return variance
         own, cross = self._jackknife(stratum)
@@ -78,7 +78,7 @@ class Baseline:
         """The robust variance of a stratum's baseline at fixed β, and its covariance with β's estimate."""
         likelihood, point, sample = self.estimate.likelihood, self.estimate.point, self.estimate.sample
         sets, ties, span = likelihood.sets, likelihood.ties, self._span(stratum)
-        units = independent_units(sample)
+        units = sample.units
         loading = loadings(sample.outcome, units)
         rate = point.risk if likelihood.weight is None else point.risk / likelihood.weight
         jump = np.zeros(len(sample))

@@ -15,7 +15,7 @@ from outlive.estimation.cox.likelihood import PartialLikelihood, RiskSetSums
 from outlive.estimation.intervals import critical_value
 from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
 from outlive.estimation.nonparametric.risk_sets import require_right_censored
-from outlive.estimation.robust import needs_sandwich, sandwich
+from outlive.estimation.robust import sandwich
 from outlive.formula.design import discrete_columns
 
 TIES = ("efron", "breslow")
@@ -87,7 +87,7 @@ class CoxEstimate:
     @cached_property
     def covariance(self) -> Floats:
         """The covariance to use: the sandwich under weights or clusters."""
-        if needs_sandwich(self.sample) and not self.degenerate and len(self.coefficients):
+        if self.sample.robust and not self.degenerate and len(self.coefficients):
             return sandwich(self.inverse_information, self.point.score_residuals(), self.sample)
         return self.inverse_information
 

@@ -10,7 +10,7 @@ from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.fit import CoxEstimate
 from outlive.estimation.nonparametric.kaplan_meier import kaplan_meier
 from outlive.estimation.nonparametric.risk_sets import TIE, running_total
-from outlive.estimation.robust import needs_sandwich, score_variance
+from outlive.estimation.robust import score_variance
 
 TRANSFORMS = ("km", "rank", "log", "identity")
 
@@ -76,7 +76,7 @@ def ph_test(estimate: CoxEstimate, transform: str = "km") -> list[ScoreTest]:
     variance = whole - projection @ cross
     if (variance.diagonal() <= 1e-9 * whole.diagonal()).any() or np.ptp(g) == 0:
         raise OutliveError("There are too few distinct event times to test for proportional hazards.")
-    if needs_sandwich(estimate.sample):
+    if estimate.sample.robust:
         variance = score_variance(
             point.score_residuals(g) - projection @ point.score_residuals(), estimate.sample
         )

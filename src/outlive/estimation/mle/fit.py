@@ -11,7 +11,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.mle.search import Maximum, Search
 from outlive.estimation.model import SampleModel
-from outlive.estimation.robust import needs_sandwich, sandwich
+from outlive.estimation.robust import sandwich
 from outlive.formula.design import Design
 
 CONSTRAINED = (
@@ -29,7 +29,7 @@ def maximum_likelihood(model: SampleModel, search: Search | None = None) -> Esti
         raise OutliveError(f"{model.family.name} cannot be fitted: {maximum.limit}. Check any fixed values.")
     coefficients, covariance = solved.uncentring @ maximum.centred, maximum.covariance
     if covariance is not None:
-        if needs_sandwich(sample):
+        if sample.robust:
             with np.errstate(all="ignore"):
                 scores = Likelihood(solved).scores(maximum.centred)
                 covariance = sandwich(covariance * sample.weight_scale, scores, sample)
@@ -41,17 +41,17 @@ def maximum_likelihood(model: SampleModel, search: Search | None = None) -> Esti
             covariance[index] = covariance[:, index] = 0.0
     if not model.family.is_builtin:
         _check_valid(model, coefficients)
+    unbounded = [] if maximum.unbounded is None else np.flatnonzero(maximum.unbounded).tolist()
     return Estimate(
-        model,
-        coefficients,
-        covariance,
-        maximum.value / sample.weight_scale,
-        "converged" if maximum.limit is None else "boundary",
-        (*model.family.notes, *_notes(maximum, sample.weight_scale)),
-        perf_counter() - began,
-        unbounded=()
-        if maximum.unbounded is None
-        else tuple(i for i in np.flatnonzero(maximum.unbounded).tolist() if i not in model.held),
+        model=model,
+        data=sample.summary,
+        coefficients=coefficients,
+        covariance=covariance,
+        loglik=maximum.value / sample.weight_scale,
+        status="converged" if maximum.limit is None else "boundary",
+        notes=(*model.family.notes, *_notes(maximum, sample.weight_scale)),
+        seconds=perf_counter() - began,
+        unbounded=tuple(index for index in unbounded if index not in model.held),
         degenerate=covariance is None,
         without_hazard=tuple(maximum.without_hazard.tolist()),
     )

@@ -37,7 +37,7 @@ class OrdinaryLimit(NamedTuple):
 
 
 def ordinary_limit(objective: Objective, end: Ascent) -> OrdinaryLimit | None:
-    """The ordinary limit towards which a climb was heading, or None if the limit is degenerate."""
+    """The ordinary limit towards which the solver was heading, or None if the limit is degenerate."""
     model = objective.model
     if end.limit is not None and not end.limit.ordinary:
         return None
@@ -67,7 +67,7 @@ def ordinary_limit(objective: Objective, end: Ascent) -> OrdinaryLimit | None:
 
 
 def _distribution(objective: Objective, point: Floats, some: SampleModel) -> Distribution:
-    return some.distribution(objective.model.uncentring @ objective.centred(point))
+    return some.distribution(objective.model.uncentring @ objective.centred(point), some.sample)
 
 
 def _levels_without_hazard(

@@ -10,7 +10,6 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.intervals import critical_value
 from outlive.estimation.mle.search import Search
 from outlive.estimation.objective import Objective
-from outlive.estimation.robust import needs_sandwich
 
 _DOUBLINGS = 9
 
@@ -21,7 +20,7 @@ def profile_table(estimate: Estimate, names: list[str] | None, level: float) -> 
     Where the likelihood never drops that far, the limit is the end of the parameter's range.
     """
     model = estimate.model
-    if needs_sandwich(model.sample):
+    if model.sample.robust:
         raise OutliveError(
             "Profile intervals do not hold under weights or clusters. Use the table's robust limits."
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Sample
+from outlive.errors import numerical_failures
 from outlive.estimation.mle.limits import name_limit, ordinary_limit
 from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult
@@ -34,9 +35,9 @@ def submodels(model: SampleModel) -> Iterator[Submodel]:
 
     plainer = [itself([names[family.location]])] if model.has_ancillary else []
     for nested in [*family.nested(), *plainer]:
-        inner = _submodel(model, nested)
-        if inner.is_nested or not model.fixed:
-            yield inner
+        submodel = _submodel(model, nested)
+        if submodel.is_nested or not model.fixed:
+            yield submodel
     if model.fixed:
         yield Submodel(itself(names), replace(model, fixed={}), is_nested=False)
 
@@ -46,7 +47,7 @@ def _submodel(model: SampleModel, nested: Nested) -> Submodel:
     names, own = model.family.parameter_names, nested.family.parameters
     places = {j: names.index(nested.carries[p.name]) for j, p in enumerate(own) if p.name in nested.carries}
     designs = tuple(model.designs[places[j]] if j in places else None for j in range(len(own)))
-    smaller = SampleModel(nested.family, model.sample, designs)
+    smaller = SampleModel(nested.family, designs, sample=model.sample)
     if not (model.fixed or model.has_offset):
         return Submodel(nested, smaller, is_nested=True)
     unchanged = nested.boundary is not None or nested.family == model.family
@@ -67,6 +68,8 @@ def _submodel(model: SampleModel, nested: Nested) -> Submodel:
 
 
 _FEW_EVENTS = 25
+
+"""Below this, random restarts are added. With more events they found no higher maximum in the sweep."""
 _DISTINCT = 1e-4
 """Log-likelihoods closer than this are one value, to the precision that fits are held to."""
 _HOPELESS = 3.0
@@ -94,52 +97,52 @@ class Maximum:
 
 
 class MultiStart:
-    """`inner` has the smaller models' peaks, already embedded in this model's coefficients."""
+    """`submodels` has the smaller models' maxima, already embedded in this model's coefficients."""
 
-    def __init__(self, objective: Objective, inner: Sequence[tuple[Submodel, Maximum]]) -> None:
+    def __init__(self, objective: Objective, submodels: Sequence[tuple[Submodel, Maximum]]) -> None:
         self.objective, self.model = objective, objective.model
-        self.inner = sorted(inner, key=lambda pair: -pair[1].value)
-        self.floors = [pair for pair in self.inner if pair[0].is_nested]
-        self.nested_top = self.floors[0][1].value if self.floors else -np.inf
-        self.ends: list[Ascent] = []
+        self.submodels = sorted(submodels, key=lambda pair: -pair[1].value)
+        self.nested = [pair for pair in self.submodels if pair[0].is_nested]
+        self.nested_top = self.nested[0][1].value if self.nested else -np.inf
+        self.ascents: list[Ascent] = []
         self.best: Ascent | None = None
 
-    def explore(self) -> Maximum:
-        """Climb from as many places as the likelihood's shape calls for."""
+    def run(self) -> Maximum:
+        """Maximise from as many starts as the likelihood's shape calls for."""
         objective = self.objective
         if objective.concave:
-            self._climb(objective.first_start())
+            self._ascend(objective.first_start())
             return self._conclude()
-        thorough = self.rough or not self.floors
-        for inner, maximum in self.inner:
-            if thorough or inner.nested.boundary or self.highest < maximum.value:
-                self._climb(self._inside(maximum, inner.nested.boundary))
-        for start in self.model.family.starts(objective.time_summary) if thorough or not self.ends else ():
-            self._walk([start], anywhere=True)
-        self._probe()
+        thorough = self.multimodal or not self.nested
+        for submodel, maximum in self.submodels:
+            if thorough or submodel.nested.boundary or self.highest < maximum.value:
+                self._ascend(self._inside(maximum, submodel.nested.boundary))
+        for start in self.model.family.starts(objective.time_summary) if thorough or not self.ascents else ():
+            self._profile_path([start], anywhere=True)
+        self._search_limits()
         if thorough and objective.time_summary.events < _FEW_EVENTS:
-            self._scatter()
+            self._random_restarts()
         return self._conclude()
 
-    def follow(self, maxima: Sequence[Floats]) -> Maximum:
-        """Climb from the maxima that exploring part of the rows found, and elsewhere only if those fall short."""
+    def refine(self, maxima: Sequence[Floats]) -> Maximum:
+        """Start from the maxima that a pilot search found, and elsewhere only if those fall short."""
         for point in maxima:
-            self._climb(point)
-        for inner, maximum in self.inner:
+            self._ascend(point)
+        for submodel, maximum in self.submodels:
             if self.highest < maximum.value:
-                self._climb(self._inside(maximum, inner.nested.boundary))
+                self._ascend(self._inside(maximum, submodel.nested.boundary))
         if self.best is None:
-            self._climb(self.objective.first_start())
+            self._ascend(self.objective.first_start())
         return self._conclude()
 
     @property
     def highest(self) -> float:
         """The highest log-likelihood reached, at a maximum or on the way to a limit."""
-        return max((end.value for end in self.ends), default=-np.inf)
+        return max((ascent.value for ascent in self.ascents), default=-np.inf)
 
     @property
-    def rough(self) -> bool:
-        """Whether there may be several maxima even when the law's shapes are held."""
+    def multimodal(self) -> bool:
+        """Whether there may be several maxima even when the error distribution's shapes are held."""
         model = self.model
         unusual = model.has_ancillary or model.has_offset or bool(model.fixed)
         return unusual or self.objective.conditioned or model.family.multimodal
@@ -151,21 +154,22 @@ class MultiStart:
             blocks[self.model.family.parameter_names.index(boundary.parameter)] = [boundary.inside]
         return self.objective.point(blocks)
 
-    def _climb(self, start: Floats) -> None:
-        """Climb, unless that leads into the quadratic cap of a maximum already found."""
-        known, near = [end.result for end in self.ends if end.regular], -1e-3
+    def _ascend(self, start: Floats) -> None:
+        """Maximise from one start, unless that leads into the neighbourhood of a maximum already found."""
+        # Within this squared distance, in standard errors, the solver can only end at the known maximum.
+        known, near = [ascent.result for ascent in self.ascents if ascent.regular], -1e-3
 
         def familiar(point: Floats, _: float = 0.0) -> bool:
             return any((gap := result.point - point) @ result.hessian @ gap > near for result in known)
 
-        end = self.objective.maximise(start, give_up=familiar if known else None)
-        if np.isfinite(end.value) and not familiar(end.result.point):
-            self.ends.append(end)
-            if end.regular and (self.best is None or end.value > self.best.value):
-                self.best = end
+        ascent = self.objective.maximise(start, give_up=familiar if known else None)
+        if np.isfinite(ascent.value) and not familiar(ascent.result.point):
+            self.ascents.append(ascent)
+            if ascent.regular and (self.best is None or ascent.value > self.best.value):
+                self.best = ascent
 
-    def _walk(self, path: Sequence[Start], *, anywhere: bool = False) -> None:
-        """At each station settle the free parameters, then let go of the held ones if a maximum may be near.
+    def _profile_path(self, path: Sequence[Start], *, anywhere: bool = False) -> None:
+        """At each start, maximise over the free parameters. Then release the held ones if a maximum may be near.
 
         Unless told to go `anywhere`, give up once the likelihood is hopelessly low.
         """
@@ -179,34 +183,34 @@ class MultiStart:
                 if held.value < floor:
                     return
                 point = held.point
-            if len(start.hold) == 1 and not (anywhere or self.rough):
+            if len(start.hold) == 1 and not (anywhere or self.multimodal):
                 # This is one parameter's profile likelihood, and its slope says where a maximum can be.
                 (position,) = objective.positions(start.hold)
                 rise = held.gradient[position] * point[position]
-                passed_a_top = rise < 0 and (was_rising or held.value > to_beat)
+                passed_a_maximum = rise < 0 and (was_rising or held.value > to_beat)
                 was_rising = rise >= 0
                 # Near a limit the profile is about c - b / x², so that a little over half the rise is left.
-                new_height = was_rising and held.value + 0.6 * rise > self.highest + 0.01
-                if not (passed_a_top or (new_height and start is path[-1])):
+                higher_limit = was_rising and held.value + 0.6 * rise > self.highest + 0.01
+                if not (passed_a_maximum or (higher_limit and start is path[-1])):
                     continue
-            self._climb(point)
+            self._ascend(point)
 
-    def _probe(self) -> None:
-        """Walk out along each of the family's paths for as long as the likelihood stays near the best."""
+    def _search_limits(self) -> None:
+        """Follow each of the family's paths towards its limits, for as long as the likelihood stays near the best."""
         baselines = self.model.baselines
         near, errors = np.zeros(len(baselines)), np.full(len(baselines), np.inf)
         if self.best is not None:
             near = self.objective.centred(self.best.result.point)[baselines]
             errors = np.sqrt(self._covariance(self.best.result).diagonal()[baselines])
         for path in self.model.family.probes(self.objective.time_summary, near, errors):
-            self._walk(path)
+            self._profile_path(path)
 
-    def _scatter(self) -> None:
+    def _random_restarts(self) -> None:
         """With few events, a handful of them can make a maximum of their own almost anywhere."""
         objective, centre = self.objective, self.objective.first_start()
         for jump in np.random.default_rng(0).normal(0, 1.5, (3, len(centre))):
-            self._climb(centre + objective.basis @ jump)
-            self._climb(centre - objective.basis @ jump)
+            self._ascend(centre + objective.basis @ jump)
+            self._ascend(centre - objective.basis @ jump)
 
     def _covariance(self, result: NewtonResult) -> Floats:
         if self.objective.reparameterisation is None:
@@ -215,36 +219,40 @@ class MultiStart:
         return jacobian @ result.covariance @ jacobian.T
 
     def _conclude(self) -> Maximum:
-        """The highest regular maximum or ordinary limit that is at least every nested fit, or else the highest end."""
+        """The best regular maximum or ordinary limit that is at least every nested fit, or else the highest point."""
         objective, best = self.objective, self.best
-        maxima = [end.result.point for end in self.ends if end.regular]
-        runaways = sorted((end for end in self.ends if not end.regular), key=lambda end: -end.value)
-        # Rounding in a sum of log-likelihoods, and what a climb leaves ungained.
-        tolerance = 1e-7 + 1e-11 * abs(self.highest if self.ends else 0.0)
+        maxima = [ascent.result.point for ascent in self.ascents if ascent.regular]
+        diverging = sorted(
+            (ascent for ascent in self.ascents if not ascent.regular), key=lambda ascent: -ascent.value
+        )
+        # Rounding in a sum of log-likelihoods, and what the solver leaves ungained.
+        tolerance = 1e-7 + 1e-11 * abs(self.highest if self.ascents else 0.0)
         # A maximum that merely equals a fit on the boundary is that fit.
         bars = [
-            maximum.value + (tolerance if inner.nested.boundary else -tolerance)
-            for inner, maximum in self.floors
+            maximum.value + (tolerance if submodel.nested.boundary else -tolerance)
+            for submodel, maximum in self.nested
         ]
         bar, maximum = max(bars, default=-np.inf), None
         if best is not None and best.value >= bar:
             maximum, bar = self._maximum(best.result, None, maxima), best.value + _DISTINCT
-        for end in runaways:
+        for ascent in diverging:
             if (
-                end.value > bar - _DISTINCT
-                and (limit := ordinary_limit(objective, end))
+                ascent.value > bar - _DISTINCT
+                and (limit := ordinary_limit(objective, ascent))
                 and limit.result.value >= bar
             ):
                 reason = (
-                    end.limit.reason if end.limit and end.limit.ridge else name_limit(objective, end.result)
+                    ascent.limit.reason
+                    if ascent.limit and ascent.limit.ridge
+                    else name_limit(objective, ascent.result)
                 )
                 maximum = self._maximum(limit.result, reason, maxima)
                 maximum = replace(maximum, unbounded=limit.unbounded, without_hazard=limit.without_hazard)
                 break
         if maximum is None:
-            return self._highest_limit(runaways[:1], bars, maxima)
-        if runaways and runaways[0].value > maximum.value + _DISTINCT:
-            return replace(maximum, higher=(self._reason(runaways[0]), runaways[0].value))
+            return self._highest_limit(diverging[:1], bars, maxima)
+        if diverging and diverging[0].value > maximum.value + _DISTINCT:
+            return replace(maximum, higher=(self._reason(diverging[0]), diverging[0].value))
         return maximum
 
     def _maximum(self, result: NewtonResult, limit: str | None, maxima: Sequence[Floats]) -> Maximum:
@@ -254,27 +262,27 @@ class MultiStart:
             centred, result.value, self._covariance(result), limit, maxima, constrained=constrained
         )
 
-    def _reason(self, end: Ascent) -> str:
-        return name_limit(self.objective, end.result) if end.limit is None else end.limit.reason
+    def _reason(self, ascent: Ascent) -> str:
+        return name_limit(self.objective, ascent.result) if ascent.limit is None else ascent.limit.reason
 
     def _highest_limit(
-        self, runaways: Sequence[Ascent], bars: Sequence[float], maxima: Sequence[Floats]
+        self, diverging: Sequence[Ascent], bars: Sequence[float], maxima: Sequence[Floats]
     ) -> Maximum:
-        """Where the highest climb ran off to, unless a nested fit is higher. On an boundary, that fit is ordinary."""
+        """Where the highest ascent was heading, unless a nested fit is higher. On a boundary, that fit is ordinary."""
         maximum = Maximum(
             np.zeros(self.model.size), -np.inf, None, "no starting value gave a finite likelihood", maxima
         )
-        for end in runaways:
+        for ascent in diverging:
             maximum = Maximum(
-                self.objective.centred(end.result.point), end.value, None, self._reason(end), maxima
+                self.objective.centred(ascent.result.point), ascent.value, None, self._reason(ascent), maxima
             )
-        for ((nested, *_), inner), bar in zip(self.floors, bars, strict=True):
+        for ((nested, *_), submodel), bar in zip(self.nested, bars, strict=True):
             if bar > maximum.value:
                 reasons = [
-                    reason for reason in (nested.boundary and nested.boundary.limit, inner.limit) if reason
+                    reason for reason in (nested.boundary and nested.boundary.limit, submodel.limit) if reason
                 ]
                 limit = ", and ".join(dict.fromkeys(reasons)) or f"the fit reduces to {nested.family.name}"
-                maximum = replace(inner, limit=limit, maxima=maxima)
+                maximum = replace(submodel, limit=limit, maxima=maxima)
         return maximum
 
 
@@ -283,6 +291,8 @@ def _falls_short(floor: float, _: Floats, reach: float) -> bool:
 
 
 _PILOT_ROWS, _PILOT_EVENTS = 6000, 600
+
+"""Enough for the pilot's maxima to lie within a few Newton steps of the whole sample's."""
 
 
 class Search:
@@ -305,40 +315,40 @@ class Search:
                 self.pilot_with(np.unique(np.random.default_rng(0).integers(length, size=size)))
 
     def pilot_with(self, rows: Ints) -> None:
-        """Explore these rows first."""
+        """Search these rows first."""
         self._pilot = Search(self.sample, rows, self.time_summary)
 
     def maximum(self, model: SampleModel) -> Maximum:
         """The highest regular maximum that is at least every nested fit, or else the highest value reached."""
         key = (model.family, model.designs, tuple(model.fixed.items()))
         if key not in self._maxima:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), numerical_failures(model.family.name):
                 objective = Objective(model, self.time_summary, self._rows)
-                expedition = MultiStart(
+                starts = MultiStart(
                     objective, [] if objective.concave else list(self._submodel_maxima(model))
                 )
-                scouted = None if self._pilot is None else self._pilot.maximum(model).maxima
-                self._maxima[key] = expedition.explore() if scouted is None else expedition.follow(scouted)
+                piloted = None if self._pilot is None else self._pilot.maximum(model).maxima
+                self._maxima[key] = starts.run() if piloted is None else starts.refine(piloted)
         return self._maxima[key]
 
     def _submodel_maxima(self, model: SampleModel) -> Iterator[tuple[Submodel, Maximum]]:
-        for inner in submodels(model):
-            maximum = self.maximum(inner.model)
+        for submodel in submodels(model):
+            maximum = self.maximum(submodel.model)
             if np.isfinite(maximum.value):
-                yield inner, _embedded(maximum, inner, model)
+                yield submodel, _embedded(maximum, submodel, model)
 
 
-def _embedded(maximum: Maximum, inner: Submodel, model: SampleModel) -> Maximum:
-    """A smaller model's maximum in a larger one's coefficients. Only on an edge does it keep its covariance."""
+def _embedded(maximum: Maximum, submodel: Submodel, model: SampleModel) -> Maximum:
+    """A smaller model's maximum in a larger one's coefficients. Only on a boundary does it keep its covariance."""
 
     def embed(coefficients: Floats) -> Floats:
-        return model.join(inner.nested.embed(*inner.model.split(coefficients)))
+        return model.join(submodel.nested.embed(*submodel.model.split(coefficients)))
 
     centred = embed(maximum.centred)
-    if inner.nested.boundary is None or maximum.covariance is None:
+    if submodel.nested.boundary is None or maximum.covariance is None:
         return Maximum(centred, maximum.value, None, maximum.limit, ())
-    # An edge adds one parameter, and leaves the others as they are.
-    size = inner.model.size
+    # A boundary adds one parameter, and leaves the others as they are.
+    size = submodel.model.size
     places = np.array([embed(unit) - embed(np.zeros(size)) for unit in np.eye(size)]).T
     bounded = np.ones(size) if maximum.unbounded is None else ~maximum.unbounded
     covariance = places @ maximum.covariance @ places.T

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from outlive.arrays import Bools, Floats, Ints
-from outlive.data.sample import Outcome
+from outlive.data.sample import Outcome, needs_sandwich
 from outlive.errors import OutliveError
 from outlive.estimation.nonparametric.risk_sets import RiskSets, distinct, require_right_censored, risk_sets
 from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk, StepEstimate
-from outlive.estimation.robust import Influence, by_unit, loadings, needs_robust
+from outlive.estimation.robust import Influence, by_unit, loadings
 
 METHOD = "Kaplan–Meier"
 
@@ -26,7 +26,7 @@ def kaplan_meier(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
     array([0.75 , 0.375,   nan])
     """
     require_right_censored(outcome, "The Kaplan–Meier estimate")
-    numbers, robust = NumbersAtRisk(outcome), needs_robust(outcome, cluster)
+    numbers, robust = NumbersAtRisk(outcome), needs_sandwich(outcome, cluster)
     sets = risk_sets(outcome) if robust or outcome.case_weight is not None else None
     times, events, survivors = _counted(numbers) if sets is None else _weighed(sets, outcome.case_weight)
     # In place, so that memory stays close to the size of the result.
@@ -108,7 +108,7 @@ def logrank(
     shares /= at_risk
     observed = np.bincount(groups, weight * outcome.failed).astype(float)
     expected = shares @ events
-    robust = needs_robust(outcome, cluster)
+    robust = needs_sandwich(outcome, cluster)
     if robust:
         residuals = _residuals(sets, members, shares, events / at_risk) * loadings(outcome, cluster)
         residuals = by_unit(residuals, cluster)

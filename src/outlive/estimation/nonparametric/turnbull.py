@@ -11,11 +11,11 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from outlive.arrays import Floats, Ints
-from outlive.data.sample import Outcome, Sample
+from outlive.data.sample import Outcome, Sample, needs_sandwich
 from outlive.estimation.nonparametric.kaplan_meier import emptied_early, kaplan_meier
 from outlive.estimation.nonparametric.risk_sets import TIE, Spans, distinct, locate, running_total
 from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk, StepEstimate
-from outlive.estimation.robust import independent_units, loadings, needs_robust
+from outlive.estimation.robust import loadings
 
 METHOD = "Turnbull"
 TOLERANCE = 1e-8
@@ -30,7 +30,8 @@ ABOUT = (
 
 def empirical(data: Sample | Outcome) -> StepEstimate:
     """The Kaplan–Meier estimate where it applies, and otherwise Turnbull's. Covariates are ignored."""
-    outcome, cluster = (data.outcome, independent_units(data)) if isinstance(data, Sample) else (data, None)
+    outcome = data.outcome if isinstance(data, Sample) else data
+    cluster = data.units if isinstance(data, Sample) and data.robust else None
     general = outcome.has_intervals or outcome.truncation is not None
     return (turnbull if general else kaplan_meier)(outcome, cluster)
 
@@ -57,12 +58,12 @@ def turnbull(outcome: Outcome, cluster: Ints | None = None) -> StepEstimate:
         weight = weight * (places[3] > start)
     places = np.clip(places - start, 0, stop - start + 1)
     likelihood = _Likelihood.of(middles[start:stop], places, weight)
-    rises, converged = _climb(likelihood)
+    rises, converged = _maximise(likelihood)
     if not converged:
         notes.append("The estimate did not converge: the data say too little about part of the curve.")
     held = rises > 0
     falls, values = start + np.flatnonzero(held), np.exp(-rises[held].cumsum())
-    loading = loadings(outcome, cluster) * (weight > 0) if needs_robust(outcome, cluster) else None
+    loading = loadings(outcome, cluster) * (weight > 0) if needs_sandwich(outcome, cluster) else None
     spread = _Spread.of(rises, places, weight, loading, cluster)
     log_variance = spread.running_variance()
     if stop < len(middles):
@@ -152,7 +153,7 @@ class _Likelihood:
         return 1 / np.expm1(np.minimum(self.spans.accrued(rises), 700))
 
 
-def _climb(likelihood: _Likelihood) -> tuple[Floats, bool]:
+def _maximise(likelihood: _Likelihood) -> tuple[Floats, bool]:
     """Alternate EM with convex-minorant or Newton steps until the Karush–Kuhn–Tucker conditions hold."""
     spans, weight = likelihood.spans, likelihood.weight
     gains = np.maximum(weight, 0.0)

@@ -21,7 +21,7 @@ from outlive.errors import OutliveError
 from outlive.estimation.nonparametric.smooth_hazard import SmoothHazard, smooth_hazard
 from outlive.output.plots import style
 from outlive.output.summary import shortened
-from outlive.selection.arms import Arm, shown_arms
+from outlive.selection.arms import SampleArm, shown_arms
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate
 
@@ -125,15 +125,15 @@ class Scene:
     """`keys` has the models to draw. With `together`, arms share one Axes. `pooled` is from `shown_arms`."""
 
     study: GroupedRanking
-    arms: Sequence[Arm]
+    arms: Sequence[SampleArm]
     pooled: bool
     keys: Mapping[str, style.Key]
     unit: str | None
     together: bool = False
     population: Cohort | None = None
     """Applied to every model's curve."""
-    _overlays: dict[Arm, list[Overlay]] = field(default_factory=dict, repr=False)
-    _smoothed: dict[Arm, SmoothHazard | None] = field(default_factory=dict, repr=False)
+    _overlays: dict[SampleArm, list[Overlay]] = field(default_factory=dict, repr=False)
+    _smoothed: dict[SampleArm, SmoothHazard | None] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -166,11 +166,11 @@ class Scene:
         fitted = {each.model for arm in self.arms for each in arm.candidates}
         return [key for model, key in self.keys.items() if model in fitted]
 
-    def arm_keys(self, arms: Sequence[Arm]) -> list[style.Key]:
+    def arm_keys(self, arms: Sequence[SampleArm]) -> list[style.Key]:
         """The line that each of some arms keeps in every plot."""
         return [style.Key(arm.label, **style.arm_style(self.arms.index(arm))) for arm in arms]
 
-    def overlays(self, arm: Arm) -> list[Overlay]:
+    def overlays(self, arm: SampleArm) -> list[Overlay]:
         """The curves to draw in an arm, with the best last so that it lies on top."""
         if arm not in self._overlays:
             self._overlays[arm] = [
@@ -178,7 +178,7 @@ class Scene:
             ]
         return self._overlays[arm]
 
-    def smoothed(self, arm: Arm) -> SmoothHazard | None:
+    def smoothed(self, arm: SampleArm) -> SmoothHazard | None:
         """An arm's smoothed hazard, if it has enough events."""
         if arm not in self._smoothed:
             try:
@@ -217,7 +217,7 @@ def mark_data_end(ax: Axes, time: float) -> None:
     ax.axvline(time, color=DATA_END.color, linestyle=DATA_END.linestyle, linewidth=1.1, zorder=1)
 
 
-def name_arm(ax: Axes, arm: Arm, x: float, y: float) -> None:
+def name_arm(ax: Axes, arm: SampleArm, x: float, y: float) -> None:
     """Write an arm's name beside its curves, where several arms share an Axes."""
     text = style.plain(shortened(arm.label))
     ax.annotate(

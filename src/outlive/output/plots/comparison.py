@@ -30,7 +30,7 @@ from outlive.output.plots.chart import (
 from outlive.output.plots.kaplan_meier import MOST_ROWS_AT_RISK, at_risk_inches, draw_at_risk, draw_steps
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.summary import shortened
-from outlive.selection.arms import Arm, sparse_spans
+from outlive.selection.arms import SampleArm, sparse_spans
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import WEAK_LEAD, Ranking
 
@@ -73,7 +73,7 @@ def survival_chart(
 
 
 def _survival(
-    ax: Axes, scene: Scene, arms: Sequence[Arm], end: float, expected: _Expected | None, at_risk: bool
+    ax: Axes, scene: Scene, arms: Sequence[SampleArm], end: float, expected: _Expected | None, at_risk: bool
 ) -> None:
     for place, arm in enumerate(arms):
         times, observed = curve_times(arm.start, end), arm.empirical
@@ -112,7 +112,7 @@ def hazard_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | No
 def _hazards(
     ax: Axes,
     scene: Scene,
-    arms: Sequence[Arm],
+    arms: Sequence[SampleArm],
     end: float,
     expected: _Expected | None,
     limits: tuple[float, float],

@@ -60,7 +60,7 @@ def plot_band(curve: CurveDraws, times: Floats, band: Band, title: str, label: s
 
 def _style(curve: CurveDraws, taken: Sequence[object]) -> LineStyle:
     """That of the curve's one model, unless a line already has its colour. Otherwise the next free one."""
-    names = {source.draws.estimate.model.family.name for source in curve.sources.values()}
+    names = {source.draws.fit.model.family.name for source in curve.sources.values()}
     styles = [*map(model_style, names if len(names) == 1 else ()), *map(arm_style, range(len(taken) + 1))]
     return next((style for style in styles if style["color"] not in taken), styles[-1])
 

@@ -30,7 +30,7 @@ from outlive.output.plots.chart import (
     remark,
 )
 from outlive.output.summary import shortened
-from outlive.selection.arms import Arm, rival_arms
+from outlive.selection.arms import SampleArm, rival_arms
 
 _GREYS = (style.INK, "#767676", "#ADADAD")
 _DASHES = (style.SOLID, style.DASHED, style.DOTTED)
@@ -38,7 +38,7 @@ _IDEAL = style.Key("A perfect fit", style.INK, style.DASHED)
 _MARKS = 30
 
 
-def straight_line_chart(scene: Scene, arms: Sequence[Arm], family: str | None = None) -> Chart:
+def straight_line_chart(scene: Scene, arms: Sequence[SampleArm], family: str | None = None) -> Chart:
     """A plot for each of the five families with all the arms in it, or for one family and each arm."""
     families = SCALES if family is None else [family]
     apart = family is not None and len(arms) > 1 and not scene.together
@@ -61,7 +61,11 @@ def _mark(place: int, label: str) -> style.Key:
 
 
 def _straight(
-    ax: Axes, scene: Scene, arms: Sequence[Arm], marks: Sequence[style.Key], lines: Sequence[StraightLine]
+    ax: Axes,
+    scene: Scene,
+    arms: Sequence[SampleArm],
+    marks: Sequence[style.Key],
+    lines: Sequence[StraightLine],
 ) -> None:
     scale = lines[0].scale
     ax.set(xlabel=style.time_label(scene.unit) + ", log scale" * scale.log_time, ylabel=scale.y_label)
@@ -100,7 +104,7 @@ def residual_chart(scene: Scene) -> Chart:
     return Chart(scene.by_arm(_residuals), [*scene.legend, _IDEAL])
 
 
-def _residuals(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
+def _residuals(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
     ends = []
     for arm in arms:
         for overlay in scene.overlays(arm):
@@ -116,7 +120,7 @@ def _residuals(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def rivals(scene: Scene) -> list[Arm]:
+def rivals(scene: Scene) -> list[SampleArm]:
     """The one set of arms to compare."""
     sets = rival_arms(scene.study, scene.arms)[1]
     if not sets:
@@ -131,14 +135,14 @@ def rivals(scene: Scene) -> list[Arm]:
     return sets[0]
 
 
-def log_cumhaz_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
+def log_cumhaz_chart(scene: Scene, arms: Sequence[SampleArm]) -> Chart:
     """The lines are parallel if hazards are proportional."""
     return Chart(
         [Plot("Log cumulative hazards", partial(_log_cumhaz, scene=scene, arms=arms))], scene.arm_keys(arms)
     )
 
 
-def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
+def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
     curves = [log_cumulative_hazard(arm) for arm in arms]
     ax.set(xlabel=f"{style.time_label(scene.unit)}, log scale", ylabel="log(−log S)")
     if not any(len(curve.x) for curve in curves):
@@ -150,7 +154,7 @@ def _log_cumhaz(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     log_ticks(ax.xaxis)
 
 
-def quantile_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
+def quantile_chart(scene: Scene, arms: Sequence[SampleArm]) -> Chart:
     """The points follow a line through the origin if one arm's times are a multiple of another's."""
     return Chart(
         [Plot("Quantile against quantile", partial(_quantiles, scene=scene, arms=arms))],
@@ -158,7 +162,7 @@ def quantile_chart(scene: Scene, arms: Sequence[Arm]) -> Chart:
     )
 
 
-def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
+def _quantiles(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
     pairs = quantile_pairs(arms)
     for key, pair in zip(scene.arm_keys(arms)[1:], pairs, strict=True):
         ends = np.array([0, pair.points.x.max(initial=0)])
@@ -173,7 +177,7 @@ def _quantiles(ax: Axes, scene: Scene, arms: Sequence[Arm]) -> None:
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def schoenfeld_chart(scene: Scene, arms: Sequence[Arm], tested: Proportionality) -> Chart:
+def schoenfeld_chart(scene: Scene, arms: Sequence[SampleArm], tested: Proportionality) -> Chart:
     """The trend is level if hazards are proportional."""
     effects = dict(zip(scene.arm_keys(arms)[1:], tested.effects, strict=True))
     draw = partial(_schoenfeld, scene=scene)
@@ -197,7 +201,7 @@ def _schoenfeld(ax: Axes, scene: Scene, effects: Mapping[style.Key, ArmEffect]) 
     ax.set_ylabel("Log hazard ratio")
 
 
-def hazard_ratio_chart(scene: Scene, arms: Sequence[Arm], horizon: float | None = None) -> Chart:
+def hazard_ratio_chart(scene: Scene, arms: Sequence[SampleArm], horizon: float | None = None) -> Chart:
     """The hazard ratio that each model implies, over follow-up or up to a horizon."""
     reference, *others = arms
     draw = partial(_ratios, scene=scene, reference=reference, end=horizon or 1.03 * scene.follow_up)
@@ -207,7 +211,7 @@ def hazard_ratio_chart(scene: Scene, arms: Sequence[Arm], horizon: float | None 
     return Chart(plots, [*scene.legend, DATA_END])
 
 
-def _ratios(ax: Axes, scene: Scene, reference: Arm, arms: Sequence[Arm], end: float) -> None:
+def _ratios(ax: Axes, scene: Scene, reference: SampleArm, arms: Sequence[SampleArm], end: float) -> None:
     start, settled = max(arm.start for arm in (reference, *arms)), [np.array([0.7, 1.4])]
     times = curve_times(start, end)
     for arm in arms:

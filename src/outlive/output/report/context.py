@@ -27,7 +27,7 @@ from outlive.output.report.document import (
     when,
 )
 from outlive.parallel import Progress
-from outlive.selection.arms import MOST_ARMS, Arm, fitted_rankings, horizon_of, rival_arms
+from outlive.selection.arms import MOST_ARMS, SampleArm, fitted_rankings, horizon_of, rival_arms
 from outlive.selection.grouped import GroupedRanking
 
 READING = "How to read it:"
@@ -67,7 +67,7 @@ class Curves:
         return when(self.check.horizon, self.scene.unit)
 
     @cached_property
-    def rivals(self) -> tuple[str | None, list[list[Arm]]]:
+    def rivals(self) -> tuple[str | None, list[list[SampleArm]]]:
         """The column that is taken for the treatment, and the sets of arms to compare."""
         return rival_arms(self.scene.study, self.scene.arms)
 
@@ -82,7 +82,7 @@ class Curves:
         return FAINT * any(not each.ranked for arm in self.scene.arms for each in arm.candidates)
 
 
-def _tested(arms: Sequence[Arm]) -> Proportionality | str:
+def _tested(arms: Sequence[SampleArm]) -> Proportionality | str:
     try:
         return proportionality(arms)
     except (ValueError, ArithmeticError) as error:

@@ -27,7 +27,7 @@ from outlive.output.report.document import (
     percent_cell,
     when,
 )
-from outlive.selection.arms import MOST_ARMS, Arm
+from outlive.selection.arms import MOST_ARMS, Arm, SampleArm
 
 _MOST_TIMES = 8
 
@@ -79,7 +79,7 @@ def _plots(curves: Curves) -> Iterator[Block]:
         )
 
 
-def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.DataFrame) -> ReportTable:
+def _survival(context: Context, landmarks: LandmarkTable, arm: SampleArm, frame: pd.DataFrame) -> ReportTable:
     observed = frame[["observed", "lower", "upper"]].to_numpy().tolist()
     rows = [
         Row([TableCell(arm.empirical.method), *(percent_cell(*band) for band in observed)], strong=True),
@@ -95,7 +95,7 @@ def _survival(context: Context, landmarks: LandmarkTable, arm: Arm, frame: pd.Da
     return ReportTable(titled("Survival at chosen times", arm.label), ["Estimate", *times], rows)
 
 
-def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> ReportTable:
+def _averages(context: Context, arm: SampleArm, frame: pd.DataFrame) -> ReportTable:
     unit, bands = context.curves.scene.unit, frame[["observed", "lower", "upper"]].to_numpy().tolist()
     observed = [figures_cell(*band) for band in bands]
     if isnan(bands[0][0]):
@@ -113,7 +113,7 @@ def _averages(context: Context, arm: Arm, frame: pd.DataFrame) -> ReportTable:
 
 
 def _model_rows(
-    context: Context, arm: Arm, frame: pd.DataFrame, cell: Callable[[float], TableCell]
+    context: Context, arm: SampleArm, frame: pd.DataFrame, cell: Callable[[float], TableCell]
 ) -> Iterator[Row]:
     for each in arm.ranking.ordered:
         key = context.keys[each.model]

@@ -41,8 +41,8 @@ from outlive.output.report.document import (
     percent,
     percent_cell,
 )
-from outlive.selection.arms import MOST_ARMS, Arm, label_listing
-from outlive.selection.grouped import APPROXIMATE, is_approximate
+from outlive.selection.arms import MOST_ARMS, SampleArm, label_listing
+from outlive.selection.grouped import APPROXIMATE
 from outlive.selection.joint import JOINT_CAUTION, STRUCTURES, joint_or_separate
 from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Candidate, Ranking
 
@@ -69,7 +69,7 @@ def data(context: Context) -> Iterator[Block]:
         sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
         rows.append(Row([TableCell(failed.label), *sizes, *[count_cell(nan)] * 3]))
     headings = [
-        "Arm",
+        "SampleArm",
         "Subjects",
         "Events",
         f"Median{unit}",
@@ -92,7 +92,7 @@ def data(context: Context) -> Iterator[Block]:
         )
 
 
-def _row(arm: Arm) -> Row:
+def _row(arm: SampleArm) -> Row:
     observed, sample = arm.empirical, arm.sample
     median, last = (
         [float(part[0]) for part in band] for band in (observed.median(), observed.survival(observed.end))
@@ -143,7 +143,7 @@ def proportional_hazards(context: Context) -> Iterator[Block]:
     yield from attempted("The comparison of joint and separate models", lambda: _structures(context, column))
 
 
-def _set(context: Context, arms: Sequence[Arm], tested: Proportionality | str) -> Iterator[Block]:
+def _set(context: Context, arms: Sequence[SampleArm], tested: Proportionality | str) -> Iterator[Block]:
     scene = context.curves.scene
     if isinstance(tested, str):
         yield Paragraph(f"Proportional hazards could not be tested. {tested}", "gap")
@@ -186,7 +186,7 @@ def _effects(tested: Proportionality) -> ReportTable:
     ]
     return ReportTable(
         f"Hazard ratios against {tested.reference}, and tests that they are constant",
-        ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
+        ["SampleArm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
         rows,
         "From a Cox model with the arms alone, with 95% limits beneath each ratio.",
     )
@@ -207,7 +207,7 @@ def _structures(context: Context, column: str | None) -> Iterator[Block]:
 
 def _structure_table(context: Context, ranking: Ranking) -> ReportTable:
     place = {each.model: index for index, each in enumerate(ranking.ordered)}
-    pairs = {model: [ranking.find(f"{model} ({each})") for each in STRUCTURES] for model in context.keys}
+    pairs = {model: [each for each in ranking.candidates if each.family == model] for model in context.keys}
     deltas, rows = ranking.deltas(), list[Row]()
     for model, pair in sorted(pairs.items(), key=lambda item: min(place[each.model] for each in item[1])):
         cells = [
@@ -240,7 +240,7 @@ def criteria(context: Context) -> Iterator[Block]:
         f"Smaller is better, and the data hardly separate models that are under {WEAK_LEAD:g} points apart."
         f" {RANK_CAUTION}"
     )
-    if any(is_approximate(ranking.sample) for ranking in rankings):
+    if any(ranking.robust for ranking in rankings):
         yield Paragraph(APPROXIMATE)
     if ranked := [ranking for ranking in rankings if ranking.ranked]:
         yield figure(

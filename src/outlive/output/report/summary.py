@@ -9,7 +9,7 @@ from outlive.output.report.context import Context, Curves
 from outlive.output.report.document import Block, BulletList, Paragraph, figures, fixed, p_words
 from outlive.output.report.extrapolation import life_years
 from outlive.selection.arms import MOST_ARMS, label_listing
-from outlive.selection.grouped import APPROXIMATE, is_approximate
+from outlive.selection.grouped import APPROXIMATE
 from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Ranking, criteria_disagree, rivals
 
 _MOST_IN_FULL, _MOST_NAMED = 4, 3
@@ -36,14 +36,14 @@ def summary(context: Context) -> Iterator[Block]:
         )
     elif not isinstance(context.found, str):
         yield from life_years(context)
-    parent_fits = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
+    leaders = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
     parts = {
         "What the data support.": _support(context, ranked, findings),
-        "How firm the lead is.": _lead(context, ranked, parent_fits),
+        "How firm the lead is.": _lead(context, ranked, leaders),
         "How much the choice matters.": ()
         if isinstance(context.found, str)
         else _rmst_range(context, context.found),
-        "What to distrust.": _doubts(context, parent_fits),
+        "What to distrust.": _doubts(context, leaders),
     }
     yield BulletList([(lead, text) for lead, sentences in parts.items() if (text := " ".join(sentences))])
     yield Paragraph(RANK_CAUTION, "note")
@@ -110,7 +110,7 @@ def _rejected(context: Context, group: Sequence[Finding]) -> str:
     return f"every model{tested} but {context.names(kept)}"
 
 
-def _lead(context: Context, ranked: Sequence[Ranking], parent_fits: Sequence[Finding]) -> Iterator[str]:
+def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding]) -> Iterator[str]:
     contested = [ranking for ranking in ranked if len(ranking.ranked) > 1]
     if ranked and not contested:
         yield "Only one model is ranked, so there is no contest."
@@ -129,7 +129,7 @@ def _lead(context: Context, ranked: Sequence[Ranking], parent_fits: Sequence[Fin
         others = _gathered(context, {ranking: context.names([model]) for ranking, model in splits.items()})
         yield f"AIC and BIC disagree: BIC prefers {_joined('', others)}."
     if shares := [
-        each.win_share for each in parent_fits if each.ranking in contested and not isnan(each.win_share)
+        each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
     ]:
         share = _span(shares, "{:.0%}".format)
         varies = ", depending on the group" * (" to " in share)
@@ -176,25 +176,25 @@ def _range(context: Context, values: Mapping[str, float]) -> str:
     return f"from {low} to {high}"
 
 
-def _leaders_troubles(context: Context, parent_fits: Sequence[Finding]) -> Iterator[str]:
-    if rejected := [each.ranking for each in parent_fits if each.rejected]:
+def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
+    if rejected := [each.ranking for each in leaders if each.rejected]:
         yield f"The leading model fails the test of fit{_where(context, rejected)}."
     troubles = [
         words + _where(context, found)
         for words, holds in _TROUBLES.items()
-        if (found := [each.ranking for each in parent_fits if holds(each)])
+        if (found := [each.ranking for each in leaders if holds(each)])
     ]
     if troubles:
         floored = ", before the floor" if context.curves.check.population else ""
         yield f"Under the leading model{floored}, {_joined('', troubles)}."
-    if crossing := [each for each in parent_fits if each.arms_cross]:
+    if crossing := [each for each in leaders if each.arms_cross]:
         unit, first = context.curves.scene.unit, {each.model: each.arms_cross_at for each in crossing}
         times = [f"{_about([time], unit)} under {context.names([model])}" for model, time in first.items()]
         yield f"The curves of two arms cross {_joined('at', times[:_MOST_NAMED])}."
 
 
-def _doubts(context: Context, parent_fits: Sequence[Finding]) -> Iterator[str]:
-    yield from _leaders_troubles(context, parent_fits)
+def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
+    yield from _leaders_troubles(context, leaders)
     rankings = context.study.rankings
     if few := [r for r in rankings if r.sample and r.events is not None and r.events < _FEW_EVENTS]:
         yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, models are hard to tell apart."
@@ -214,7 +214,7 @@ def _doubts(context: Context, parent_fits: Sequence[Finding]) -> Iterator[str]:
             yield f"{words} {_joined('', places) if len(places) <= _MOST_IN_FULL else 'several models'}."
     if failed := [ranking for ranking in rankings if ranking.reason]:
         yield f"No model could be fitted{_where(context, failed)}."
-    if any(is_approximate(ranking.sample) for ranking in rankings):
+    if any(ranking.robust for ranking in rankings):
         yield APPROXIMATE
     if not isinstance(context.found, str):
         yield from _limits_of_the_data(context.found)

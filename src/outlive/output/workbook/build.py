@@ -34,9 +34,11 @@ def build(contents: Contents) -> bytes:
             book.sheet("Population", POPULATION_WIDTHS, GREY, upright=True), settings.population, settings
         )
         inputs += own
-    observed = write_observed(
-        book.sheet("Observed", [16] * (len(arms) + 6), GREY, upright=len(arms) < 7), contents
-    )
+    observed = []
+    if contents.observed:
+        observed = write_observed(
+            book.sheet("Observed", [16] * (len(arms) + 6), GREY, upright=len(arms) < 7), contents
+        )
     stored = check.write_draws(book.sheet("Draws", [7, *[16] * 7], GREY), contents)
     formulas = parameters.write_parameters(estimates, contents, stored.draws)
     traces = [
@@ -81,9 +83,8 @@ _SHEETS = {
 def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
     """How to use the workbook, what it assumes, and what it leaves out."""
     row = sheet.title("Survival extrapolation", 2, f"Written by outlive {__version__}.")
-    sheets = {
-        name: text for name, text in _SHEETS.items() if name != "Population" or contents.settings.population
-    }
+    present = {"Population": contents.settings.population, "Observed": contents.observed}
+    sheets = {name: text for name, text in _SHEETS.items() if present.get(name, True)}
     sections: dict[str, list[tuple[str, Value]]] = {
         "How to use it": [*_STEPS.items(), ("Checks", checked)],
         "What it shows": [*_facts(contents)],
@@ -100,7 +101,7 @@ def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
 
 def _facts(contents: Contents) -> list[tuple[str, str]]:
     settings, study = contents.settings, contents.study
-    formulas = dict.fromkeys(fit.estimate.model.sample.formula for fit in contents.fits)
+    formulas = dict.fromkeys(fit.estimate.data.formula for fit in contents.fits)
     groups = f", fitted apart in each group of {', '.join(study.by)}" if study.by else ""
     origin = "" if settings.horizon_given else ", five times the longest follow-up, since none was given"
     unit = settings.unit or "units"
@@ -131,7 +132,8 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
     ]
     if any(any(fit.estimate.model.designs) for fit in contents.fits):
         note = "Each arm's curve is for its categories, with any other covariates at their mean."
-        facts.append(("Covariates", f"{note} Kaplan–Meier is for all of the arm's patients."))
+        whole = " Kaplan–Meier is for all of the arm's patients." if contents.observed else ""
+        facts.append(("Covariates", note + whole))
     if settings.relative:
         note = "Each model is of the excess hazard alone, as if nobody died of other causes."
         shown = (

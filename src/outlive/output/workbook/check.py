@@ -9,7 +9,6 @@ from outlive.appraisal.settings import Settings, round_down
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import Contents, LiveCurve, LiveFit
-from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import at_time
 from outlive.output.workbook.inputs import SOUND, Input
 from outlive.output.workbook.trace import Trace
@@ -160,7 +159,7 @@ def _curve_checks(
 
 def _sheet_checks(trace: Trace, settings: Settings, inputs: list[Input]) -> Iterator[_Check]:
     """The arm sheet's totals, which depend on every cell in its columns."""
-    arm, tables = trace.arm.curves[0].arm, [Cycles(curve, settings) for curve in trace.arm.curves]
+    arm, tables = trace.arm.curves[0].arm, [curve.table(settings) for curve in trace.arm.curves]
     same = {each.name: each.unchanged for each in inputs if each.name != "draw_number"}
     grid = f'AND(input_status="{SOUND}",{same["analysis"]},{same["cycle_length"]},{same["horizon"]})'
     what = settings.mean_heading + settings.adjustment("without")
@@ -185,9 +184,8 @@ def _write_approximation(sheet: Sheet, row: int, contents: Contents) -> int:
     what = settings.mean_heading + settings.adjustment("with")
     curves = [curve for arm in contents.arms for curve in arm.curves]
     for at, curve in enumerate(curves, row + 2):
-        table = Cycles(curve, settings)
-        survival, exact = curve.continuous(settings)
-        counted, largest = float(table.lived.sum()), float(np.abs(table.survival - survival).max())
+        table = curve.table(settings)
+        counted, (exact, largest) = float(table.lived.sum()), table.against_continuous()
         values: list[Value] = [curve.arm, curve.fit.name, what, settings.horizon, counted, exact]
         values += [counted - exact, largest if gap else None]
         sheet.across(at, 0, values, ["wrap", "wrap", "", "any", "six", "six", "six", "tiny"])

@@ -9,18 +9,20 @@ import numpy as np
 
 from outlive.appraisal.base_case import BaseCase
 from outlive.appraisal.settings import Settings
+from outlive.appraisal.trace import CycleTable
 from outlive.arrays import Floats
+from outlive.checks.overlay import Overlay
 from outlive.curves import quantities
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
-from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import FittedModel
 from outlive.families.family import Link
 from outlive.output.summary import printable, shortened
 from outlive.output.workbook.formulas import SurvivalFormula, survival_of
-from outlive.selection.arms import Arm
+from outlive.selection.arms import Arm, SampleArm
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
 
@@ -47,12 +49,12 @@ class LiveFit:
     curves: list["LiveCurve"] = field(default_factory=list)
 
     @property
-    def estimate(self) -> Estimate:
-        return self.draws.estimate
+    def estimate(self) -> FittedModel:
+        return self.draws.fit
 
     @property
     def free(self) -> list[int]:
-        return _free(self.estimate)
+        return self.estimate.model.free
 
     @property
     def own_draws(self) -> bool:
@@ -101,13 +103,9 @@ class LiveCurve:
         drawn = self._curve.simulate(quantities.survival, time)[0]
         return np.append(self.survival(np.array([time])), np.resize(drawn, len(self.fit.stored) - 1))
 
-    def continuous(self, settings: Settings) -> tuple[Floats, float]:
-        """Survival at the settings' times, with the population if any, and the exact area under it."""
-        curve = self._curve.in_unit(settings.unit)
-        if settings.population:
-            curve = (curve.all_cause if settings.relative else curve.floor)(settings.population)
-        area = curve.rmst(settings.horizon, None).estimate[0]
-        return curve.survival(settings.times, None).estimate, float(area) * settings.years_per_unit
+    def table(self, settings: Settings) -> CycleTable:
+        """The trace that its column holds as written."""
+        return CycleTable(self._curve, settings, self.fit.survival.least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +135,15 @@ class Contents:
     @property
     def study(self) -> GroupedRanking:
         return self.base.study
+
+    @cached_property
+    def observed(self) -> dict[LiveArm, Overlay]:
+        """Each arm's rows beside its opening model. Saved models have none."""
+        return {
+            arm: Overlay(arm.source, self.base.chosen[arm.source])
+            for arm in self.arms
+            if isinstance(arm.source, SampleArm)
+        }
 
     @classmethod
     def of(cls, base: BaseCase) -> "Contents":
@@ -180,14 +187,14 @@ class Contents:
 
 def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: Contents) -> LiveFit | str:
     """The fit, or why it cannot be live. `earlier` are those of its own group."""
-    estimate, notes = candidate.estimate, " ".join(candidate.notes)
+    estimate, notes = candidate.fit, " ".join(candidate.notes)
     if estimate is None:
         return f"The fit failed. {notes}"
     if not candidate.ranked:
         return f"It has only a degenerate limit, and so no draws. {notes}"
     if (survival := survival_of(estimate.model.family)) is None:
         return "Its survival function is written in Python, and has no spreadsheet formula."
-    draws, free = contents.base.draws(candidate), _free(estimate)
+    draws, free = contents.base.draws(candidate), estimate.model.free
     first, drawn = estimate.coefficients, np.asarray(draws.coefficients)
     if draws.normal is not None and not _has_own_draws(draws):
         first, drawn = np.zeros(estimate.model.size), draws.normal.normals
@@ -197,12 +204,8 @@ def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: C
     return LiveFit(name, key, prefix + name, candidate, survival, draws, stored[:, free])
 
 
-def _free(estimate: Estimate) -> list[int]:
-    return [index for index in range(estimate.model.size) if index not in estimate.model.held]
-
-
 def _has_own_draws(draws: Draws) -> bool:
-    return draws.normal is None or draws.estimate.model.bends_draws
+    return draws.normal is None or draws.fit.model.bends_draws
 
 
 def _distinct(name: str, taken: Collection[str]) -> str:
@@ -219,7 +222,7 @@ def _sized(settings: Settings, groups: dict[Ranking, list[Arm]]) -> Settings:
     columns = drawn = 0
     for ranking, arms in groups.items():
         # A formula grows with the family's parameters, so a long one counts as several cells.
-        sizes = [len(each.estimate.model.family.parameters) for each in ranking.ranked if each.estimate]
+        sizes = [len(each.fit.model.family.parameters) for each in ranking.ranked if each.fit]
         columns += len(arms) * (_OWN_COLUMNS + sum(1 + size // 6 for size in sizes))
         drawn += sum(len(arms) + (each.k or 0) for each in ranking.ranked)
     cells = columns * settings.cycles + drawn * max(settings.draws, 100)

@@ -188,7 +188,7 @@ def _spline_position(p: Cells) -> str:
 
 
 def _spline(scale: str) -> SurvivalFormula:
-    words, law = {
+    words, link = {
         "hazard": ("exp(−exp(η))", _extreme),
         "odds": ("1 / (1 + exp(η))", _logistic),
         "normal": ("Φ(−η)", _normal),
@@ -198,7 +198,7 @@ def _spline(scale: str) -> SurvivalFormula:
         "ln t, v_j(x) = (x − k_j)₊³ − λ_j (x − k_min)₊³ − (1 − λ_j) (x − k_max)₊³ and λ_j = (k_max − k_j) "
         "/ (k_max − k_min)"
     )
-    return SurvivalFormula(equation, lambda p: law(_spline_position(p)))
+    return SurvivalFormula(equation, lambda p: link(_spline_position(p)))
 
 
 def _piecewise(p: Cells) -> str:

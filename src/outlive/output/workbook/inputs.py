@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlive.appraisal.cycles import cycle_length
 from outlive.appraisal.settings import LEAST_EXPECTED, LONGEST, SHORTEST, Settings
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort
-from outlive.curves.cycles import cycle_length
 from outlive.data.units import years_per
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, cell
 from outlive.output.workbook.formulas import TIME

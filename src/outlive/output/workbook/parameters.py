@@ -59,11 +59,11 @@ class _Block:
         fit, model = self.fit, self.fit.estimate.model
         self.sheet.section(self.row, f"{fit.title} ({shortened(model.family.label, 60)})", _SPAN)
         self.row += 1
-        kind = "Relative survival S(t)" if model.sample.background else "S(t)"
+        kind = "Relative survival S(t)" if fit.estimate.data.relative else "S(t)"
         time = f"Time t is in {unit}." if unit else "Time t is in the data's unit, which was not stated."
         self._say(f"{kind} = {fit.survival.equation}.", "bold")
         notes = (*fit.candidate.notes, *fit.estimate.mean_notes, *fit.draws.notes)
-        self._say(" ".join([time, f"Fitted as {model.sample.formula}.", *notes]), "note")
+        self._say(" ".join([time, f"Fitted as {fit.estimate.data.formula}.", *notes]), "note")
         self._coefficients()
         self._in_use(stored)
         times = self._times()
@@ -221,7 +221,7 @@ class _ArmCells:
         """The curve's formula. At the estimates, a level without events has no hazard at all."""
         formula, end = (
             self.block.fit.survival.formula(self),
-            self.block.fit.estimate.model.sample.outcome.follow_up,
+            self.block.fit.estimate.data.follow_up,
         )
         return (
             f"IF(draw_in_use=0,1,{formula})"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.appraisal.settings import round_down
-from outlive.checks.overlay import Overlay
+from outlive.arrays import as_vector
 from outlive.output.colours import GRID, PALETTE
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import BAD, GREY, RULE, Formula, Sheet, Value, cell
@@ -30,7 +30,7 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[ChartSeries, 
     """Each arm's estimate on one regular grid. Returns its line, and the address of the arm's short name."""
     settings = contents.settings
     step = round_down(settings.follow_up / _GRID_POINTS)
-    grid = step * np.arange(floor(settings.follow_up / step) + 1)
+    grid = as_vector(step * np.arange(floor(settings.follow_up / step) + 1))
     legend = sheet.title(
         "Observed survival",
         6,
@@ -43,15 +43,11 @@ def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[ChartSeries, 
     sheet.across(top - 1, 0, [settings.time_heading], "head right")
     sheet.down(top, 0, grid.tolist(), "any")
     lines, headings = [], []
-    for column, arm in enumerate(contents.arms, 1):
-        observed = arm.source.empirical
-        values = observed.survival(grid[grid <= observed.end]).estimate
-        if arm.source.start or arm.source.stop < np.inf:
-            values = Overlay(arm.source, arm.curves[arm.chosen].fit.candidate).from_zero(values)
-            values[grid[: len(values)] < arm.source.start] = np.nan
+    for column, (arm, overlay) in enumerate(contents.observed.items(), 1):
+        values = overlay.observed_at(grid)
         sheet.down(top, column, values.tolist(), "six")
         sheet.across(legend, column, [shortened(arm.label, 40)], "note right wrap")
-        headings.append(f"{shortened(arm.label, 40)}, {observed.method}")
+        headings.append(f"{shortened(arm.label, 40)}, {overlay.arm.empirical.method}")
         times, survival = (sheet.ref(top, j, len(values)) for j in (0, column))
         lines.append((ChartSeries(sheet.ref(top - 1, column), times, survival), sheet.ref(legend, column)))
     sheet.across(top - 1, 1, headings, "head right")
@@ -74,8 +70,8 @@ def add_charts(
     }
     step = round_down(settings.follow_up / 4)
     views = {"Over the follow-up": {"max": step * np.ceil(settings.follow_up / step)}, "To the horizon": {}}
-    methods = " or ".join(dict.fromkeys(arm.source.empirical.method for arm in contents.arms))
-    thin = list(range(len(fitted), 2 * len(fitted)))
+    methods = " or ".join(dict.fromkeys(each.arm.empirical.method for each in contents.observed.values()))
+    thin = list(range(len(fitted), len(fitted) + len(observed)))
     for place, (title, limits) in enumerate(views.items()):
         chart = sheet.book.raw.add_chart({"type": "scatter", "subtype": "straight"})
         for lines, thickness in ((fitted, 2.25), (observed, 0.75)):
@@ -85,13 +81,16 @@ def add_charts(
                 name, times, values = (f"={address}" for address in line)
                 chart.add_series({"name": name, "categories": times, "values": values, "line": look})
         chart.set_title(
-            {"name": f"{title} (thin lines: {methods})", "name_font": {**font, "size": 10, "bold": True}}
+            {
+                "name": f"{title} (thin lines: {methods})" if methods else title,
+                "name_font": {**font, "size": 10, "bold": True},
+            }
         )
         chart.set_x_axis({**axis, **limits, "name": settings.time_heading, "num_format": "General"})
         grid = {"visible": True, "line": {"color": GRID}}
         scale = {"max": 1, "major_unit": 0.2, "num_format": "0%"}
         chart.set_y_axis({**axis, **scale, "name": settings.survival_heading, "major_gridlines": grid})
-        chart.set_legend({"position": "bottom", "font": font, "delete_series": thin})
+        chart.set_legend({"position": "bottom", "font": font, "delete_series": thin or None})
         chart.set_chartarea({"border": {"color": "#E3E3E3"}})
         chart.set_size({"width": width, "height": chart_height(contents)})
         sheet.raw.insert_chart(
@@ -138,7 +137,8 @@ def write_results(
     ]
     write_status(sheet, status, settings, inputs, choices)
     row = _write_stored(sheet, first + len(traces) + 1, contents, inputs) + 1
-    fitted = [ChartSeries(name, *trace.line) for trace, (_, name) in zip(traces, observed, strict=True)]
+    names = [name for _, name in observed] or [sheet.ref(row, 0) for row, _ in places.values()]
+    fitted = [ChartSeries(name, *trace.line) for trace, name in zip(traces, names, strict=True)]
     add_charts(sheet, row, contents, [line for line, _ in observed], fitted)
     bottom = row + chart_height(contents) // _ROW_PIXELS + 1
     for each in range(row, bottom):

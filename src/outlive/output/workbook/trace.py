@@ -7,11 +7,11 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
 from outlive.appraisal.settings import Settings
+from outlive.appraisal.trace import CycleTable
 from outlive.arrays import Floats
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, area, cell
 from outlive.output.workbook.contents import LiveArm, LiveCurve
-from outlive.output.workbook.cycles import Cycles
 from outlive.output.workbook.formulas import TIME, at_time
 from outlive.output.workbook.inputs import if_sound, show_status
 
@@ -64,15 +64,15 @@ def write_trace(
     sheet: Sheet, arm: LiveArm, settings: Settings, formulas: dict[LiveCurve, str], population: str | None
 ) -> Trace:
     """`population` is the formula of the population's cumulative hazard, if there is a floor."""
-    tables = [Cycles(curve, settings) for curve in arm.curves]
+    tables = [curve.table(settings) for curve in arm.curves]
     shown = "adjusted" if population else "chosen"
     own = _clock_columns(settings) + _chosen_columns(tables[arm.chosen], f"arm{arm.number}_place")
     own += (_population_columns(tables[arm.chosen], population) if population else []) + _lived_columns(
         tables[arm.chosen], shown
     )
     models = [
-        _Column(f"model{j}", table.curve.fit.name, at_time(formulas[table.curve], "{time}"), table.fitted)
-        for j, table in enumerate(tables)
+        _Column(f"model{j}", curve.fit.name, at_time(formulas[curve], "{time}"), table.fitted)
+        for j, (curve, table) in enumerate(zip(arm.curves, tables, strict=True))
     ]
     place = {column.key: j for j, column in enumerate([*own, *models])}
     letters = {key: xl_col_to_name(j) for key, j in place.items()}
@@ -117,7 +117,7 @@ def _clock_columns(settings: Settings) -> list[_Column]:
     ]
 
 
-def _chosen_columns(table: Cycles, choice: str) -> list[_Column]:
+def _chosen_columns(table: CycleTable, choice: str) -> list[_Column]:
     name = "Relative survival" if table.settings.relative else "Survival"
     suffix = " under the model" * bool(table.settings.population)
     least = f"INDEX({{model0_least}}:{{last_least}},{choice})"
@@ -130,7 +130,7 @@ def _chosen_columns(table: Cycles, choice: str) -> list[_Column]:
     ]
 
 
-def _population_columns(table: Cycles, cumhaz: str) -> list[_Column]:
+def _population_columns(table: CycleTable, cumhaz: str) -> list[_Column]:
     settings, suffix = table.settings, table.settings.adjustment("with")
     if settings.relative:
         survival, leaving = "{chosen}*EXP(-{population})", "1-(1-{exit})*(1-{death})"
@@ -149,7 +149,7 @@ def _population_columns(table: Cycles, cumhaz: str) -> list[_Column]:
     ]
 
 
-def _lived_columns(table: Cycles, alive: str) -> list[_Column]:
+def _lived_columns(table: CycleTable, alive: str) -> list[_Column]:
     settings = table.settings
     lived = f"({{{alive}_before}}+{{{alive}}})/2*({{years}}-{{years_before}})"
     factor = "EXP(-LN(1+discount_rate)*({years_before}+{years})/2)"

@@ -1,6 +1,7 @@
 """A curve cut into the cycles of a state-transition model."""
 
 import re
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from outlive.curves.quantities import Transition
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
 
-MOST_CYCLES = 100_000
+_MOST_ROWS = 100_000
 
 
 def cycle_length(text: str, unit: str | None) -> float:
@@ -26,16 +27,21 @@ def cycle_length(text: str, unit: str | None) -> float:
     return float(match[1] or 1) * years_per(match[2]) / years_per(needed_unit(f"A cycle of {text}", unit))
 
 
+def cycle_count(horizon: float, length: float) -> int:
+    """The number of cycles that reach the horizon. Rounding in the ratio adds none."""
+    return max(ceil(round(horizon / length, 9)), 1)
+
+
 def cycle_columns(
     curve: CurveDraws, length: float, horizon: float, level: float | None, discount: float
 ) -> dict[str, ArrayLike]:
     """For each cycle that starts before the horizon: survival at its start and end, the chance of the event
     for those who start it, and the (discounted) time lived in it by each person who was there at time 0."""
-    if horizon / length > MOST_CYCLES:
+    if horizon / length > _MOST_ROWS:
         raise OutliveError(
-            f"That makes more than {MOST_CYCLES:,} cycles. Lengthen them, or shorten the horizon."
+            f"That makes more than {_MOST_ROWS:,} cycles. Lengthen them, or shorten the horizon."
         )
-    count = max(int(np.ceil(horizon / length - 1e-9)), 1)
+    count = cycle_count(horizon, length)
     edges = length * np.arange(count + 1)
     alive, leaving = curve.survival(edges, level), curve.predict(Transition(length), edges[:-1], level)
     columns: dict[str, ArrayLike] = {"cycle": np.arange(1, count + 1), "start": edges[:-1], "end": edges[1:]}
