@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.integrate import quad
 
 import outlive as ol
+from outlive.api.base_case import base_case
 
 KINDS = (
     "right",
@@ -154,11 +155,9 @@ def audit(kind, size, stretch, seed, resamples=0):
     models, truths = trial.compare(), [trial.truth(arm) for arm in ("treated", "control")]
     fits = [models.groups[arm]["weibull"] for arm in ("treated", "control")]
     gain = area(truths[0].survival) - area(truths[1].survival)
-    life_years = models.life_years(horizon=HORIZON)
+    base = base_case(models.study, {"horizon": HORIZON})
     rows = (
-        life_years.table.query("arm == 'treated'")
-        .iloc[:, -3:]
-        .set_axis(["estimate", "lower", "upper"], axis=1)
+        base.table().query("arm == 'treated'").iloc[:, -3:].set_axis(["estimate", "lower", "upper"], axis=1)
     )
     found = {
         "survival": misses(fits[0].survival(4), truths[0].survival(4)),
@@ -166,7 +165,7 @@ def audit(kind, size, stretch, seed, resamples=0):
         "restricted mean": misses(fits[0].rmst(HORIZON), area(truths[0].survival)),
         "gain": misses(ol.difference(*fits).rmst(HORIZON), gain),
         "averaged gain": misses(rows.tail(1), gain),
-        "claims a difference": life_years.base.shows_a_difference(life_years.base.arms[1]),
+        "claims a difference": base.shows_a_difference(base.arms[1]),
         "true model within 2 points": models.groups["control"]
         .table.set_index("model")
         .loc["weibull", "delta_aic"]

@@ -4,6 +4,8 @@ import known_truth
 import numpy as np
 import pytest
 
+from outlive.api.base_case import base_case
+
 
 @pytest.mark.parametrize("kind", known_truth.KINDS)
 def test_each_kind_of_data_shows_the_truth(kind):
@@ -19,7 +21,9 @@ def test_each_kind_of_data_shows_the_truth(kind):
 
 def test_null_trials_seldom_show_a_difference():
     trials = (known_truth.simulate(kind, 200, 1.0, seed) for kind in known_truth.KINDS for seed in range(4))
-    bases = (trial.compare("exponential,weibull,gompertz").life_years(horizon=30).base for trial in trials)
+    bases = (
+        base_case(trial.compare("exponential,weibull,gompertz").study, {"horizon": 30}) for trial in trials
+    )
     assert sum(base.shows_a_difference(base.arms[1]) for base in bases) <= 4
 
 

@@ -1,16 +1,16 @@
 """The public names."""
 
-from outlive.api.averaging import average
 from outlive.api.bootstrap import bootstrap
 from outlive.api.compare import compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
 from outlive.api.cox import Cox, cox
 from outlive.api.curve import Curve
-from outlive.api.distribution import distribution
 from outlive.api.fit import Fit, fit
 from outlive.api.kaplan_meier import KaplanMeier, kaplan_meier
+from outlive.api.modelled import average
 from outlive.api.population import Population
+from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
@@ -57,7 +57,9 @@ __all__ = [
     "hazard_ratio",
     "kaplan_meier",
     "life_table",
+    "load",
     "lrt",
+    "published",
     "rank",
     "rank_logliks",
     "read",

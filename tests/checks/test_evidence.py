@@ -45,7 +45,7 @@ def test_landmarks_agree_with_kaplan_meier_and_the_fits(models):
 
 def test_external_estimates_in_a_table(models):
     outside = pd.DataFrame({"Source": ["registry", "weibull"], "time": 10, "survival": [0.3, 0.2]})
-    assert models.landmarks(external=outside).sources == ("registry", "weibull (external)")
+    assert list(models.landmarks(external=outside).table.columns[7:9]) == ["registry", "weibull (external)"]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_limits_repeat_and_barely_move_with_the_seed():
 def test_every_draw_of_a_spline_is_a_valid_curve(normal):
     fit = ol.fit("Surv(futime, fustat) ~ rx", OVARIAN, "spline_hazard_2")
     if normal:
-        vars(fit.estimate)["sampled"] = None
+        vars(fit.estimate)["is_normal"] = True
     first, second = (fit.curve({"rx": arm}) for arm in (1, 2))
     times = np.geomspace(1, 1e5, 90)
     assert (0.01 < first.redrawn < 1) is normal

@@ -119,7 +119,7 @@ def test_sets_of_models():
         (lambda: ol.Spline("hazzard"), "Did you mean 'hazard'"),
         (lambda: ol.Spline(knots=[3, 1]), "rising order"),
         (lambda: ol.Spline(knots=1.5), "count"),
-        (lambda: ol.Cure("cure_weibull"), "already"),
+        (lambda: ol.Cure(ol.Cure("weibull")), "already"),
         (lambda: find_families([ol.Spline(knots=[1]), ol.Spline(knots=[2])]), "name="),
     ],
 )

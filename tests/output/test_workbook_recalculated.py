@@ -32,7 +32,7 @@ PLAIN = "Surv(recyrs, censrec)"
 def with_normal_draws(estimate, **moved):
     """Another fit, whose draws follow its covariance whatever the likelihood says."""
     estimate = replace(estimate, identity=randbits(63), unbounded=(), degenerate=False, **moved)
-    vars(estimate)["sampled"] = None
+    vars(estimate)["is_normal"] = True
     return ol.Fit(estimate)
 
 

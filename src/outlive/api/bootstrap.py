@@ -4,16 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
+from outlive.api.docstrings import documented
 from outlive.api.fit import Fit
 from outlive.checks.bootstrap import resampled
 from outlive.checks.resampling import match_patients
 from outlive.curves.draws import DRAWS
 from outlive.errors import OutliveError
+from outlive.estimation.estimate import with_rows
 from outlive.parallel import Progress
 
 Fits = TypeVar("Fits", bound=Fit | Sequence[Fit] | Mapping[str, Fit])
 
 
+@documented(
+    fits="A fit, or a list or dict of them.",
+    data="Their frame, or a list with each fit's. Fits to the same rows need none.",
+    id="The column that identifies a patient across those frames.",
+    strata="A column whose groups keep their sizes. By default the arms do, whether they are a formula's only"
+    " factor or were fitted apart.",
+)
 def bootstrap(
     fits: Fits,
     data: object = None,
@@ -25,15 +34,11 @@ def bootstrap(
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Fits:
-    """Resample the patients once for a list or dict of fits, and give the fits back with those draws.
+    """Resample the patients once for several fits, such as of two endpoints, so that their draws are correlated.
 
-    Fits to the same rows need nothing more. Otherwise give their `data` (or a list with each fit's) and the
-    column `id`. Resampling keeps the size of each stratum: by default the arms, whether they are a formula's
-    only factor or were fitted apart, or else the values of the column `strata`.
+    Returns the fits as they were given, with those draws.
 
-    >>> import outlive as ol
-    >>> fit = ol.fit("Surv(futime, fustat) ~ 1", ol.dataset("ovarian"), "exponential")
-    >>> ol.bootstrap(fit, resamples=50).curve().samples([365, 730]).shape
+    >>> ol.bootstrap(fit, resamples=50).curve({"group": "Good"}).samples([1, 2]).shape
     (50, 2)
     """
     given: list[object] = list(
@@ -45,7 +50,7 @@ def bootstrap(
     frames = None if data is None else data if isinstance(data, list | tuple) else [data] * len(members)
     if frames is not None and len(frames) != len(members):
         raise OutliveError(f"Give one frame, or one for each of the {len(members)} fits.")
-    estimates = [member.estimate for member in members]
+    estimates = [with_rows(member.estimate, "The bootstrap") for member in members]
     patients = match_patients([each.model.sample for each in estimates], frames, id, strata)
     done = resampled(estimates, patients, resamples, seed, n_jobs, progress)
     again = [replace(member, estimate=estimate) for member, estimate in zip(members, done, strict=True)]

@@ -8,22 +8,30 @@ from typing import Any, TypeVar, Unpack
 
 import pandas as pd
 
-from outlive.api.chi_square import ChiSquareTest
 from outlive.api.comparison import Comparison
 from outlive.api.cox import Cox
-from outlive.api.fit import Fit
-from outlive.api.options import FitOptions, sort_options
+from outlive.api.docstrings import documented
+from outlive.api.fit import Fit, FitOptions, sort_options
+from outlive.api.results import ChiSquareTest
 from outlive.data.prepare import prepare, prepare_groups, public_filter
 from outlive.errors import OutliveError
+from outlive.estimation.cox.fit import CoxEstimate
+from outlive.estimation.estimate import Estimate, with_rows
+from outlive.estimation.fitted import FittedModel
 from outlive.families.names import Models, find_families
 from outlive.parallel import Progress
 from outlive.selection.grouped import GroupedRanking, rank_groups, rank_sample
-from outlive.selection.likelihood_ratio import check_comparable, likelihood_ratio, sample_of
+from outlive.selection.likelihood_ratio import check_comparable, likelihood_ratio
 from outlive.selection.ranking import Candidate, Ranking
 
 Fitted = TypeVar("Fitted", Fit, Cox)
 
 
+@documented(
+    models='"standard", "splines", "all", a name or an object, or a list of any of these.',
+    by="A column, or a list of them, in each of whose groups the models are fitted apart.",
+    draws="The number of posterior draws, by default 4,000.",
+)
 def compare(
     formula: str,
     data: object,
@@ -34,14 +42,11 @@ def compare(
     progress: Progress | None = None,
     **options: Unpack[FitOptions],
 ) -> Comparison[Fit]:
-    """Fit several models to the same data and rank them, in each group of `by` if it is given.
+    """Fit several models to the same data and rank them. A criterion ranks them; it never certifies one.
 
-    `models` is "standard", "splines", "all", a name or an object, or a list of any of these. Groups are
-    fitted on `n_jobs` workers, and `progress(done, total)` is called after each. Other options are `fit`'s.
+    Returns an ol.Comparison.
 
-    >>> import outlive as ol
-    >>> comparison = ol.compare("Surv(time, event)", ol.dataset("colon"), by="arm")
-    >>> comparison.groups["Obs"].best.model
+    >>> ol.compare("Surv(time, event)", ol.dataset("colon"), by="arm").groups["Obs"].best.model
     'gengamma'
     """
     plan, reading = sort_options(find_families(models), options)
@@ -70,10 +75,12 @@ def compare(
     return Comparison(study, members)
 
 
+@documented(fits="A list of results of ol.fit, or of ol.cox, or a dict of them by name.")
 def rank(fits: Iterable[Fitted] | Mapping[str, Fitted]) -> Comparison[Fitted]:
-    """Rank fits to the same outcome. Give a dict to name them yourself.
+    """Rank fits to the same outcome.
 
-    >>> import outlive as ol
+    Returns an ol.Comparison.
+
     >>> bc = ol.dataset("bc")
     >>> fits = [ol.fit(f"Surv(recyrs, censrec) ~ {side}", bc, "weibull") for side in ("1", "group")]
     >>> ol.rank(fits).table["model"].tolist()
@@ -85,20 +92,33 @@ def rank(fits: Iterable[Fitted] | Mapping[str, Fitted]) -> Comparison[Fitted]:
             "rank needs a list of results of fit, or of cox. For published values use rank_logliks."
         )
     named = dict(zip(map(str, fits) if isinstance(fits, Mapping) else _names(listed), listed, strict=True))
-    check_comparable({name: each.estimate for name, each in named.items()})
+    first = listed[0].estimate
+    if not all(
+        isinstance(each, Fit) and isinstance(first, FittedModel) and each.estimate.data is first.data
+        for each in listed
+    ):
+        check_comparable(
+            {name: _with_rows(each, "Ranking fits that were made apart") for name, each in named.items()}
+        )
     if len({each.bic_n for each in listed}) > 1:
         raise OutliveError("These fits use different n in BIC. Give them all the same bic_n.")
-    sample = sample_of(listed[0].estimate)
     candidates = tuple(_candidate(name, each) for name, each in named.items())
-    return Comparison(
-        GroupedRanking((Ranking(candidates, sample, sample.n, sample.outcome.events),)), [named]
-    )
+    if isinstance(first, FittedModel):
+        ranking = Ranking.of_fits(candidates, first)
+    else:
+        ranking = Ranking(candidates, first.sample, first.sample.n, first.sample.outcome.events)
+    return Comparison(GroupedRanking((ranking,)), [named])
+
+
+def _with_rows(fit: Fit | Cox, purpose: str) -> Estimate | CoxEstimate:
+    return with_rows(fit.estimate, purpose) if isinstance(fit, Fit) else fit.estimate
 
 
 def _names(fits: Sequence[Fit | Cox]) -> list[str]:
     """Models' names, with their covariates and then a number where that is needed to tell them apart."""
     plain = [each.model if isinstance(each, Fit) else "cox" for each in fits]
-    sides = [sample_of(each.estimate).formula.partition("~")[2].strip() or "1" for each in fits]
+    formulas = (each.formula if isinstance(each, Fit) else each.estimate.sample.formula for each in fits)
+    sides = [formula.partition("~")[2].strip() or "1" for formula in formulas]
     names = [
         name if plain.count(name) == 1 else f"{name} ~ {side}"
         for name, side in zip(plain, sides, strict=True)
@@ -128,8 +148,14 @@ def _candidate(name: str, fit: Fit | Cox) -> Candidate:
     )
 
 
+@documented(
+    models="Each model's (log-likelihood, number of parameters), by name.",
+    n="The number of subjects, for BIC and AICc.",
+)
 def rank_logliks(models: Mapping[str, tuple[float, int]], n: int) -> Comparison[Candidate]:
     """Rank models from their published (log-likelihood, number of parameters), all on the same n subjects.
+
+    Returns an ol.Comparison without curves.
 
     >>> rank_logliks({"exponential": (-302, 1), "weibull": (-286, 2)}, n=120).table["aic"].tolist()
     [576.0, 606.0]
@@ -166,17 +192,19 @@ def _is_count(value: object) -> bool:
     return isinstance(value, Integral) and int(value) >= 0
 
 
+@documented(smaller="A fit, or a Cox model.", larger="One to the same rows that contains it.")
 def lrt(smaller: Fitted, larger: Fitted) -> ChiSquareTest:
     """The likelihood-ratio test of a model against a larger one in which it is nested.
 
-    >>> import outlive as ol
+    Returns a test with `statistic`, `df` and `p_value`.
+
     >>> models = ol.compare("Surv(futime, fustat)", ol.dataset("ovarian"))
     >>> round(ol.lrt(models["exponential"], models["weibull"]).p_value, 3)
     0.692
     """
     if not all(isinstance(each, Fit | Cox) for each in (smaller, larger)):
         raise OutliveError("lrt needs two results of fit, or of cox.")
-    test = likelihood_ratio(smaller.estimate, larger.estimate)
+    test = likelihood_ratio(*(_with_rows(each, "A likelihood-ratio test") for each in (smaller, larger)))
     names = _names([smaller, larger])
     table = pd.DataFrame({"k": [smaller.k, larger.k], "loglik": [smaller.loglik, larger.loglik]})
     table.index = pd.Index(names, name="model")

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.curve import Curve, HasCurve, as_curve
-from outlive.api.predicting import band_frame
+from outlive.api.curve import Adjustments, Curve, as_curve
+from outlive.api.docstrings import documented
+from outlive.api.predictions import band_frame
 from outlive.arguments import horizon_or_default, number_vector, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves import quantities
@@ -23,27 +24,29 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def difference(first: HasCurve, second: HasCurve) -> "Difference":
+@documented(first="A curve, or a model without covariates.", second="The one to take from it.")
+def difference(first: Adjustments, second: Adjustments) -> "Difference":
     """The first curve less the second. Curves of one fit stay correlated, and separate fits independent.
 
-    >>> import outlive as ol
-    >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exponential")
-    >>> ol.difference(fit.curve({"group": "Good"}), fit.curve({"group": "Poor"})).rmst([10]).round(1)
+    Returns an object with the predictions of a curve.
+
+    >>> ol.difference(good, poor).rmst(10).round(1)
        time  estimate  lower  upper
     0  10.0       4.2    3.4    4.8
     """
     return Difference(as_curve(first, "The first"), as_curve(second, "The second"))
 
 
-def hazard_ratio(first: HasCurve, second: HasCurve) -> "HazardRatio":
+@documented(first="A curve, or a model without covariates.", second="The one to divide it by.")
+def hazard_ratio(first: Adjustments, second: Adjustments) -> "HazardRatio":
     """The first curve's hazard over the second's, through time.
 
-    >>> import outlive as ol
-    >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "exponential")
-    >>> poor, good = fit.curve({"group": "Poor"}), fit.curve({"group": "Good"})
-    >>> ol.hazard_ratio(poor, good).at([1], level=None).round(2)
+    Returns an object with `at(times)` and `plot()`.
+
+    >>> ol.hazard_ratio(poor, good).at([1, 5], level=None).round(2)
        time  estimate
-    0   1.0      4.65
+    0   1.0      5.33
+    1   5.0      5.33
     """
     return HazardRatio(as_curve(first, "The first"), as_curve(second, "The second"))
 
@@ -95,18 +98,43 @@ class Contrast(Printable):
 class Difference(Contrast):
     """The first curve less the second. Where both are infinite, the difference is NaN."""
 
+    @documented()
     def survival(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The difference in survival at each time."""
+        """The difference in survival at each time.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).survival(5).round(1)
+           time  estimate  lower  upper
+        0   5.0       0.5    0.5    0.6
+        """
         return self._frame(quantities.survival, number_vector(times, "times"), "time", level)
 
+    @documented()
     def hazard(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The difference in the hazard."""
+        """The difference in the hazard.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).hazard(5).round(1)
+           time  estimate  lower  upper
+        0   5.0      -0.4   -0.5   -0.3
+        """
         return self._frame(quantities.hazard, number_vector(times, "times"), "time", level)
 
+    @documented()
     def cumhaz(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The difference in the cumulative hazard."""
+        """The difference in the cumulative hazard.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).cumhaz(5).round(1)
+           time  estimate  lower  upper
+        0   5.0      -1.4   -1.7   -1.1
+        """
         return self._frame(quantities.cumhaz, number_vector(times, "times"), "time", level)
 
+    @documented()
     def rmst(
         self,
         times: ArrayLike,
@@ -115,28 +143,65 @@ class Difference(Contrast):
         discount: float | None = None,
         time_unit: str | None = None,
     ) -> pd.DataFrame:
-        """The time gained up to each horizon, discounted at a yearly rate if one is given."""
+        """The time gained up to each horizon, discounted at a yearly rate if one is given.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).rmst(10, discount=0.035).round(1)
+           time  estimate  lower  upper
+        0  10.0       3.4    2.8    3.9
+        """
         area = self._joint.in_unit(time_unit).area(yearly_rate(discount))
         return self._frame(area, number_vector(times, "times"), "time", level)
 
+    @documented()
     def mean(
         self, level: float | None = 0.95, *, discount: float | None = None, time_unit: str | None = None
     ) -> pd.DataFrame:
-        """The time gained in all."""
+        """The time gained in all.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).mean(level=None).round(1)
+           estimate
+        0       7.3
+        """
         return self.rmst(np.inf, level, discount=discount, time_unit=time_unit).drop(columns="time")
 
+    @documented()
     def quantile(self, p: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The difference in the time by which a share p has had the event."""
+        """The difference in the time by which a share p has had the event.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).quantile(0.2, level=None).round(1)
+             p  estimate
+        0  0.2       2.7
+        """
         return self._frame(quantities.quantile, number_vector(p, "p", 1), "p", level)
 
+    @documented()
     def median(self, level: float | None = 0.95) -> pd.DataFrame:
-        """The difference in median survival."""
+        """The difference in median survival.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.difference(good, poor).median(level=None).round(1)
+           estimate
+        0       6.2
+        """
         return self.quantile(0.5, level).drop(columns="p")
 
+    @documented()
     def plot(
         self, ax: "Axes | None" = None, *, horizon: float | None = None, level: float | None = 0.95
     ) -> "Axes":
-        """Draw the difference in survival with its band."""
+        """Draw the difference in survival with its band.
+
+        Returns the axes.
+
+        >>> ax = ol.difference(good, poor).plot()
+        """
         return self._plot(quantities.survival, "Difference in survival", horizon, level, ax)
 
     def summary(self) -> Summary:
@@ -148,16 +213,30 @@ class Difference(Contrast):
 class HazardRatio(Contrast):
     """The first curve's hazard over the second's. Call it, or `at`, with times."""
 
+    @documented()
     def at(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
-        """The ratio at each time. At 0 and infinity it is the limit, or NaN if it does not settle."""
+        """The ratio at each time. At 0 and infinity it is the limit, or NaN if it does not settle.
+
+        Returns `estimate`, `lower` and `upper`.
+
+        >>> ol.hazard_ratio(poor, good).at(1, level=None).round(1)
+           time  estimate
+        0   1.0       5.3
+        """
         return self._frame(quantities.hazard, number_vector(times, "times"), "time", level)
 
     __call__ = at
 
+    @documented()
     def plot(
         self, ax: "Axes | None" = None, *, horizon: float | None = None, level: float | None = 0.95
     ) -> "Axes":
-        """Draw the ratio with its band, on a log scale."""
+        """Draw the ratio with its band, on a log scale.
+
+        Returns the axes.
+
+        >>> ax = ol.hazard_ratio(poor, good).plot()
+        """
         from outlive.output.plots.curve import as_ratio_axis
 
         return as_ratio_axis(self._plot(quantities.hazard, "Hazard ratio", horizon, level, ax))

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from outlive.api.chi_square import ChiSquareTest
-from outlive.api.long_frames import long_frame
+from outlive.api.docstrings import documented
+from outlive.api.results import ChiSquareTest, long_frame
 from outlive.arguments import number_vector
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
@@ -25,15 +25,14 @@ from outlive.selection.grouped import APPROXIMATE
 from outlive.selection.ranking import aic, aicc, bic
 
 
+@documented(ties='"efron" or "breslow".', ancillary="Not for a Cox model.", background="Not for a Cox model.")
 def cox(
     formula: str, data: object, ties: str = "efron", *, bic_n: str = "events", **options: Unpack[DataOptions]
 ) -> "Cox":
     """Fit Cox's model, h(t | x) = h₀(t) exp(x·β), with a free baseline h₀ in each of any `strata()`.
 
-    `ties` is "efron" or "breslow". `bic_n` is the n of BIC and AICc: "events" or "subjects". The other
-    options are those of the data, such as `counts`, `weights`, `cluster` and `missing`.
+    Returns an ol.Cox.
 
-    >>> import outlive as ol
     >>> ol.cox("Surv(recyrs, censrec) ~ group", ol.dataset("bc")).table["hazard_ratio"].round(2).to_dict()
     {'groupMedium': 2.32, 'groupPoor': 5.04}
     """
@@ -47,7 +46,12 @@ def cox(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cox(Printable):
-    """A fitted Cox model. Its likelihood is partial, so its criteria compare only with other Cox models'."""
+    """A fitted Cox model. Its likelihood is partial, so its criteria compare only with other Cox models'.
+
+    >>> import outlive as ol
+    >>> ol.cox("Surv(recyrs, censrec) ~ group", ol.dataset("bc")).k
+    2
+    """
 
     estimate: CoxEstimate
     bic_n: str = "events"
@@ -61,7 +65,7 @@ class Cox(Printable):
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the fit."""
         sample = self.estimate.sample
-        return (*sample.notes, *self.estimate.notes, *[APPROXIMATE] * sample.robust)
+        return (*sample.notes, *self.estimate.notes, *([APPROXIMATE] if sample.robust else []))
 
     @property
     def loglik(self) -> float:
@@ -122,8 +126,16 @@ class Cox(Printable):
             self.estimate.finite_covariance, index=self._names, columns=self._names, copy=True
         )
 
+    @documented()
     def survival(self, times: ArrayLike, newdata: object = None, level: float = 0.95) -> pd.DataFrame:
-        """Survival with log-log limits for each profile. It is NaN after the last observation."""
+        """Survival with log-log limits for each profile. It is NaN after the last observation.
+
+        Returns a row for each profile and time.
+
+        >>> cox.survival(5, {"group": "Good"}).round(2)
+          group  time  estimate  lower  upper
+        0  Good   5.0      0.74   0.67    0.8
+        """
         times, sample = number_vector(times, "times"), self.estimate.sample
         profiles = sample.default_profiles if newdata is None else sample.encode(newdata)
         offsets = np.zeros(len(profiles)) if profiles.design.offset is None else profiles.design.offset
@@ -134,8 +146,15 @@ class Cox(Printable):
         ]
         return long_frame(profiles.frame, parts)
 
+    @documented()
     def baseline(self) -> pd.DataFrame:
-        """Cumulative hazard and survival at each event time, with every covariate and the offset at 0."""
+        """Cumulative hazard and survival at each event time, with every covariate and the offset at 0.
+
+        Returns a row for each stratum and event time.
+
+        >>> list(cox.baseline())
+        ['time', 'cumhaz', 'survival']
+        """
         strata = self.estimate.sample.strata
         labels = pd.DataFrame(index=[0]) if strata is None else pd.DataFrame({"stratum": strata.names})
         parts = []
@@ -146,18 +165,31 @@ class Cox(Printable):
             )
         return long_frame(labels, parts)
 
+    @documented(scaled="Whether to scale them, after Grambsch and Therneau.")
     def schoenfeld(self, scaled: bool = False) -> pd.DataFrame:
-        """A row per event, indexed by its time. Scaled residuals scatter about the log hazard ratio then."""
+        """A row per event, indexed by its time. Scaled residuals scatter about the log hazard ratio then.
+
+        Returns a column for each coefficient.
+
+        >>> cox.schoenfeld().shape
+        (299, 2)
+        """
         found = schoenfeld(self.estimate, scaled)
         counts = self.estimate.sample.outcome.counts
         repeats = 1 if counts is None else counts[found.rows].astype(int)
         times = pd.Index(found.times.repeat(repeats), name="time")
         return pd.DataFrame(found.residuals.T.repeat(repeats, axis=0), times, list(self._names))
 
+    @documented(
+        transform='The scale of time in which the drift is linear: "km", "rank", "log" or "identity".'
+    )
     def ph_test(self, transform: str = "km") -> ChiSquareTest:
         """Test each term, and all together, for a hazard ratio that drifts with time.
 
-        The drift is linear in the `transform` of time: "km", "rank", "log" or "identity".
+        Returns a test with `statistic`, `df`, `p_value` and a `table` by term.
+
+        >>> round(cox.ph_test().p_value, 3)
+        0.017
         """
         tests = ph_test(self.estimate, transform)
         rows = [(test.term, test.statistic, test.df, test.p_value) for test in tests]

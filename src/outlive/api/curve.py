@@ -1,6 +1,6 @@
 """`Curve`: one survival curve with its uncertainty, and the adjustments that chain on it."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Unpack
 
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from outlive.api.docstrings import documented
 from outlive.api.kaplan_meier import KaplanMeier
-from outlive.api.long_frames import labelled
-from outlive.api.population import People, Population, as_cohort
-from outlive.api.predicting import Ask, Options, Predicting
+from outlive.api.population import PEOPLE, People, Population, as_cohort
+from outlive.api.predictions import Prediction, Predictions, band_frame
+from outlive.api.results import labelled
 from outlive.appraisal.cycles import cycle_columns, cycle_length
 from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.curves import quantities
@@ -21,48 +22,71 @@ from outlive.data.life_table import LifeTable
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.estimation.estimate import Estimate, needs_rows
+from outlive.estimation.fitted import FittedModel
 from outlive.output.printed import curve_summary
-from outlive.output.summary import Printable, Summary, number
+from outlive.output.summary import Summary, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class HasCurve(ABC):
-    """A curve, or something that has just one."""
-
-    @abstractmethod
-    def curve(self) -> "Curve":
-        """The curve."""
-
-
 def as_curve(value: object, name: str) -> "Curve":
     """A curve, or that of a fit or an average without covariates."""
-    if not isinstance(value, HasCurve):
+    if not isinstance(value, Adjustments):
         raise OutliveError(f"{name} must be a curve, from fit.curve(...), not this {type(value).__name__}.")
     return value.curve()
 
 
-class Adjusting(HasCurve):
-    """Each adjustment gives a new curve that carries the draws. Times are in the fit's unit."""
+class Adjustments(Predictions):
+    """What has one curve can be adjusted: a curve itself, or a model without covariates.
 
+    Each adjustment gives a new curve that carries the draws. Times are in the model's unit.
+    """
+
+    @abstractmethod
+    def curve(self) -> "Curve":
+        """The one curve."""
+
+    @documented(**PEOPLE)
     def floor(self, population: Population | LifeTable, **people: Unpack[People]) -> "Curve":
-        """Keep the hazard at or above a population's. No later step undoes this.
+        """Keep the hazard at or above a population's: h = max(h, h*). No later step undoes this.
 
-        Give a `Population`, or a life table with the same keywords.
+        Returns the adjusted curve.
+
+        >>> good.floor(ol.life_table("uk"), age=70, sex="female").mean(level=None).round(1)
+          group  estimate
+        0  Good      10.3
         """
         curve = self.curve()
         return curve._holding(curve._curve.floor(as_cohort(population, people)))
 
-    def wane(self, towards: HasCurve, start: float, end: float | None = None) -> "Curve":
-        """Blend the hazard into a comparator's, linearly from `start` to `end`, or at once without an end."""
+    @documented(
+        towards="The comparator's curve.",
+        start="When waning starts.",
+        end="When it is complete. Without one, the effect stops at once.",
+    )
+    def wane(self, towards: "Adjustments", start: float, end: float | None = None) -> "Curve":
+        """Blend the hazard into a comparator's: h = (1 - w) h + w h₀, where w rises in a straight line from 0 to 1.
+
+        Returns the adjusted curve.
+
+        >>> good.wane(poor, start=3, end=5).mean(level=None).round(1)
+          group  estimate
+        0  Good       5.2
+        """
         curve, other, first = self.curve(), as_curve(towards, "towards"), one_number(start, "start")
         last = first if end is None else one_number(end, "end")
         if last < first:
             raise OutliveError(f"Waning cannot end at {last:g}, before it starts at {first:g}.")
         return curve._holding(curve._curve.wane(other._curve, first, last, other.name))
 
+    @documented(
+        ratio="The hazard ratio.",
+        lower="Its lower limit. Without limits it is taken as known.",
+        upper="Its upper limit.",
+        level="The level of those limits.",
+    )
     def hazard_ratio(
         self,
         ratio: float,
@@ -72,9 +96,15 @@ class Adjusting(HasCurve):
         level: float = 0.95,
         seed: int | None = None,
     ) -> "Curve":
-        """Multiply the hazard by a ratio from elsewhere, with the uncertainty of its limits.
+        """Multiply the hazard by a ratio from elsewhere, which is lognormal with the spread of its limits.
 
         The same ratio and limits have the same draws on every curve, unless `seed` differs.
+
+        Returns the adjusted curve.
+
+        >>> poor.hazard_ratio(0.7, 0.5, 0.98).median().round(1)
+          group  estimate  lower  upper
+        0  Poor       3.4    2.6    4.5
         """
         curve, ratio, limits = self.curve(), one_number(ratio, "ratio", positive=True), None
         if lower is not None or upper is not None:
@@ -85,59 +115,102 @@ class Adjusting(HasCurve):
                 )
         return curve._holding(curve._curve.hazard_ratio(ratio, limits, level, seed))
 
+    @documented(
+        until="The time at which the model takes over.",
+        estimate="One group's ol.kaplan_meier. By default, that of the fit's own patients who have this profile.",
+    )
     def kaplan_meier(self, until: float, estimate: KaplanMeier | None = None) -> "Curve":
         """Use Kaplan–Meier up to a time, and this curve's hazard after it.
 
-        By default that is the estimate for the fit's own patients who have this profile.
+        Returns the adjusted curve.
+
+        >>> poor.kaplan_meier(until=3).mean(level=None).round(1)
+          group  estimate
+        0  Poor       2.9
         """
         curve = self.curve()
         if estimate is not None and not (isinstance(estimate, KaplanMeier) and len(estimate.curves) == 1):
             raise OutliveError('estimate must be for one group, from ol.kaplan_meier("Surv(...) ~ 1", rows).')
         fix = "Give estimate=ol.kaplan_meier(...) for the patients that you mean."
-        sample = curve._patients(fix) if estimate is None else estimate.sample
+        sample = curve._patients("Kaplan–Meier", fix) if estimate is None else estimate.sample
         return curve._holding(curve._curve.kaplan_meier(sample, one_number(until, "until")))
 
+    @documented(**PEOPLE, time="The time of cure.")
     def cure(
         self, time: float, population: Population | LifeTable | None = None, **people: Unpack[People]
     ) -> "Curve":
-        """Take survivors at a time as cured, leaving the hazard of a population or a floor, or none."""
+        """Take survivors at a time as cured, leaving the hazard of a population or a floor, or none.
+
+        Returns the adjusted curve.
+
+        >>> poor.cure(5).survival([5, 20], level=None).round(2)
+          group  time  estimate
+        0  Poor   5.0      0.18
+        1  Poor  20.0      0.18
+        """
         if population is None and people:
             raise OutliveError(f"Give a life table to go with {listing(people)}.")
         curve, cohort = self.curve(), None if population is None else as_cohort(population, people)
         return curve._holding(curve._curve.cure(one_number(time, "time"), cohort))
 
-    def cap(self, by: HasCurve) -> "Curve":
-        """Keep survival at or below another curve's: progression-free below overall survival, say."""
+    @documented(by="The curve that is never exceeded.")
+    def cap(self, by: "Adjustments") -> "Curve":
+        """Keep survival at or below another curve's: progression-free below overall survival, say.
+
+        Returns the adjusted curve.
+
+        >>> good.cap(poor).median(level=None).round(1)
+          group  estimate
+        0  Good       2.6
+        """
         curve, other = self.curve(), as_curve(by, "The cap")
         return curve._holding(curve._curve.cap(other._curve, other.name))
 
+    @documented(time="The time that has been reached.")
     def given(self, time: float) -> "Curve":
-        """Survival among those who reach a time. The clock still starts at 0, as do means and medians."""
+        """Survival among those who reach a time, S(t) / S(time). The clock still starts at 0, as do means and medians.
+
+        Returns the adjusted curve.
+
+        >>> poor.given(2).median(level=None).round(1)
+          group  estimate
+        0  Poor       3.8
+        """
         curve = self.curve()
         return curve._holding(curve._curve.given(one_number(time, "time")))
 
+    @documented(**PEOPLE)
     def all_cause(
         self, population: Population | LifeTable | None = None, **people: Unpack[People]
     ) -> "Curve":
-        """Add background mortality to relative survival.
+        """Add background mortality to relative survival: S = S × S*.
 
-        It is that of a population, or of an `age` and `sex` in the fit's life table, or by default that of
-        the fit's own patients who have this profile.
+        It is that of a population, or of an `age` and `sex` in the fit's life table, or by default that of the fit's
+        own patients who have this profile.
+
+        Returns the adjusted curve.
+
+        >>> women = ol.dataset("bc").assign(age=55, sex="female")
+        >>> people = dict(background=ol.life_table("uk"), age="age", sex="sex", time_unit="years")
+        >>> ol.fit("Surv(recyrs, censrec)", women, "weibull", **people).curve().all_cause().scale
+        'all-cause'
         """
         curve = self.curve()
-        own = own_cohort(curve._sample)
-        if population is not None:
-            cohort = as_cohort(population, people)
-        elif own is None:
+        table, cohort = curve._fit.data.life_table, None
+        if (source := population or (table if people else None)) is not None:
+            cohort = as_cohort(source, people)
+        elif table is not None:
+            fix = "Give age= and sex=, or use fit.standardised(all_cause=True)."
+            cohort = own_cohort(curve._patients("The mortality of the fit's own patients", fix))
+        if cohort is None:
             curve._curve.need_relative()
             raise OutliveError("The fit had no life table, so give the population whose mortality to add.")
-        elif people:
-            cohort = as_cohort(own.table, people)
-        else:
-            fix = "Give age= and sex=, or use fit.standardised(all_cause=True)."
-            cohort = own_cohort(curve._patients(fix)) or own
         return curve._holding(curve._curve.all_cause(cohort))
 
+    @documented(
+        length='A number in the curve\'s unit, or text such as "1 month" or "3 weeks".',
+        level="A level for limits on survival and the probability, which by default have none.",
+    )
     def cycles(
         self,
         length: float | str,
@@ -147,10 +220,14 @@ class Adjusting(HasCurve):
         discount: float | None = None,
         time_unit: str | None = None,
     ) -> pd.DataFrame:
-        """A row per cycle of a state-transition model, with survival and the chance of the event in it.
+        """The curve cut into the cycles of a state-transition model.
 
-        `length` is a number in the curve's unit, or text such as "1 month" or "3 weeks". The horizon is five
-        times the follow-up unless given. With a `level`, survival and the probability have limits.
+        Returns a row per cycle, with survival at its start and end, the chance of the event, and the time lived.
+
+        >>> poor.cycles("1 year", horizon=2)[["end", "survival", "probability"]].round(2)
+           end  survival  probability
+        0  1.0      0.83         0.17
+        1  2.0      0.62         0.26
         """
         curve = self.curve()
         drawn = curve._curve.in_unit(time_unit)
@@ -162,6 +239,7 @@ class Adjusting(HasCurve):
         )
         return labelled(curve._profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
 
+    @documented(what='"survival", "hazard" or "cumhaz".', label="The line's name in the legend.")
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -171,7 +249,12 @@ class Adjusting(HasCurve):
         level: float | None = 0.95,
         label: str | None = None,
     ) -> "Axes":
-        """Draw "survival", "hazard" or "cumhaz" with its band, to `horizon` or five times the follow-up."""
+        """Draw the curve with its band.
+
+        Returns the axes.
+
+        >>> ax = poor.plot(good.plot(horizon=20), horizon=20)
+        """
         from outlive.output.plots.curve import plot_curve
 
         curve = self.curve()
@@ -180,7 +263,7 @@ class Adjusting(HasCurve):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curve(Predicting, Adjusting, Printable):
+class Curve(Adjustments):
     """One profile's survival, with its uncertainty.
 
     >>> import outlive as ol
@@ -193,7 +276,7 @@ class Curve(Predicting, Adjusting, Printable):
 
     _curve: CurveDraws
     _title: str
-    _sample: Sample
+    _fit: FittedModel
     _like: Profiles | Sample | None = None
     """The profile, or the patients themselves if it is a mean over them."""
     _profile: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(index=[0]))
@@ -202,7 +285,7 @@ class Curve(Predicting, Adjusting, Printable):
     def name(self) -> str:
         """The model and the profile, and whether the curve is adjusted."""
         values = (f"{name} = {number(column.iloc[0])}" for name, column in self._profile.items())
-        return ", ".join([self._title, *values, *["adjusted"] * bool(self._curve.steps)])
+        return ", ".join([self._title, *values, *(["adjusted"] if self._curve.steps else [])])
 
     @property
     def time_unit(self) -> str | None:
@@ -222,7 +305,7 @@ class Curve(Predicting, Adjusting, Printable):
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the curve, as plain sentences."""
-        return (*[RELATIVE] * self._curve.relative, *self._curve.notes)
+        return (RELATIVE, *self._curve.notes) if self._curve.relative else self._curve.notes
 
     def curve(self) -> "Curve":
         """This curve."""
@@ -232,17 +315,27 @@ class Curve(Predicting, Adjusting, Printable):
         """The same profile after an adjustment."""
         return replace(self, _curve=drawn)
 
-    def _patients(self, fix: str) -> Sample:
+    def _patients(self, purpose: str, fix: str) -> Sample:
         """The fit's own patients whom the curve describes."""
-        found = patients_like(self._sample, self._like) if isinstance(self._like, Profiles) else self._like
+        if not isinstance(self._fit, Estimate):
+            raise needs_rows(purpose, fix)
+        sample = self._fit.model.sample
+        found = patients_like(sample, self._like) if isinstance(self._like, Profiles) else self._like
         if found is None:
             raise OutliveError(f"No group of the fit's patients matches this curve. {fix}")
         return found
 
+    @documented(what='"survival", "hazard", "cumhaz" or "rmst".')
     def samples(
         self, times: ArrayLike, what: str = "survival", *, discount: float | None = None
     ) -> pd.DataFrame:
-        """Each draw of "survival", "hazard", "cumhaz" or "rmst": a row per draw and a column per time."""
+        """Each draw of a quantity, for a probabilistic analysis.
+
+        Returns a row per draw and a column per time.
+
+        >>> good.samples([1, 5, 10]).shape
+        (1000, 3)
+        """
         known: dict[str, quantities.Quantity] = {
             "survival": quantities.survival,
             "hazard": quantities.hazard,
@@ -261,9 +354,9 @@ class Curve(Predicting, Adjusting, Printable):
         """The adjustments, survival at a few times, and the median and mean."""
         return curve_summary(self.name, self._curve, self.notes)
 
-    def _ask(
-        self, ask: Ask, newdata: object, level: float | None, options: Options
-    ) -> tuple[pd.DataFrame, Band, CurveDraws]:
-        if newdata is not None or options.get("draws") is not None or options.get("seed") is not None:
+    def _predict(self, prediction: Prediction, newdata: object) -> pd.DataFrame:
+        if newdata is not None or any(prediction.options.get(name) is not None for name in ("draws", "seed")):
             raise OutliveError("A curve has its profile and its draws already. Set them in fit.curve(...).")
-        return self._profile, ask(self._curve), self._curve
+        return band_frame(
+            self._profile, prediction.points, prediction.of(self._curve), self._curve, prediction.level
+        )

@@ -1,36 +1,77 @@
 """`ol.fit` and its result."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
+import numpy as np
 import pandas as pd
 
-from outlive.api.modelled import Predictions
-from outlive.api.options import FitOptions, sort_options
-from outlive.api.posterior import PosteriorViews
-from outlive.api.simulation import Simulation
+from outlive.api.base_case import BaseCaseOptions, write_workbook
+from outlive.api.docstrings import documented
+from outlive.api.parametric import ParametricModel
+from outlive.arrays import Floats
+from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
-from outlive.estimation.coefficients import coefficient_table, covariance_table
-from outlive.estimation.estimate import Estimate
+from outlive.errors import OutliveError, listing, unknown
+from outlive.estimation.bayes.fit import Sampling, SamplingOptions, is_long_tailed, marginal
+from outlive.estimation.estimate import with_rows
+from outlive.estimation.fitted import Posterior
 from outlive.estimation.mle.profile import profile_table
+from outlive.estimation.plan import Plan
 from outlive.families.family import Family
 from outlive.families.names import find_family
 from outlive.output.printed import fit_summary
-from outlive.output.summary import Printable, Summary
-from outlive.selection.grouped import APPROXIMATE
-from outlive.selection.ranking import Candidate
+from outlive.output.saved import saved_model
+from outlive.output.summary import Summary
+from outlive.selection.grouped import APPROXIMATE, GroupedRanking
+from outlive.selection.ranking import Candidate, Ranking
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PLOTTED = 24
+_METHODS = ("mle", "bayes", "hmc")
 
 
+class FitOptions(DataOptions, SamplingOptions, total=False):
+    """The data's options, the posterior's, and these."""
+
+    fixed: Mapping[str, float] | None
+    method: str
+    bic_n: str
+
+
+def sort_options(families: Sequence[Family], options: FitOptions) -> tuple[Plan, DataOptions]:
+    """Split the options into how to fit and how to read the data."""
+    rest: dict[str, Any] = dict(options)
+    for name in rest:
+        if name not in FitOptions.__annotations__:
+            raise unknown("option", name, FitOptions.__annotations__)
+    method = str(rest.pop("method", "mle")).strip().casefold()
+    if method not in _METHODS:
+        raise unknown("method", method, _METHODS)
+    given = {name: rest.pop(name) for name in SamplingOptions.__annotations__ if name in rest}
+    given = {name: value for name, value in given.items() if value is not None}
+    if method == "mle" and (idle := given.keys() - {"seed"}):
+        raise OutliveError(f'Maximum likelihood has no use for {listing(sorted(idle))}. Add method="bayes".')
+    sampling = None if method == "mle" else Sampling(method, **given)
+    plan = Plan(tuple(families), rest.pop("fixed", None) or {}, sampling, rest.pop("bic_n", "subjects"))
+    return plan, cast(DataOptions, rest)
+
+
+@documented(
+    model='A name such as "weibull", "spline_odds_2" or "cure_lognormal", or an object such as an ol.Spline.',
+    draws="The number of posterior draws, by default 4,000.",
+)
 def fit(formula: str, data: object, model: str | Family, **options: Unpack[FitOptions]) -> "Fit":
-    """Fit one parametric model to a pandas or Polars frame, or to a dict of columns.
+    """Fit one parametric model by maximum likelihood, or sample its posterior.
 
-    `model` is a name such as "weibull", "spline_odds_2" or "cure_lognormal", or an object such as a `Spline`.
-    The main options are `counts`, `weights`, `cluster`, `ancillary`, `fixed`, `background`, `zero_time`,
-    `missing`, and `method` ("mle", "bayes" or "hmc").
+    Returns an ol.Fit.
 
-    >>> import outlive as ol
     >>> round(ol.fit("Surv(futime, fustat) ~ 1", ol.dataset("ovarian"), "gengamma").aic, 4)
     199.8981
     """
@@ -42,21 +83,23 @@ def fit(formula: str, data: object, model: str | Family, **options: Unpack[FitOp
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Predictions, Simulation, PosteriorViews, Printable):
-    """A fitted parametric model."""
+class Fit(ParametricModel):
+    """A fitted parametric model, from `ol.fit`, a comparison or `ol.load`.
 
-    estimate: Estimate
+    Without a posterior, the properties that describe one are None, and the methods that need one refuse.
+
+    >>> import outlive as ol
+    >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull")
+    >>> fit.k, round(fit.aic, 1), list(fit.table.index)
+    (4, 1631.9, ['shape', 'scale', 'groupMedium', 'groupPoor'])
+    """
+
     bic_n: str = "subjects"
-
-    @property
-    def model(self) -> str:
-        """The model's name."""
-        return self.estimate.model.family.name
 
     @property
     def formula(self) -> str:
         """The formula as given."""
-        return self.estimate.model.sample.formula
+        return self.estimate.data.formula
 
     @property
     def status(self) -> str:
@@ -66,8 +109,8 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
     @property
     def notes(self) -> tuple[str, ...]:
         """What to know when reading the fit, as plain sentences."""
-        sample = self.estimate.model.sample
-        return (*self.estimate.notes, *sample.notes, *[APPROXIMATE] * sample.robust)
+        data = self.estimate.data
+        return (*self.estimate.notes, *data.notes, *([APPROXIMATE] if data.robust else []))
 
     @property
     def loglik(self) -> float:
@@ -82,17 +125,17 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
     @property
     def n(self) -> int:
         """Distinct subjects where an id column is named, or else rows (the sum of counts)."""
-        return self.estimate.model.sample.n
+        return self.estimate.data.n
 
     @property
     def effective_n(self) -> float:
         """(Σw)² / Σw², the n of the criteria under `weights`. Without them it is n."""
-        return self.estimate.model.sample.effective_n
+        return self.estimate.data.size("subjects")
 
     @property
     def events(self) -> int:
         """The number of events."""
-        return self.estimate.model.sample.outcome.events
+        return self.estimate.data.events
 
     @property
     def aic(self) -> float:
@@ -119,37 +162,152 @@ class Fit(Predictions, Simulation, PosteriorViews, Printable):
         """The running time of the fit."""
         return self.estimate.seconds
 
-    @property
-    def knots(self) -> tuple[float, ...] | None:
-        """A spline's knots, boundary ones too, on the log time scale as flexsurv gives them."""
-        knots = self.estimate.model.family.placed_knots()
-        return tuple(knots.values.values()) if knots and knots.logs else None
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row per parameter, baseline first: estimate, se and 95% limits, then each effect as a named ratio."""
-        return coefficient_table(self.estimate)
-
-    @property
-    def cov(self) -> pd.DataFrame:
-        """The covariance on the estimation scale: logs of positive parameters, and the logit of theta."""
-        return covariance_table(self.estimate)
-
-    def limits(self, level: float = 0.95) -> pd.DataFrame:
-        """The table at another level of confidence."""
-        return coefficient_table(self.estimate, level)
-
+    @documented()
     def profile(self, parameters: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Profile-likelihood limits for some parameters, or all. They beat Wald's when events are few."""
+        """Profile-likelihood limits, which beat Wald's when events are few.
+
+        Returns a row per parameter.
+
+        >>> fit.profile("shape").round(2)
+                   estimate  lower  upper
+        parameter
+        shape          1.38   1.25   1.51
+        """
         names = (
             [parameters] if isinstance(parameters, str) else None if parameters is None else list(parameters)
         )
-        return profile_table(self.estimate, names, level)
+        return profile_table(with_rows(self.estimate, "A profile likelihood"), names, level)
 
     def summary(self) -> Summary:
         """Estimates, standard errors, limits, k, -2 log-likelihood, the criteria and the running time."""
         return fit_summary(self.estimate, self._candidate, self.notes)
 
+    @documented(model="The fit's own name, if given at all.")
+    def workbook(self, path: str | os.PathLike[str], **options: Unpack[BaseCaseOptions]) -> Path:
+        """Write an Excel workbook of this fit alone, as a comparison's `workbook` does.
+
+        Returns the path.
+
+        >>> fit.workbook("model.xlsx", horizon=20, cycle="1 year").name
+        'model.xlsx'
+        """
+        alone = Ranking.of_fits([self._candidate], self.estimate)
+        return write_workbook(GroupedRanking((alone,)), path, options)
+
+    def _saved(self) -> bytes:
+        return saved_model(self.estimate, self.bic_n)
+
     @cached_property
     def _candidate(self) -> Candidate:
         return Candidate.of(self.estimate, self.bic_n)
+
+    @property
+    def p_dic(self) -> float | None:
+        """DIC's effective number of parameters."""
+        return self._criterion("p_dic")
+
+    @property
+    def waic(self) -> float | None:
+        """The widely applicable information criterion, on the scale of AIC."""
+        return self._criterion("waic")
+
+    @property
+    def looic(self) -> float | None:
+        """-2 × the summed log predictive densities of the subjects, each left out in turn (PSIS-LOO)."""
+        return self._criterion("looic")
+
+    @property
+    def priors(self) -> dict[str, str] | None:
+        """Each estimated parameter's prior, in words."""
+        return None if self.estimate.posterior is None else dict(self.estimate.posterior.priors)
+
+    @property
+    def diagnostics(self) -> dict[str, float] | None:
+        """The checks passed: `ess` with `k_hat` or, from NUTS, with `r_hat` and `divergences`."""
+        return None if self.estimate.posterior is None else dict(self.estimate.posterior.diagnostics)
+
+    @property
+    def draws(self) -> pd.DataFrame | None:
+        """Equally weighted draws in random order, a column per estimated parameter, on the table's scale.
+
+        >>> import outlive as ol
+        >>> fit = ol.fit("Surv(recyrs, censrec) ~ group", ol.dataset("bc"), "weibull", method="bayes")
+        >>> fit.draws.shape, float(fit.draws["shape"].mean().round(1))
+        ((4000, 4), 1.4)
+        """
+        return (
+            None if self.estimate.posterior is None else pd.DataFrame(self._natural(self.estimate.posterior))
+        )
+
+    @documented()
+    def to_arviz(self) -> Any:
+        """The draws by chain. Importance sampling gives one chain.
+
+        Returns them as the installed ArviZ holds them.
+
+        >>> draws = bayes.to_arviz()  # doctest: +SKIP
+        """
+        chains = self._chains(None)
+        try:
+            import arviz
+        except ImportError:
+            raise OutliveError("This needs ArviZ. Install it with `pip install arviz`.") from None
+        # An xarray tree reads a slash in a name as a path.
+        posterior = {name.replace("/", "∕"): values for name, values in chains.items()}
+        convert: Any = arviz.from_dict
+        return convert(posterior) if arviz.__version__.startswith("0.") else convert({"posterior": posterior})
+
+    @documented()
+    def plot_trace(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+        """Each chain's draws in order, in a panel per parameter.
+
+        Returns the figure.
+
+        >>> figure = bayes.plot_trace("shape")
+        """
+        from outlive.output.plots.curve import plot_trace
+
+        return plot_trace(self._plotted(parameters))
+
+    @documented()
+    def plot_density(self, parameters: str | Sequence[str] | None = None) -> "Figure":
+        """The posterior density, with its median and 95% interval, in a panel per parameter.
+
+        Returns the figure.
+
+        >>> figure = bayes.plot_density("shape")
+        """
+        from outlive.output.plots.curve import plot_density
+
+        return plot_density(
+            {name: marginal(each.ravel()) for name, each in self._plotted(parameters).items()}
+        )
+
+    def _criterion(self, name: str) -> float | None:
+        return None if self.estimate.posterior is None else self.estimate.posterior.criteria[name]
+
+    def _natural(self, posterior: Posterior) -> dict[str, Floats]:
+        model = self.estimate.model
+        free = (index for index in model.shown if index in model.free)
+        return {model.names[i]: model.links[i].invert(posterior.draws[:, i]) for i in free}
+
+    def _chains(self, parameters: str | Sequence[str] | None) -> dict[str, Floats]:
+        posterior = self.estimate.posterior
+        if posterior is None:
+            raise OutliveError('This needs a posterior. Fit with method="bayes".')
+        draws = self._natural(posterior)
+        names = [parameters] if isinstance(parameters, str) else list(parameters or draws)
+        for name in names:
+            if name not in draws:
+                raise unknown("estimated parameter", name, draws)
+        return {name: draws[name][posterior.chains] for name in names}
+
+    def _plotted(self, parameters: str | Sequence[str] | None) -> dict[str, Floats]:
+        chains = self._chains(parameters)
+        if len(chains) > _MOST_PLOTTED:
+            raise OutliveError(f"{len(chains)} parameters are too many to plot. Name up to {_MOST_PLOTTED}.")
+        links = dict(zip(self.estimate.model.names, self.estimate.model.links, strict=True))
+        return dict(
+            (f"log({name})", np.log(draws)) if is_long_tailed(draws, links[name]) else (name, draws)
+            for name, draws in chains.items()
+        )

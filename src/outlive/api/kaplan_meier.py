@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Unpack
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.chi_square import ChiSquareTest
-from outlive.api.long_frames import long_frame
+from outlive.api.docstrings import documented
+from outlive.api.results import ChiSquareTest, long_frame
 from outlive.arguments import number_vector
 from outlive.arrays import split_by_code
 from outlive.data.options import DataOptions
@@ -25,13 +25,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@documented(ancillary="Not for a Kaplan–Meier estimate.", background="Not for a Kaplan–Meier estimate.")
 def kaplan_meier(formula: str, data: object, **options: Unpack[DataOptions]) -> "KaplanMeier":
     """Estimate survival without a model, for each group on the formula's right-hand side.
 
-    The options are those of the data, such as `counts`, `weights`, `cluster` and `missing`. Interval-censored
-    or right-truncated data get Turnbull's estimate.
+    Interval-censored or right-truncated data get Turnbull's estimate.
 
-    >>> import outlive as ol
+    Returns an ol.KaplanMeier.
+
     >>> ol.kaplan_meier("Surv(futime, fustat) ~ rx", ol.dataset("ovarian")).survival([365]).round(3)
        rx   time  estimate  lower  upper  at_risk
     0   1  365.0     0.615  0.308  0.818      8.0
@@ -54,7 +55,12 @@ def _split(sample: Sample) -> tuple[pd.DataFrame, tuple[str, ...], tuple[Sample,
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KaplanMeier(Printable):
-    """A step estimate of survival for each group. What lies beyond a group's follow-up is NaN."""
+    """A step estimate of survival for each group. What lies beyond a group's follow-up is NaN.
+
+    >>> import outlive as ol
+    >>> list(ol.kaplan_meier("Surv(recyrs, censrec) ~ group", ol.dataset("bc")).curves)
+    ['Good', 'Medium', 'Poor']
+    """
 
     sample: Sample
     _groups: pd.DataFrame
@@ -104,8 +110,16 @@ class KaplanMeier(Printable):
             )
         return long_frame(self._groups, parts)
 
+    @documented()
     def survival(self, times: ArrayLike | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Survival with log-log limits and the number at risk, by default at every event time."""
+        """Survival with log-log limits and the number at risk, by default at every event time.
+
+        Returns a row for each group and time.
+
+        >>> km.survival(5).tail(1).round(2)
+          group  time  estimate  lower  upper  at_risk
+        2  Poor   5.0      0.24   0.17   0.32     15.0
+        """
         given = None if times is None else number_vector(times, "times")
         parts = []
         for curve in self._curves:
@@ -113,25 +127,56 @@ class KaplanMeier(Printable):
             parts.append({"time": at, **curve.survival(given, level)._asdict(), "at_risk": curve.at_risk(at)})
         return long_frame(self._groups, parts)
 
+    @documented()
     def quantile(self, p: ArrayLike, level: float = 0.95) -> pd.DataFrame:
-        """The time by which a share `p` has failed. An estimate or limit that is never reached is NaN."""
+        """The time by which a share `p` has failed. An estimate or limit that is never reached is NaN.
+
+        Returns a row for each group and share.
+
+        >>> km.quantile(0.25).tail(1).round(2)
+          group     p  estimate  lower  upper
+        2  Poor  0.25      1.22   1.01   1.44
+        """
         p = number_vector(p, "p", most=1)
         return long_frame(
             self._groups, [{"p": p, **curve.quantile(p, level)._asdict()} for curve in self._curves]
         )
 
+    @documented()
     def median(self, level: float = 0.95) -> pd.DataFrame:
-        """The time by which half have failed."""
+        """The time by which half have failed.
+
+        Returns a row for each group.
+
+        >>> km.median().tail(1).round(2)
+          group  estimate  lower  upper
+        2  Poor      2.18   1.95   2.59
+        """
         return self.quantile(0.5, level).drop(columns="p")
 
+    @documented()
     def rmst(self, times: ArrayLike, level: float = 0.95) -> pd.DataFrame:
-        """The restricted mean: the area under the curve up to each time, with its standard error."""
+        """The restricted mean: the area under the curve up to each time, with its standard error.
+
+        Returns a row for each group and time.
+
+        >>> km.rmst(5).tail(1).round(2)
+          group  time  estimate    se  lower  upper
+        2  Poor   5.0      2.71  0.12   2.48   2.95
+        """
         times = number_vector(times, "times")
         parts = [{"time": times, **curve.rmst(times, level)._asdict()} for curve in self._curves]
         return long_frame(self._groups, parts)
 
+    @documented()
     def logrank(self) -> ChiSquareTest:
-        """Test whether the groups share one survival curve, within any `strata()`."""
+        """Test whether the groups share one survival curve, within any `strata()`.
+
+        Returns a test with `statistic`, `df`, `p_value` and a `table` by group.
+
+        >>> round(km.logrank().statistic, 1)
+        120.5
+        """
         sample = self.sample
         labels, groups = sample.cells(with_strata=False)
         if len(groups) < 2:
@@ -147,8 +192,14 @@ class KaplanMeier(Printable):
         title = " ".join([*kinds, "log-rank test"]).capitalize()
         return ChiSquareTest(title, test.statistic, test.df, test.p_value, long_frame(groups, parts))
 
+    @documented(at_risk="Whether to show the numbers at risk.")
     def plot(self, ax: "Axes | None" = None, level: float = 0.95, at_risk: bool = True) -> "Axes":
-        """Draw the curves with their bands and, for up to twelve groups, the numbers at risk."""
+        """Draw the curves with their bands and, for up to twelve groups, the numbers at risk.
+
+        Returns the axes.
+
+        >>> ax = km.plot()
+        """
         from outlive.output.plots.kaplan_meier import plot_kaplan_meier
 
         return plot_kaplan_meier(

@@ -1,16 +1,18 @@
-"""Predictions for any profiles, from a fit or from an average of fits."""
+"""Predictions for any profiles, from one fit or from an average of several."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.curve import Curve, HasCurve
-from outlive.api.predicting import Ask, Options, Predicting
+from outlive.api.curve import Adjustments, Curve, as_curve
+from outlive.api.docstrings import documented
+from outlive.api.predictions import Prediction, band_frame
 from outlive.arguments import number_vector
 from outlive.arrays import Floats, Ints
 from outlive.curves.curve import CurveDraws
@@ -19,20 +21,24 @@ from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, stand
 from outlive.curves.hazards import chunks
 from outlive.curves.interpolated import FEWEST, TooRoughError, interpolated_curve
 from outlive.data.profiles import Profiles
-from outlive.data.sample import Sample
-from outlive.errors import OutliveError, unknown
-from outlive.estimation.estimate import Estimate
+from outlive.errors import OutliveError, listing, unknown
+from outlive.estimation.estimate import Estimate, with_rows
+from outlive.estimation.fitted import FittedModel
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.formula.table import DataTable
 from outlive.formula.values import as_array
+from outlive.output.summary import Summary, Table
+from outlive.selection.arms import fit_of
+from outlive.selection.averaging import adjusted_average, averaged, shares
+from outlive.selection.ranking import Ranking
 
 
-class Modelled(Predicting, HasCurve):
-    """Without `newdata`, the profiles are the categories that occur, with other covariates at their mean."""
+class Modelled(Adjustments):
+    """One fit or an average of several, which has a curve for each profile of covariates."""
 
     @property
     @abstractmethod
-    def _estimates(self) -> Sequence[Estimate]:
+    def _fits(self) -> Sequence[FittedModel]:
         """The fits behind the curves."""
 
     @property
@@ -45,30 +51,27 @@ class Modelled(Predicting, HasCurve):
         return curves[0]
 
     def _draws(self, count: int | None, seed: int | None) -> list[Draws]:
-        return [Draws(estimate, count, seed) for estimate in self._estimates]
+        return [Draws(fit, count, seed) for fit in self._fits]
 
     @property
-    def _sample(self) -> Sample:
-        """That of the fit with the most covariates."""
-        samples = [estimate.model.sample for estimate in self._estimates]
-        return max(samples, key=lambda s: sum(len(d.variables) for d in (s.design, *s.ancillary.values())))
+    def _widest(self) -> FittedModel:
+        """The fit with the most covariates."""
+        return max(self._fits, key=lambda fit: len(fit.data.encoder.columns))
 
     def _profiles(self, newdata: object) -> list[Profiles]:
-        """The profiles as each fit codes them, after those of `_sample`."""
-        main = self._sample
-        own = main.default_profiles if newdata is None else main.encode(newdata)
+        """The profiles as `_widest` codes them, and then as each fit does."""
+        data = self._widest.data
+        own = self._widest.default_profiles if newdata is None else data.encoder.encode(newdata)
         given = own.frame if newdata is None else newdata
-        samples = (estimate.model.sample for estimate in self._estimates)
-        return [own, *(own if sample is main else sample.encode(given) for sample in samples)]
+        return [own, *(own if fit.data is data else fit.data.encoder.encode(given) for fit in self._fits)]
 
-    def _ask(
-        self, ask: Ask, newdata: object, level: float | None, options: Options
-    ) -> tuple[pd.DataFrame, Band, CurveDraws]:
+    def _predict(self, prediction: Prediction, newdata: object) -> pd.DataFrame:
+        """Each distinct profile is worked out once, in batches that bound the memory."""
         shown, *coded = self._profiles(newdata)
-        draws = self._draws(options.get("draws"), options.get("seed"))
+        draws = self._draws(prediction.options.get("draws"), prediction.options.get("seed"))
         firsts, which = distinct_rows(np.hstack([covariate_rows(each) for each in dict.fromkeys(coded)]))
 
-        drawn = level is not None or any(each.posterior for each in self._estimates)
+        drawn = prediction.level is not None or any(each.posterior for each in self._fits)
 
         def taken(rows: Ints) -> list[Profiles]:
             distinct = {each: each.take(rows) for each in dict.fromkeys(coded)}
@@ -80,15 +83,20 @@ class Modelled(Predicting, HasCurve):
         def answers(rows: Ints, alike: bool) -> list[Band]:
             if alike and drawn:
                 with suppress(TooRoughError):
-                    return [ask(interpolated_curve(draws, taken(rows), self._pooled))]
-            return [ask(curve_of(rows[run])) for run in chunks(len(rows), draws[0].count if drawn else 8)]
+                    return [prediction.of(interpolated_curve(draws, taken(rows), self._pooled))]
+            return [
+                prediction.of(curve_of(rows[run]))
+                for run in chunks(len(rows), draws[0].count if drawn else 8)
+            ]
 
         batches = _batches(taken(firsts), draws[0].count)
         bands = [band for rows, alike in batches for band in answers(firsts[rows], alike)]
         order = np.concatenate([rows for rows, _ in batches]).argsort()
         columns = np.concatenate(bands, axis=1).reshape(3, len(firsts), -1)[:, order[which]]
-        return shown.frame, Band(*columns.reshape(3, -1)), curve_of(firsts[:32])
+        band = Band(*columns.reshape(3, -1))
+        return band_frame(shown.frame, prediction.points, band, curve_of(firsts[:32]), prediction.level)
 
+    @documented(profile='The covariates, such as {"arm": "A"}.')
     def curve(
         self,
         profile: object = None,
@@ -97,7 +105,13 @@ class Modelled(Predicting, HasCurve):
         seed: int | None = None,
         time_unit: str | None = None,
     ) -> Curve:
-        """The curve of one profile, such as {"arm": "A"}, with `draws` draws (by default 1,000)."""
+        """The curve of one profile, which can be adjusted and set against others.
+
+        Returns an ol.Curve.
+
+        >>> fit.curve({"group": "Good"}).name
+        'Weibull, group = Good'
+        """
         shown, *coded = self._profiles(profile)
         if len(shown) > 1:
             example = shown.frame.head(1).to_dict("records")[0]
@@ -105,8 +119,14 @@ class Modelled(Predicting, HasCurve):
                 f"A curve is for one profile, not {len(shown)}. Pick one, as in .curve({example})."
             )
         drawn = self._pooled(list(map(fitted_curve, self._draws(draws, seed), coded)))
-        return Curve(drawn.in_unit(time_unit), self._title, self._sample, shown, shown.frame)
+        return Curve(drawn.in_unit(time_unit), self._title, self._widest, shown, shown.frame)
 
+    @documented(
+        at='Values to give everyone, such as {"arm": "A"}.',
+        over="A frame of the covariates of another population.",
+        weights="A number for each row, or the name of a column of over.",
+        all_cause="Whether to add each patient's background mortality to their own relative survival.",
+    )
     def standardised(
         self,
         at: Mapping[str, object] | None = None,
@@ -118,17 +138,23 @@ class Modelled(Predicting, HasCurve):
         seed: int | None = None,
         time_unit: str | None = None,
     ) -> Curve:
-        """The mean of the survival curves of the fit's own patients, or of the rows of `over`.
+        """The mean of the survival curves of the fit's own patients, or of another population.
 
-        `at` gives everyone the same values, such as {"arm": "A"}. `weights` has a number for each row, or
-        names a column of `over`. With `all_cause`, each patient's background mortality is added to their own
-        relative survival.
+        Returns an ol.Curve.
+
+        >>> fit.standardised().survival(5).round(2)
+           time  estimate  lower  upper
+        0   5.0      0.46   0.42    0.5
         """
-        sample = self._sample
-        people = _people(sample, over, at)
-        shares = _shares(weights, over, len(people), sample.outcome.case_weight if over is None else None)
-        cohort = own_cohort(sample) if all_cause else None
-        if all_cause and (cohort is None or over is not None):
+        fit, sample = self._widest, None
+        if over is None:
+            sample = with_rows(
+                fit, "A mean over the fit's own patients", "Give a population as over=."
+            ).model.sample
+        people = _people(fit.data.encoder.columns, sample.own_profiles().frame if sample else over, at)
+        shares = _shares(weights, over, len(people), sample.outcome.case_weight if sample else None)
+        cohort = own_cohort(sample) if sample and all_cause else None
+        if all_cause and cohort is None:
             raise OutliveError(
                 "all_cause is for the own patients of a fit with a life table as its background. For others,"
                 " call .all_cause(population) on the curve."
@@ -136,8 +162,8 @@ class Modelled(Predicting, HasCurve):
         coded = self._profiles(people)[1:]
         make = partial(standardised_curve, weights=shares, cohort=cohort)
         drawn = self._pooled(list(map(make, self._draws(draws, seed), coded))).in_unit(time_unit)
-        like = sample if over is None and not at and weights is None else None
-        return Curve(drawn, f"{self._title}, standardised", sample, like, pd.DataFrame(at or {}, index=[0]))
+        like = sample if not at and weights is None else None
+        return Curve(drawn, f"{self._title}, standardised", fit, like, pd.DataFrame(at or {}, index=[0]))
 
 
 def _batches(coded: Sequence[Profiles], count: int) -> list[tuple[Ints, bool]]:
@@ -149,17 +175,16 @@ def _batches(coded: Sequence[Profiles], count: int) -> list[tuple[Ints, bool]]:
     return [(rows[run], alike) for rows, alike in groups for run in chunks(len(rows), count, 1 << 21)]
 
 
-def _people(sample: Sample, over: object, at: Mapping[str, object] | None) -> pd.DataFrame:
+def _people(names: Sequence[str], over: object, at: Mapping[str, object] | None) -> pd.DataFrame:
     """The covariates of each member of a population."""
-    own = sample.own_profiles().frame
     if not (at is None or (isinstance(at, Mapping) and not any(map(pd.api.types.is_list_like, at.values())))):
         raise OutliveError('at must give one value for each of some covariates, such as {"arm": "A"}.')
-    names, same = list(map(str, own)), dict(at or {})
+    same = dict(at or {})
     for name in same.keys() - names:
         raise unknown("covariate", name, names)
-    table = DataTable(own if over is None else over, "column of over", merge_case=False)
+    table = DataTable(over, "column of over", merge_case=False)
     columns = {name: same[name] if name in same else as_array(table.column(name)) for name in names}
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(own) if over is None else len(table)))
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
 
 
 def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats | None) -> Floats | None:
@@ -173,15 +198,86 @@ def _shares(weights: ArrayLike | None, over: object, count: int, default: Floats
     return shares
 
 
-class Predictions(Modelled):
-    """A fit's predictions."""
+_MEANING = (
+    "Survival is the weighted mean of the models', and intervals include their disagreement. Weights reflect"
+    " fit within the follow-up only. The mean is infinite if that of any model with a weight is."
+)
 
-    estimate: Estimate
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average(Modelled):
+    """Predicts like a fit. For one profile it can also be adjusted and plotted, like a curve.
+
+    >>> import outlive as ol
+    >>> cmp = ol.compare("Surv(futime, fustat) ~ 1", ol.dataset("ovarian"), ["exponential", "lognormal"])
+    >>> cmp.average().survival([1000], level=None).round(3)
+         time  estimate
+    0  1000.0      0.46
+    """
+
+    _ranking: Ranking
+    _weights: Mapping[str, float]
+    _newdata: list[Profiles] | None
+    _count: int | None
+    _seed: int | None
 
     @property
-    def _estimates(self) -> Sequence[Estimate]:
-        return (self.estimate,)
+    def weights(self) -> dict[str, float]:
+        """Each model's weight. They sum to 1."""
+        return dict(self._weights)
+
+    @property
+    def _fits(self) -> Sequence[FittedModel]:
+        return [fit_of(self._ranking.find(model)) for model in self._weights]
 
     @property
     def _title(self) -> str:
-        return self.estimate.model.family.label
+        return "Model average"
+
+    def _pooled(self, curves: Sequence[CurveDraws]) -> CurveDraws:
+        return averaged(curves, list(self._weights.values()))
+
+    def _draws(self, count: int | None, seed: int | None) -> list[Draws]:
+        return super()._draws(self._count if count is None else count, self._seed if seed is None else seed)
+
+    def _profiles(self, newdata: object) -> list[Profiles]:
+        return self._newdata if newdata is None and self._newdata else super()._profiles(newdata)
+
+    def summary(self) -> Summary:
+        """The weights."""
+        table = pd.DataFrame({"model": list(self._weights), "weight": list(self._weights.values())})
+        return Summary(
+            self._title, [self._widest.data.formula], [Table(table, decimals={"weight": 3})], [_MEANING]
+        )
+
+
+@documented(curves="A list of curves.", weights="A weight for each, by default equal.")
+def average(curves: Sequence[Adjustments], weights: Sequence[float] | None = None) -> Curve:
+    """The average of any curves, such as adjusted ones: S = Σ w S. Each draw follows one of them.
+
+    Returns an ol.Curve.
+
+    >>> ol.average([good, poor], [3, 1]).survival(5, level=None).round(2)
+       time  estimate
+    0   5.0      0.59
+    """
+    if not isinstance(curves, Sequence) or not curves:
+        raise OutliveError("Give a list of curves. For a comparison's models, use its .average().")
+    members = [as_curve(curve, "Each one") for curve in curves]
+    given = shares([1.0] * len(members) if weights is None else list(weights))
+    if len(given) != len(members):
+        raise OutliveError(f"Give a weight for each of the {len(members)} curves, not {len(given)}.")
+    kept = [(member, share) for member, share in zip(members, given, strict=True) if share]
+    step = f"Average of {listing(f'{member.name} ({share:.0%})' for member, share in kept)}"
+    pooled = adjusted_average([member._curve for member, _ in kept], [share for _, share in kept], step)
+    first = kept[0][0]
+    if all(member._profile.equals(first._profile) and _same_rows(member, first) for member, _ in kept):
+        return replace(first, _curve=pooled, _title="Average")
+    return Curve(pooled, "Average", first._fit)
+
+
+def _same_rows(one: Curve, other: Curve) -> bool:
+    first, second = one._fit, other._fit
+    if isinstance(first, Estimate) and isinstance(second, Estimate):
+        return first.model.sample.difference_from(second.model.sample) is None
+    return first.data is second.data

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from outlive.api.docstrings import documented
 from outlive.arguments import number_vector, one_number
 from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
@@ -32,6 +33,18 @@ class People(TypedDict, total=False):
     weights: ArrayLike | None
     ratio: float
     time_unit: str | None
+
+
+PEOPLE = {
+    "population": "An ol.Population, or a life table to go with the keywords below.",
+    "age": "The age in years at time 0: one number, or one for each patient.",
+    "sex": '"male" or "female", a word for each patient, or a mix such as {"male": 0.6, "female": 0.4}.',
+    "female": "The share of women, in place of sex.",
+    "data": "A frame whose columns age, sex and weights may name.",
+    "weights": "A weight for each patient.",
+    "ratio": "A standardised mortality ratio, which multiplies the table's hazard.",
+}
+"""What those keywords mean, for `help()`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -74,12 +87,28 @@ class Population(Printable):
             self, "cohort", Cohort(table, *members, ratio, agreed_unit(people.get("time_unit")))
         )
 
+    @documented()
     def survival(self, times: ArrayLike, *, time_unit: str | None = None) -> pd.DataFrame:
-        """Expected survival."""
+        """Expected survival.
+
+        Returns a row for each time.
+
+        >>> ol.Population(ol.life_table("uk"), age=60, female=0.5).survival(20, time_unit="years").round(2)
+           time  estimate
+        0  20.0      0.69
+        """
         return self._frame(quantities.survival, times, time_unit)
 
+    @documented()
     def hazard(self, times: ArrayLike, *, time_unit: str | None = None) -> pd.DataFrame:
-        """The expected hazard, per unit of time."""
+        """The expected hazard, per unit of time.
+
+        Returns a row for each time.
+
+        >>> ol.Population(ol.life_table("uk"), age=60, female=0.5).hazard(20, time_unit="years").round(2)
+           time  estimate
+        0  20.0      0.05
+        """
         return self._frame(quantities.hazard, times, time_unit)
 
     def _frame(self, quantity: quantities.Quantity, times: ArrayLike, unit: str | None) -> pd.DataFrame:

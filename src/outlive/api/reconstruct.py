@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from outlive.api.docstrings import documented
 from outlive.arrays import Floats
 from outlive.errors import OutliveError, listing
 from outlive.estimation.reconstruction.rebuild import RebuiltArm, rebuild
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction(Printable):
-    """Rebuilt rows, and how well they match the figure. With several arms, each table has an `arm` column."""
+    """Rebuilt rows, and how well they match the figure. With several arms, each table has an `arm` column.
+
+    >>> len(reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).data)
+    4
+    """
 
     _arms: Mapping[Hashable, RebuiltArm]
 
@@ -76,8 +81,14 @@ class Reconstruction(Printable):
         )
         return tuple(dict.fromkeys(notes))
 
+    @documented()
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The rebuilt Kaplan–Meier curves over the digitised points."""
+        """The rebuilt Kaplan–Meier curves over the digitised points.
+
+        Returns the axes.
+
+        >>> ax = ol.reconstruct([(0, 100), (2, 75), (5, 37.5), (8, 37.5)], [(0, 4), (6, 1)]).plot()
+        """
         from outlive.output.plots.kaplan_meier import plot_reconstruction
 
         return plot_reconstruction(self._arms, ax)

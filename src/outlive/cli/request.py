@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from outlive.api.options import FitOptions
+from outlive.api.fit import FitOptions
 from outlive.api.population import Population
 from outlive.arrays import Floats
 from outlive.cli.options import CompareOptions

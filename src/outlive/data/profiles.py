@@ -96,6 +96,21 @@ class Encoder:
             if levels and _is_relabelling(node) and len(node.arguments) < 3
         }
 
+    @property
+    def without_rows(self) -> Profiles:
+        """Designs that have their names and codings, and no rows."""
+
+        def empty(coding: Coding | None) -> Design:
+            names, offset = (
+                coding.names if coding else (),
+                np.zeros(0) if coding and coding.side.offsets else None,
+            )
+            return Design(names, np.zeros((len(names), 0)), offset, coding)
+
+        return Profiles(
+            pd.DataFrame(), empty(self.coding), {name: empty(c) for name, c in self.ancillary.items()}
+        )
+
     def encode(self, newdata: object) -> Profiles:
         """A profile for each row of a frame, a Series, a dict of values or of lists, or a list of dicts."""
         table = DataTable(_as_columns(newdata), "column of newdata", merge_case=False)

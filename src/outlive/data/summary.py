@@ -18,6 +18,8 @@ class DataSummary:
     encoder: Encoder
     time_unit: str | None
     follow_up: float
+    observed: bool = True
+    """False for published parameters without a follow-up, where that is only a typical time."""
     first_entry: float = 0.0
     n: int = 0
     events: int = 0

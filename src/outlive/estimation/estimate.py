@@ -11,6 +11,8 @@ from outlive.estimation.fitted import FittedModel
 from outlive.estimation.model import SampleModel
 from outlive.seeds import derive_seed
 
+_FIT_AGAIN = "Fit it to the data again."
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Estimate(FittedModel):
@@ -50,14 +52,14 @@ class Estimate(FittedModel):
         return likelihood_draws(self.model, self.coefficients, regular, self.without_hazard, count)
 
 
-def with_rows(fit: FittedModel, purpose: str) -> Estimate:
+def with_rows(fit: FittedModel, purpose: str, fix: str = _FIT_AGAIN) -> Estimate:
     """The fit, or a refusal if it was loaded or published."""
     if not isinstance(fit, Estimate):
-        raise needs_rows(purpose)
+        raise needs_rows(purpose, fix)
     return fit
 
 
-def needs_rows(purpose: str, fix: str = "Fit it to the data again.") -> OutliveError:
+def needs_rows(purpose: str, fix: str = _FIT_AGAIN) -> OutliveError:
     """The refusal of what a saved or published model cannot do."""
     return OutliveError(
         f"{purpose} needs the patients' rows, which a saved or published model does not hold. {fix}"

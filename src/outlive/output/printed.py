@@ -8,6 +8,7 @@ from math import exp
 import numpy as np
 import pandas as pd
 
+from outlive.appraisal.base_case import BaseCase
 from outlive.arrays import Floats
 from outlive.checks.backtest import Backtest
 from outlive.checks.check import MOST_GROUPS, Check, Finding, all_rejected, by_group, rejection_note
@@ -57,10 +58,6 @@ def fit_summary(estimate: FittedModel, candidate: Candidate, notes: tuple[str, .
         *knot_lines(model.family),
         *(estimate.posterior.description if estimate.posterior else ()),
     ]
-    table = coefficient_table(estimate).reset_index()
-    table.loc[table["parameter"].isin([model.names[index] for index in model.fixed]), "effect"] += " (fixed)"
-    table["effect"] = table["effect"].str.strip()
-    shown = table.loc[:, (table.notna() & (table != "")).any()]
     caption = (
         "Posterior medians, standard deviations and 95% intervals"
         if estimate.posterior
@@ -69,7 +66,26 @@ def fit_summary(estimate: FittedModel, candidate: Candidate, notes: tuple[str, .
     caption = (
         caption if estimate.covariance is not None else "Where the search stopped (these are not estimates)"
     )
-    return Summary(f"{model.family.label}: {sample.formula}", facts, [Table(shown, caption)], notes)
+    return Summary(
+        f"{model.family.label}: {sample.formula}", facts, [Table(_coefficients(estimate), caption)], notes
+    )
+
+
+def published_summary(fit: FittedModel) -> Summary:
+    """The coefficients on their natural scale, so that a slip in the scale shows."""
+    unit = f"Time in {fit.data.time_unit}" if fit.data.time_unit else "Time unit not stated"
+    caption = "Values, without a covariance" if fit.covariance is None else "Values and 95% limits"
+    title = f"{fit.model.family.label}: {fit.data.formula}"
+    return Summary(title, [unit, *knot_lines(fit.model.family)], [Table(_coefficients(fit), caption)])
+
+
+def _coefficients(estimate: FittedModel) -> pd.DataFrame:
+    """Without the columns that are empty."""
+    model = estimate.model
+    table = coefficient_table(estimate).reset_index()
+    table.loc[table["parameter"].isin([model.names[index] for index in model.fixed]), "effect"] += " (fixed)"
+    table["effect"] = table["effect"].str.strip()
+    return table.loc[:, (table.notna() & (table != "")).any()]
 
 
 def size_words(data: DataSummary) -> str:
@@ -287,3 +303,29 @@ def structures_summary(structures: Structures) -> Summary:
     return Summary(
         title, tables=[Table(table, decimals=decimals)], notes=[*dict.fromkeys(failed), *structures.notes]
     )
+
+
+def life_years_summary(base: BaseCase) -> Summary:
+    """The table, undiscounted and then discounted, and what was applied."""
+    names = {"gain_lower": "lower", "gain_upper": "upper", "comparator": "over"}
+    columns = [
+        "arm",
+        "model",
+        "estimate",
+        "lower",
+        "upper",
+        "gain",
+        "gain_lower",
+        "gain_upper",
+        "comparator",
+    ]
+    decimals = dict.fromkeys(["estimate", "lower", "upper", "gain"], 2)
+    tables = [
+        Table(
+            rows[columns].dropna(axis=1, how="all").rename(columns=names),
+            "Discounted" if discounted else "",
+            decimals,
+        )
+        for discounted, rows in base.table().groupby("discounted")
+    ]
+    return Summary(f"{base.settings.mean_heading}, with 95% limits", (), tables, base.notes)

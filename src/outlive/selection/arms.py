@@ -264,7 +264,9 @@ def _matched(sample: Sample, own: Labels, source: Sample, wanted: Labels) -> Int
 def fit_of(candidate: Candidate) -> FittedModel:
     """A candidate's fit. Refuse one that failed."""
     if candidate.fit is None:
-        raise OutliveError(f"{candidate.model} has no fitted curve. {' '.join(candidate.notes)}")
+        raise OutliveError(
+            f"{candidate.model} has no parametric curve. {' '.join(candidate.notes) or 'Use ol.compare.'}"
+        )
     return candidate.fit
 
 

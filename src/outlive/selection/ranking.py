@@ -1,6 +1,6 @@
 """Information criteria, the order in which they put candidates, and what that does and does not say."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import exp, inf, isfinite, log, nan
@@ -117,6 +117,16 @@ class Ranking:
     key: tuple[object, ...] = ()
     label: str = ""
     reason: str | None = None
+
+    @classmethod
+    def of_fits(cls, candidates: Sequence[Candidate], fit: FittedModel) -> "Ranking":
+        """Of candidates that were fitted to the same records as one `fit`."""
+        sample = (
+            fit.model.sample
+            if all(each.estimate for each in candidates) and isinstance(fit, Estimate)
+            else None
+        )
+        return cls(tuple(candidates), sample, fit.data.n, fit.data.events)
 
     @property
     def data(self) -> DataSummary | None:

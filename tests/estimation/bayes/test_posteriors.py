@@ -132,7 +132,8 @@ def test_time_varying_effects_are_valid_for_every_row(varying):
 )
 def test_ridges_are_not_missed(model, axes):
     fit = bayes(PLAIN, OVARIAN, model, draws=8000)
-    target = LogPosterior(ol.fit(PLAIN, OVARIAN, model).estimate)
+    estimate = ol.fit(PLAIN, OVARIAN, model).estimate
+    target = LogPosterior(estimate.model, estimate.coefficients, estimate.status == "converged")
     points = grid(*(np.linspace(*ends, 56) for ends in axes))
     with np.errstate(all="ignore"):
         assert_matches(draws_of(fit), target.coordinates.outward(points)[0], target.values(points)[0])
@@ -268,7 +269,13 @@ def test_derivatives_match_differences(model):
     estimate = ol.fit(f"{PLAIN} ~ rx", OVARIAN, model).estimate
     sampling = Sampling("bayes", {"rx": ol.Uniform(-2, 2)}, ol.Belief(2000, 0.1, 0.5, profile={"rx": 1}))
     with np.errstate(all="ignore"):
-        target = LogPosterior(estimate, sampling.priors, sampling.records(estimate.model.sample))
+        target = LogPosterior(
+            estimate.model,
+            estimate.coefficients,
+            estimate.status == "converged",
+            sampling.priors,
+            sampling.records(estimate.model.sample),
+        )
         point = target.modes()[0].point + 0.1
         value, gradient, hessian = target(point)
         steps = 1e-4 * np.eye(len(point))

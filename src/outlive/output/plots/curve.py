@@ -48,7 +48,8 @@ def plot_band(curve: CurveDraws, times: Floats, band: Band, title: str, label: s
     style = _style(curve, earlier)
     ax.fill_between(times, band.lower, band.upper, color=style["color"], alpha=0.15, linewidth=0)
     ax.plot(times, band.estimate, label=plain(label), gid=_MARK, linewidth=1.8, **style)
-    if not earlier and curve.follow_up < times[-1]:
+    observed = all(source.draws.fit.data.observed for source in curve.sources.values())
+    if observed and not earlier and curve.follow_up < times[-1]:
         ax.axvline(curve.follow_up, color=RULE, linewidth=1, zorder=0)
         text = ax.text(curve.follow_up, 1.01, "end of follow-up", transform=ax.get_xaxis_transform())
         text.set(ha="center", va="bottom", color=MUTED, size=FONT_SIZE - 1)

@@ -69,7 +69,7 @@ def data(context: Context) -> Iterator[Block]:
         sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
         rows.append(Row([TableCell(failed.label), *sizes, *[count_cell(nan)] * 3]))
     headings = [
-        "SampleArm",
+        "Arm",
         "Subjects",
         "Events",
         f"Median{unit}",
@@ -186,7 +186,7 @@ def _effects(tested: Proportionality) -> ReportTable:
     ]
     return ReportTable(
         f"Hazard ratios against {tested.reference}, and tests that they are constant",
-        ["SampleArm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
+        ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
         rows,
         "From a Cox model with the arms alone, with 95% limits beneath each ratio.",
     )

@@ -18,7 +18,7 @@ from outlive.output.workbook.inputs import if_sound, show_status
 _PLACES, _LEAST, _TOTALS, _HEADINGS, _TOP = range(4, 9)
 
 
-class Result(NamedTuple):
+class TraceTotal(NamedTuple):
     """A cell for other sheets to read, and its value."""
 
     label: str
@@ -33,9 +33,9 @@ class Trace(NamedTuple):
     names: str
     places: str
     line: tuple[str, str]
-    ending: Result
-    totals: list[Result]
-    means: list[Result]
+    ending: TraceTotal
+    totals: list[TraceTotal]
+    means: list[TraceTotal]
 
 
 class _Column(NamedTuple):
@@ -82,9 +82,9 @@ def write_trace(
     _write_head(sheet, arm, settings, own, models)
     _lay_out(sheet, settings, len(place))
 
-    def result(row: int, key: str, label: str, formula: str, value: float) -> Result:
+    def result(row: int, key: str, label: str, formula: str, value: float) -> TraceTotal:
         sheet.put(row, place[key], if_sound(formula, value), "three bold")
-        return Result(label, sheet.ref(row, place[key]), float(value))
+        return TraceTotal(label, sheet.ref(row, place[key]), float(value))
 
     def span(key: str, skip: int = 0, rows: int = settings.rows) -> str:
         return area(_TOP + skip, place[key], rows)
@@ -97,7 +97,7 @@ def write_trace(
     ]
     times, survival = (sheet.ref(_TOP, place[key], settings.rows + 1) for key in ("time", shown))
     names, places = (sheet.ref(row, len(own), 1, len(models)) for row in (_HEADINGS, _PLACES))
-    ending = Result(
+    ending = TraceTotal(
         "Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[arm.chosen].survival[-1])
     )
     return Trace(arm, names, places, (times, survival), ending, totals, means)
