@@ -1,12 +1,79 @@
 """The one exception, and the wording that refusals share."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option that a message names, with any value that it suggests. `formula` is the same thing in a formula."""
+
+    name: str
+    value: object = None
+    formula: str | None = None
+
+    def __str__(self) -> str:
+        value = (
+            ""
+            if self.value is None
+            else "True"
+            if self.value is True
+            else json.dumps(self.value, ensure_ascii=False)
+        )
+        return self.formula or f"{self.name}={value}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Words that differ for a user of the library and a user of the command."""
+
+    library: str
+    command: str
+
+    def __str__(self) -> str:
+        return self.library
+
+
+class Message(str):
+    """Text as the library words it, which keeps its `parts` so that the command can spell the options its own way.
+
+    >>> message = Message("Leave those rows out with ", Option("missing", "drop"), ".")
+    >>> print(message), message.parts[1].name
+    Leave those rows out with missing="drop".
+    (None, 'missing')
+    """
+
+    parts: tuple[str | Option | Advice, ...]
+
+    def __new__(cls, *parts: str | Option | Advice) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(each for part in parts for each in getattr(part, "parts", [part]))
+        return message
 
 
 class OutliveError(ValueError):
-    """A refusal. Its message names the cause and the fix."""
+    """A refusal. Its `message`, made of the given `parts`, names the cause and the fix.
+
+    >>> import outlive as ol
+    >>> try:
+    ...     ol.fit("Surv(time)", {"time": [1, None]}, "weibull")
+    ... except ol.OutliveError as refusal:
+    ...     print(refusal.options)
+    ('missing',)
+    """
+
+    def __init__(self, *parts: str | Option | Advice) -> None:
+        self.message = Message(*parts)
+        super().__init__(str(self.message))
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of the options that it mentions."""
+        return tuple(dict.fromkeys(part.name for part in self.message.parts if isinstance(part, Option)))
 
 
 def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
@@ -19,6 +86,15 @@ def listing(items: Iterable[object], most: int = 8, last: str = "and") -> str:
     if len(words) > most:
         words[most:] = [f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def plural(count: int, noun: str) -> str:
+    """A number of things.
+
+    >>> plural(1, "knot"), plural(2000, "subject")
+    ('1 knot', '2,000 subjects')
+    """
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> OutliveError:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import TypeAlias, TypeVar
 
-from outlive.errors import OutliveError
+from outlive.errors import Option, OutliveError
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of jobs done, and their total."""
@@ -27,7 +27,9 @@ def parallel_map(
     [1, 2]
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise OutliveError(f"n_jobs must be a number of workers, or -1 for one per core, not {n_jobs!r}.")
+        raise OutliveError(
+            Option("n_jobs"), f" must be a number of workers, or -1 for one per core, not {n_jobs!r}."
+        )
     outcomes: Iterable[_Result] = map(work, jobs)
     # Until joblib has been imported, nobody can have configured it.
     if len(jobs) > 1 and n_jobs != 1 and (n_jobs is not None or "joblib" in sys.modules):

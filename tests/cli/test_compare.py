@@ -14,7 +14,7 @@ from support import FILES, REAL, needs_real_files
 
 import outlive as ol
 from outlive.cli.options import CompareOptions, ReconstructOptions
-from outlive.cli.wording import flag
+from outlive.cli.terminal import flag
 from outlive.output.export import csv_text
 
 BC = "compare bc.csv --time recyrs --event censrec"

@@ -16,7 +16,7 @@ from outlive.api.parametric import ParametricModel
 from outlive.arrays import Floats
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import Option, OutliveError, listing, unknown
 from outlive.estimation.bayes.fit import Sampling, SamplingOptions, is_long_tailed, marginal
 from outlive.estimation.estimate import with_rows
 from outlive.estimation.fitted import Posterior
@@ -57,7 +57,9 @@ def sort_options(families: Sequence[Family], options: FitOptions) -> tuple[Plan,
     given = {name: rest.pop(name) for name in SamplingOptions.__annotations__ if name in rest}
     given = {name: value for name, value in given.items() if value is not None}
     if method == "mle" and (idle := given.keys() - {"seed"}):
-        raise OutliveError(f'Maximum likelihood has no use for {listing(sorted(idle))}. Add method="bayes".')
+        raise OutliveError(
+            f"Maximum likelihood has no use for {listing(sorted(idle))}. Add ", Option("method", "bayes"), "."
+        )
     sampling = None if method == "mle" else Sampling(method, **given)
     plan = Plan(tuple(families), rest.pop("fixed", None) or {}, sampling, rest.pop("bic_n", "subjects"))
     return plan, cast(DataOptions, rest)

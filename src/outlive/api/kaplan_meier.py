@@ -188,7 +188,7 @@ class KaplanMeier(Printable):
         parts = [
             {"observed": [o], "expected": [e]} for o, e in zip(test.observed, test.expected, strict=True)
         ]
-        kinds = ["robust"] * test.robust + ["stratified"] * (strata is not None)
+        kinds = (["robust"] if test.robust else []) + (["stratified"] if strata is not None else [])
         title = " ".join([*kinds, "log-rank test"]).capitalize()
         return ChiSquareTest(title, test.statistic, test.df, test.p_value, long_frame(groups, parts))
 

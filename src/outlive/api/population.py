@@ -14,7 +14,7 @@ from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.data.life_table import SEX_WORDS, LifeTable
-from outlive.errors import OutliveError, unknown
+from outlive.errors import Option, OutliveError, unknown
 from outlive.formula.table import DataTable
 from outlive.formula.values import as_array
 from outlive.output.summary import Printable, Summary, Table
@@ -73,7 +73,9 @@ class Population(Printable):
             raise OutliveError("A population needs a life table. Read one with ol.life_table.")
         age, sex, weight = (_looked_up(people.get(n), people.get("data")) for n in ("age", "sex", "weights"))
         if age is None:
-            raise OutliveError("A population needs age=: the age in years at time 0, or each patient's.")
+            raise OutliveError(
+                "A population needs ", Option("age"), ": the age in years at time 0, or each patient's."
+            )
         ages = number_vector(np.asarray(age), "age (in years)", _OLDEST)
         table.hazard(ages, 0)
         weights = np.ones(len(ages)) if weight is None else number_vector(np.asarray(weight), "weights")
@@ -153,7 +155,9 @@ def _sex_or_mix(sex: object, female: float | None) -> object:
     if female is None:
         return sex
     if sex is not None or one_number(female, "female") > 1:
-        raise OutliveError("Give either sex= or female=, which is a share from 0 to 1.")
+        raise OutliveError(
+            "Give either ", Option("sex"), " or ", Option("female"), ", which is a share from 0 to 1."
+        )
     return {"male": 1 - female, "female": female}
 
 
@@ -161,8 +165,11 @@ def _by_sex(table: LifeTable, ages: Floats, weights: Floats, sex: object) -> tup
     """Each member's age, sex and weight. A mix splits every patient between the sexes."""
     if sex is None and len(table.sexes) > 1:
         raise OutliveError(
-            'A population needs sex=: "male", "female", each patient\'s, or a mix such as'
-            ' {"male": 0.6, "female": 0.4}.'
+            "A population needs ",
+            Option("sex"),
+            ': "male", "female", each patient\'s, or a share of women such as ',
+            Option("female", 0.4),
+            ".",
         )
     if isinstance(sex, Mapping):
         if len(sex) == 1 and list(sex.values()) != [1]:

@@ -150,7 +150,7 @@ def reconstruct(
         try:
             arms[name] = rebuild(curves[name], table, totals.get(name))
         except OutliveError as error:
-            raise OutliveError(f"Arm {name!r}: {error}") from None
+            raise OutliveError(f"Arm {name!r}: ", error.message) from None
     return Reconstruction(arms)
 
 

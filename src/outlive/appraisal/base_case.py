@@ -58,7 +58,7 @@ class BaseCase:
         if len(named) == len(arms):
             return cls(study, settings, arms, named, "as chosen")
         criterion, rankings = arms[0].ranking.criterion.upper(), {arm.ranking for arm in arms}
-        reason = f"by the lowest {'summed ' * (len(rankings) > 1)}{criterion}"
+        reason = f"by the lowest {'summed ' if len(rankings) > 1 else ''}{criterion}"
         if len({each.model for each in chosen.values()}) > 1 and not study.endpoints:
             reason += ", or an arm's own where that model is not ranked in it"
         if any(_is_custom(each) for arm in arms for each in arm.ranking.ranked):

@@ -145,7 +145,9 @@ def window_notes(arms: Sequence[SampleArm]) -> list[str]:
         ),
     ):
         if len(times) == len(arms) and len(set(times.values())) == 1:
-            notes.append(f"{words} time {max(times.values()):.4g}{', in every arm' * (len(arms) > 1)}.")
+            notes.append(
+                f"{words} time {max(times.values()):.4g}{', in every arm' if len(arms) > 1 else ''}."
+            )
         elif times:
             each = listing(f"{time:.4g} in {label}" for label, time in times.items())
             notes.append(f"{words} time {each}. Curves with different times cannot be compared.")
@@ -167,5 +169,5 @@ def overlay_notes(arms: Sequence[SampleArm], population: Cohort | None = None) -
         " a life table as the background to compare the two.": population is None
         and any(each.mortality is None for each in backgrounds),
     }
-    emptied = (f"{arm.label}: " * (len(arms) > 1) + note for arm in arms for note in arm.emptied)
+    emptied = ((f"{arm.label}: " if len(arms) > 1 else "") + note for arm in arms for note in arm.emptied)
     return [*(note for note, holds in applies.items() if holds), *window_notes(arms), *emptied]

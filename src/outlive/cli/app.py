@@ -9,15 +9,14 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit: 0 when it is done, 2 on a refusal and 130 on Ctrl-C."""
     with starting_up():
         from outlive.cli.commands import app
-        from outlive.cli.terminal import complain, prepare_streams
-        from outlive.cli.wording import for_command
+        from outlive.cli.terminal import complain, for_command, prepare_streams
         from outlive.errors import OutliveError
 
     prepare_streams()
     try:
         app(arguments, prog_name="outlive")
     except OutliveError as refusal:
-        complain(for_command(str(refusal)))
+        complain(for_command(refusal.message))
         sys.exit(2)
     except MemoryError:
         complain("There is not enough memory. Use fewer rows, covariates or --jobs.")

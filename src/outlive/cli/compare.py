@@ -23,8 +23,7 @@ from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
 from outlive.cli.request import split_names, split_numbers
 from outlive.cli.rules import check_combination, given, idle_options
-from outlive.cli.terminal import emit, remark
-from outlive.cli.wording import flag, for_columns
+from outlive.cli.terminal import emit, flag, for_command, remark
 from outlive.curves.cohort import needed_unit
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare, prepare_groups, public_filter
@@ -32,7 +31,6 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError, unknown
 from outlive.families.family import Family
 from outlive.families.names import find_family
-from outlive.formula.parse import quote
 from outlive.formula.values import normalise_label, number
 from outlive.io.read import read
 from outlive.io.writing import check_outputs, destination, without_folders
@@ -164,7 +162,8 @@ def _naming_options(options: CompareOptions) -> Iterator[None]:
     except OutliveError as refusal:
         if options.formula is not None:
             raise
-        raise OutliveError(for_columns(str(refusal), options.event and quote(options.event))) from None
+        pieces = ["factors", "censored", *(["event_value"] if options.event else [])]
+        raise OutliveError(for_command(refusal.message, beside_formula=pieces)) from None
 
 
 def _samples(formula: str, data: pd.DataFrame, by: list[str], **keywords: Any) -> list[Sample]:

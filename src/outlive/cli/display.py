@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 
 from outlive.cli.options import Format
-from outlive.cli.wording import for_command
+from outlive.cli.terminal import for_command
 from outlive.output.export import csv_text, json_text
 from outlive.output.summary import Summary, Table, aligned
 

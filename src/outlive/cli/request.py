@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ from outlive.api.population import Population
 from outlive.arrays import Floats
 from outlive.cli.options import CompareOptions
 from outlive.cli.rules import given
-from outlive.cli.wording import about_life_table, flag
+from outlive.cli.terminal import flag, for_command
 from outlive.data.life_table import SEX_WORDS, LifeTable
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
@@ -193,7 +194,7 @@ def read_life_table(source: str, options: CompareOptions) -> LifeTable:
     keywords: dict[str, Any] = {
         name.removeprefix(_PREFIX): v for name, v in typed if name.startswith(_PREFIX)
     }
-    with about_life_table():
+    with _about_life_table():
         return life_table(source, **keywords)
 
 
@@ -265,3 +266,12 @@ def _sizes(options: CompareOptions, patients: DataTable) -> Floats:
     for name in filter(None, (options.counts, options.weights)):
         sizes *= patients.numbers(patients.column(name), name)
     return sizes
+
+
+@contextmanager
+def _about_life_table() -> Iterator[None]:
+    """A life table's keywords have options of their own."""
+    try:
+        yield
+    except OutliveError as refusal:
+        raise OutliveError(for_command(refusal.message, prefix="life_table_")) from None

@@ -6,7 +6,7 @@ from math import inf
 from outlive.arguments import yearly_rate
 from outlive.checks.check import MOST_RESAMPLES
 from outlive.cli.options import CompareOptions
-from outlive.cli.wording import flag
+from outlive.cli.terminal import flag
 from outlive.errors import OutliveError, listing
 
 _CONFLICTS = {

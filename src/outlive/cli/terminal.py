@@ -1,12 +1,14 @@
-"""Standard output for results, and standard error for everything else."""
+"""Writing to the terminal's streams, with the library's options spelt as the command's."""
 
 import errno
 import io
 import os
+import shlex
 import sys
+from collections.abc import Collection, Mapping
 from typing import TextIO
 
-from outlive.errors import OutliveError
+from outlive.errors import Advice, Message, Option, OutliveError
 
 # Windows reports a pipe that nobody reads as EINVAL.
 _NO_READER = (errno.EPIPE, errno.EINVAL, errno.EBADF)
@@ -46,3 +48,36 @@ def _write(stream: TextIO, text: str, encoding: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if error.errno not in _NO_READER:
             raise OutliveError(f"Cannot write the output: {error.strerror}.") from None
+
+
+def flag(name: str) -> str:
+    """The command's option for a keyword of the library."""
+    return "--" + name.removeprefix("n_").replace("_", "-")
+
+
+def for_command(text: str, *, prefix: str = "", beside_formula: Collection[str] = ()) -> str:
+    """A message with its options as they are typed, after any `prefix` to their names.
+
+    A piece of a formula stays as it is, and the options in `beside_formula` are given beside it.
+
+    >>> for_command(Message("Pass ", Option("missing", "drop"), " or ", Option("by"), "."))
+    'Pass --missing drop or --by.'
+    """
+
+    def spelt(part: str | Option | Advice) -> str:
+        if not isinstance(part, Option):
+            return part.command if isinstance(part, Advice) else part
+        typed = " ".join([flag(prefix + part.name), *_typed(part.value)])
+        if part.formula is None:
+            return typed
+        return f"{part.formula} ({typed})" if part.name in beside_formula else part.formula
+
+    return "".join(map(spelt, text.parts)) if isinstance(text, Message) else text
+
+
+def _typed(value: object) -> list[str]:
+    if isinstance(value, Mapping):
+        return [shlex.quote(f"{key}={each}") for key, each in value.items()]
+    if value in (".", ","):
+        return [repr(value)]
+    return [] if value is None or value is True else [shlex.quote(str(value))]

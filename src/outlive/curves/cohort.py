@@ -10,7 +10,7 @@ from outlive.arrays import Floats, Ints
 from outlive.curves.hazards import Hazards, Mixture, merged
 from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.units import unit_name, years_per
-from outlive.errors import OutliveError
+from outlive.errors import Advice, Option, OutliveError
 from outlive.seeds import derive_seed
 
 _MOST_BREAKPOINTS = 2000
@@ -139,7 +139,9 @@ def agreed_unit(*units: str | None) -> str | None:
     if len(stated) > 1:
         raise OutliveError(
             f"Time is stated in both {stated[0]} and {stated[1]}. Use one unit throughout: a fit converts its"
-            " times with output_unit=."
+            " times with ",
+            Option("output_unit"),
+            ".",
         )
     return stated[0] if stated else None
 
@@ -149,7 +151,9 @@ def needed_unit(purpose: str, *units: str | None) -> str:
     unit = agreed_unit(*units)
     if unit is None:
         raise OutliveError(
-            f'{purpose} needs the unit of the times. Pass time_unit, such as "days" or "years",'
-            " here or to the fit."
+            f"{purpose} needs the unit of the times. Pass ",
+            Option("time_unit"),
+            ', such as "days" or "years", ',
+            Advice("here or to the fit.", "for the file's times."),
         )
     return unit

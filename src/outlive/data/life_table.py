@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Ints, Rows
-from outlive.errors import OutliveError, listing
+from outlive.errors import Advice, OutliveError, listing
 
 SEX_WORDS = {
     **dict.fromkeys(["m", "male", "males", "man", "men"], "male"),
@@ -61,8 +61,12 @@ class LifeTable:
         if strange := [repr(label) for label, sex in zip(labels, sexes, strict=True) if sex is None]:
             raise OutliveError(
                 f"Sex is given as {listing(strange)}, but a life table needs the words male and female (or m "
-                "and f): numeric codes are ambiguous. Recode the column, for example with "
-                "data['sex'].map({1: 'male', 2: 'female'}) if 1 means male."
+                "and f): numeric codes are ambiguous. ",
+                Advice(
+                    "Recode the column, for example with data['sex'].map({1: 'male', 2: 'female'})",
+                    "Give --male-value 1",
+                ),
+                " if 1 means male.",
             )
         if absent := set(sexes) - set(self.sexes):
             raise OutliveError(f"The life table has no {absent.pop()} rates. Use one with both sexes.")

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, Literal, TypedDict
 
 from outlive.data.life_table import LifeTable
-from outlive.errors import OutliveError, unknown
+from outlive.errors import Option, OutliveError, unknown
 
 
 class DataOptions(TypedDict, total=False):
@@ -52,7 +52,14 @@ def check_options(options: Mapping[str, Any]) -> None:
             shown = repr(value) if isinstance(value, str | Real | dict) else f"this {type(value).__name__}"
             raise OutliveError(f"{name} must be {_FORMS[name][1]}, not {shown}.")
     if not isinstance(options.get("background"), LifeTable) and (options.get("age") or options.get("sex")):
-        raise OutliveError("age= and sex= go with a life table. Pass one as background=, or leave them out.")
+        raise OutliveError(
+            Option("age"),
+            " and ",
+            Option("sex"),
+            " go with a life table. Pass one as ",
+            Option("background"),
+            ", or leave them out.",
+        )
 
 
 def _is_valid(name: str, value: Any) -> bool:

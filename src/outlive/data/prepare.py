@@ -18,7 +18,7 @@ from outlive.data.records import Records, Rules
 from outlive.data.roles import endpoint_columns, subject_column
 from outlive.data.rows import parse_where
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing
+from outlive.errors import Option, OutliveError, listing
 from outlive.formula import limits
 from outlive.formula.evaluate import find_level
 from outlive.formula.table import DataTable
@@ -124,8 +124,10 @@ def prepare_groups(
     codes, members = combine(list(factors.values()), len(listed))
     if len(members) > limits.GROUPS:
         raise OutliveError(
-            f"Splitting by {listing(factors)} makes {len(members):,} groups, past the limit of "
-            f"{limits.GROUPS:,}. Use fewer columns, or pick some rows with where=."
+            f"Splitting by {listing(factors)} makes {len(members):,} groups, past the limit of {limits.GROUPS:,}."
+            " Use fewer columns, or pick some rows with ",
+            Option("where"),
+            ".",
         )
     kept = np.searchsorted(listed.positions, records.table.positions)
     codes = codes[kept]
@@ -214,7 +216,7 @@ def _group(records: Records, key: tuple[object, ...], name: str, rows: Ints) -> 
     except OutliveError as refusal:
         outcome = records.outcome.take(rows)
         size = len(rows) if outcome.counts is None else round(outcome.counts.sum())
-        return Group(key, name, None, str(refusal), size, outcome.events)
+        return Group(key, name, None, refusal.message, size, outcome.events)
     return Group(key, name, sample, None, sample.n, sample.outcome.events)
 
 

@@ -14,7 +14,7 @@ from outlive.data.roles import check_endpoints, check_subjects
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.data.units import years_per
-from outlive.errors import OutliveError, listing
+from outlive.errors import Option, OutliveError, listing
 from outlive.formula.covariates import Covariates, check_rank, constant_factors, read_covariates
 from outlive.formula.design import Design
 from outlive.formula.evaluate import check_labels, evaluate
@@ -177,8 +177,9 @@ class Records:
         for name in reference:
             if not any(name in each.factor_columns() for each in (self.covariates, *self.ancillary.values())):
                 raise OutliveError(
-                    f"reference names {name}, which is not a factor in the formula. "
-                    f"Add it, as factor({column(name)}) if it holds numbers."
+                    f"reference names {name}, which is not a factor in the formula. Add it, as ",
+                    Option("factors", name, f"factor({column(name)})"),
+                    " if it holds numbers.",
                 )
 
     def _read_identifiers(self) -> None:
@@ -227,11 +228,17 @@ def read_background(
     age_column, sex_column = options.get("age"), options.get("sex")
     if age_column is None or (sex_column is None and len(source.sexes) > 1):
         raise OutliveError(
-            "A life table needs age= and sex=: the columns of age in years at time 0, and of sex."
+            "A life table needs ",
+            Option("age"),
+            " and ",
+            Option("sex"),
+            ": the columns of age in years at time 0, and of sex.",
         )
     if unit is None:
         raise OutliveError(
-            'A life table needs the unit of the times. Pass time_unit, such as "days" or "years".'
+            "A life table needs the unit of the times. Pass ",
+            Option("time_unit"),
+            ', such as "days" or "years".',
         )
     age = amounts(age_column, "age", table)
     table.refuse(age > _OLDEST, f"The age {age_column} is over {_OLDEST}", "Give it in years.")

@@ -9,16 +9,17 @@ from outlive.data.options import DataOptions
 from outlive.data.roles import recorded_unit
 from outlive.data.sample import Outcome
 from outlive.data.units import unit_name, years_per
-from outlive.errors import OutliveError, listing
+from outlive.errors import Advice, Message, Option, OutliveError
 from outlive.formula.evaluate import check_labels, evaluate, numbers
 from outlive.formula.parse import Node, column, literal
 from outlive.formula.table import DataTable, examples
 from outlive.formula.terms import Response
 from outlive.formula.values import Column, Factor, as_factor, is_kind, normalise_label, number
 
-_ZERO_FIX = (
-    "A continuous model gives it no probability. Pass zero_time=t to "
-    "treat it as falling between 0 and t, such as half the unit in which times were recorded."
+_ZERO_FIX = Message(
+    "A continuous model gives it no probability. Pass a time t as ",
+    Option("zero_time"),
+    " to treat it as falling between 0 and t, such as half the unit in which times were recorded.",
 )
 
 
@@ -32,14 +33,22 @@ def read_units(response: Response, table: DataTable, options: DataOptions) -> tu
         if is_kind(evaluate(node, table), "m"):
             if unit not in (None, "days"):
                 raise OutliveError(
-                    f"{node} is a span of dates, so it is in days, but time_unit is {stated!r}. "
-                    f"For results in {unit}, pass output_unit={unit!r} instead."
+                    f"{node} is a span of dates, so it is in days, but ",
+                    Option("time_unit"),
+                    f" is {stated!r}. For results in {unit}, pass ",
+                    Option("output_unit", unit),
+                    " instead.",
                 )
             unit = "days"
     if wanted is None:
         return unit, 1.0
     if unit is None:
-        raise OutliveError("output_unit needs the unit that the times are in now. Pass time_unit too.")
+        raise OutliveError(
+            Option("output_unit"),
+            " needs the unit that the times are in now. Pass ",
+            Option("time_unit"),
+            " too.",
+        )
     return unit_name(wanted), years_per(unit) / years_per(wanted)
 
 
@@ -127,7 +136,11 @@ def _after_entry(entry: Floats, lower: Floats, upper: Floats, response: Response
     if response.upper is not None:
         lower = np.where((lower == 0) & (upper < np.inf), entry, lower)
         late = (entry >= upper) | (entry > lower)
-    fix = "Each row must be at risk for some time: correct those rows, or filter them out with where=."
+    fix = Message(
+        "Each row must be at risk for some time: correct those rows, or filter them out with ",
+        Option("where"),
+        ".",
+    )
     table.refuse(late, f"The entry time {response.entry} is not before the exit time {response.time}", fix)
     return lower
 
@@ -191,8 +204,12 @@ def _refuse_censoring_flag(node: Node, words: list[str]) -> None:
         yes = next((literal(word) for word in words if word in ("yes", "y", "t")), 1)
         zero = f" or {node} == 0" if yes == 1 else ""
         raise OutliveError(
-            f"{node} is named like a censoring flag, and such columns are coded both ways. If {yes} means "
-            f"censored, write censored({node}){zero} as the event. If it means the event, write {node} == {yes}."
+            f"{node} is named like a censoring flag, and such columns are coded both ways. If {yes} means"
+            " censored, write ",
+            Option("censored", node.column, f"censored({node})"),
+            f"{zero} as the event. If it means the event, write ",
+            _event_test(node, yes),
+            ".",
         )
 
 
@@ -203,14 +220,25 @@ def _refuse_codes(node: Node, values: Column, other: Bools, table: DataTable, re
         table.refuse(other, problem, "It must be 0 or no for an event, and 1, 2, ... or yes for censored.")
     if {number(level) for level in levels} == {1, 2}:
         raise OutliveError(
-            f"The event column {node} is coded 1/2, which is ambiguous. Say which is the event: "
-            f"{node} == 2 (as R reads it) or {node} == 1."
+            f"The event column {node} is coded 1/2, which is ambiguous. Say which is the event: ",
+            _event_test(node, 2),
+            " (as R reads it) or ",
+            _event_test(node, 1),
+            ".",
         )
     # Each value is offered, since nothing here shows which one is the event.
-    tests = (f"{node} == {literal(level if isinstance(level, str) else number(level))}" for level in levels)
-    table.refuse(
-        other,
-        f"The event column {node} has {examples(values, other)}",
-        "Use 0/1, true/false, yes/no, dead/alive, event/censored or F/S, or say which value is the event: "
-        f"{listing(tests, most=5, last='or')}. For late entry, write Surv(entry, time, event).",
+    tests = [
+        _event_test(node, literal(level if isinstance(level, str) else number(level))) for level in levels[:5]
+    ]
+    fix = Message(
+        "Use 0/1, true/false, yes/no, dead/alive, event/censored or F/S, or say which value is the event: ",
+        *[part for test in tests for part in (" or ", test)][1:],
+        ", among others. For late entry, " if len(levels) > len(tests) else ". For late entry, ",
+        Advice("write Surv(entry, time, event).", "use --entry, or write Surv(entry, time, event)."),
     )
+    table.refuse(other, f"The event column {node} has {examples(values, other)}", fix)
+
+
+def _event_test(node: Node, value: object) -> Option:
+    """`value` is as a formula spells it."""
+    return Option("event_value", str(value).strip('"'), f"{node} == {value}")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.units import unit_name
-from outlive.errors import OutliveError, listing
+from outlive.errors import Message, Option, OutliveError, listing
 from outlive.formula.evaluate import evaluate
 from outlive.formula.parse import Node
 from outlive.formula.table import DataTable
@@ -107,10 +107,13 @@ def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_ti
     names.sort(key=lambda name: not _QUALIFIER.fullmatch(name))
     marked: Bools = np.isin(np.arange(len(table)), [first[twice], second[twice]])
     differences = f"They differ in {listing(names)}" if names else "They are the same in every column"
-    fix = "Keep one row for each subject with where=" if names else "Remove the copies"
+    fix = Message("Keep one row for each subject with ", Option("where")) if names else "Remove the copies"
     raise OutliveError(
-        f"A subject (USUBJID) is repeated in {table.locate(marked)}. {differences}, and must not be pooled. "
-        f"{fix}. If they are separate events, such as one for each eye, pass cluster='USUBJID'."
+        f"A subject (USUBJID) is repeated in {table.locate(marked)}. {differences}, and must not be pooled. ",
+        fix,
+        ". If they are separate events, such as one for each eye, pass ",
+        Option("cluster", "USUBJID"),
+        ".",
     )
 
 
@@ -121,8 +124,13 @@ def recorded_unit(times: Sequence[Node], table: DataTable, stated: str | None) -
     units = list(map(label, _units(table).observed().levels))
     if stated is not None and set(units) - {stated}:
         raise OutliveError(
-            f"AVALU says that AVAL is in {listing(units)}, but time_unit is {stated!r}. Leave out time_unit, and "
-            f"for results in {stated} pass output_unit={stated!r}. If AVALU is wrong, correct it."
+            f"AVALU says that AVAL is in {listing(units)}, but ",
+            Option("time_unit"),
+            f" is {stated!r}. Leave out ",
+            Option("time_unit"),
+            f", and for results in {stated} pass ",
+            Option("output_unit", stated),
+            ". If AVALU is wrong, correct it.",
         )
     with suppress(OutliveError):  # A unit such as cycles has no length.
         return unit_name(units[0]) if len(units) == 1 else stated
@@ -158,6 +166,9 @@ def _refuse_mixture(factor: Factor, groups: Ints, name: str, what: str) -> None:
     if len(pairs) > len(pd.unique(groups[known])):
         values = [label(level) for level in factor.levels]
         raise OutliveError(
-            f"{name} has several {what} ({listing(values)}), which must not be pooled. "
-            f"Pick one with where={f'{name}={values[0]}'!r}, or fit each with by={name!r}."
+            f"{name} has several {what} ({listing(values)}), which must not be pooled. Pick one with ",
+            Option("where", f"{name}={values[0]}"),
+            ", or fit each with ",
+            Option("by", name),
+            ".",
         )

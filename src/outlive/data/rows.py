@@ -8,7 +8,7 @@ import numpy as np
 
 from outlive.arrays import Bools, Floats
 from outlive.data.privacy import WITHHELD
-from outlive.errors import OutliveError, listing
+from outlive.errors import Message, Option, OutliveError, listing
 from outlive.formula.dates import looks_like_dates
 from outlive.formula.evaluate import check_functions, check_labels, evaluate, numbers, truth
 from outlive.formula.parse import Node, column, literal, operation, parse
@@ -17,7 +17,7 @@ from outlive.formula.values import Factor, is_missing, logical
 
 _PLAIN_CONDITION = re.compile(r"([^=!<>]+)(==?|!=)(?!=)(.*)")
 _LISTED_TEST = re.compile(r"""([^=!<>]+?)\s*[=!<>]=?\s*("[^"]*"|[^"'`|()=<>]+)""")
-_MISSING_FIX = 'Fill them in, or leave those rows out with missing="drop".'
+_MISSING_FIX = Message("Fill them in, or leave those rows out with ", Option("missing", "drop"), ".")
 
 
 def parse_where(where: str | Sequence[str], table: DataTable) -> Node:
@@ -72,7 +72,11 @@ def amounts(name: str, role: str, table: DataTable, whole: bool = False) -> Floa
     table.refuse(values < 0, f"The {role} column {name} is negative", "It must be zero or more.")
     table.refuse(values == np.inf, f"The {role} column {name} is infinite", "Correct those rows.")
     if whole:
-        fix = "Counts are whole numbers of identical rows. For propensity or sampling weights, use weights=."
+        fix = Message(
+            "Counts are whole numbers of identical rows. For propensity or sampling weights, use ",
+            Option("weights"),
+            ".",
+        )
         table.refuse(values != np.rint(values), f"The {role} column {name} is fractional", fix)
     return values
 
@@ -125,7 +129,7 @@ def _explain(node: Node, missing: Bools, table: DataTable) -> dict[str, Bools]:
 def _leave_out(gaps: dict[str, Bools], table: DataTable, drop: bool) -> Bools:
     if not drop:
         places = "; ".join(f"{name}, {table.locate(rows)}" for name, rows in list(gaps.items())[:8])
-        raise OutliveError(f"There are missing values in {places}. {_MISSING_FIX}")
+        raise OutliveError(f"There are missing values in {places}. ", _MISSING_FIX)
     incomplete: Bools = reduce(np.logical_or, gaps.values())
     causes = ", ".join(f"{name}: {np.count_nonzero(rows):,}" for name, rows in gaps.items())
     table.notes.append(f"Dropped {incomplete.sum():,} of {len(table):,} rows for missing values ({causes}).")

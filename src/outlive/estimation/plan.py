@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import Option, OutliveError, listing, unknown
 from outlive.estimation.bayes.fit import Sampling
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.mle.fit import maximum_likelihood
@@ -35,8 +35,11 @@ class Plan:
         """Refuse what none of the families can take."""
         if sample.strata is not None:
             raise OutliveError(
-                "strata() is for cox and kaplan_meier. For a parametric model, fit each stratum with by=,"
-                ' or let a parameter vary with ancillary={"shape": ...}.'
+                "strata() is for cox and kaplan_meier. For a parametric model, fit each stratum with ",
+                Option("by"),
+                ", or let a parameter vary with ",
+                Option("ancillary", {"shape": "arm"}),
+                ".",
             )
         _check_background(sample)
         if not (self.sampling or sample.ancillary or self.fixed):
@@ -82,8 +85,10 @@ def _check_background(sample: Sample) -> None:
     outcome = sample.outcome
     if outcome.has_intervals or (outcome.truncation is not None and outcome.truncation.min() < float("inf")):
         raise OutliveError(
-            "Left- or interval-censored rows (zero_time makes some) and right truncation need the population's"
-            " survival, which a column of hazards does not give. Use a life table as the background."
+            "Left- or interval-censored rows (",
+            Option("zero_time"),
+            " makes some) and right truncation need the population's survival, which a column of hazards does not"
+            " give. Use a life table as the background.",
         )
 
 

@@ -9,7 +9,7 @@ from outlive.arguments import checked_count, checked_times
 from outlive.autodiff.functions import exp
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, plural
 from outlive.families.exponential import EXPONENTIAL
 from outlive.families.family import (
     HAZARD_RATIO,
@@ -42,7 +42,7 @@ class Piecewise(Family):
         self._cuts = checked_times("cuts", cuts) if np.ndim(cuts) else None
         count = checked_count("cuts", cuts if self._cuts is None else len(self._cuts), 1, MOST_CUTS)
         self.name = name or f"piecewise_{count}"
-        self.label = name or f"Piecewise exponential, {count} cut{'s' * (count != 1)}"
+        self.label = name or f"Piecewise exponential, {plural(count, 'cut')}"
         self._given_name = name
         rates = (Parameter(f"rate{j + 1}", effect=HAZARD_RATIO) for j in range(count + 1))
         self.parameters = (*rates, Parameter("effect", Link.IDENTITY, HAZARD_RATIO, structural=True))

@@ -11,7 +11,7 @@ from outlive.arrays import Floats
 from outlive.autodiff.functions import log
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
-from outlive.errors import OutliveError, unknown
+from outlive.errors import OutliveError, plural, unknown
 from outlive.families.family import (
     HAZARD_RATIO,
     ODDS_RATIO,
@@ -80,7 +80,7 @@ class Spline(Transformed):
             "knots", knots if self._internal is None else len(self._internal), 0, MOST_KNOTS
         )
         self.name = name or f"spline_{self.scale}_{count}"
-        self.label = name or f"Spline, {self.scale}, {count} knot{'s' * (count != 1)}"
+        self.label = name or f"Spline, {self.scale}, {plural(count, 'knot')}"
         self._given_name = name
         effects = [SCALES[self.scale][1], *[None] * (count + 1)]
         self.parameters = tuple(Parameter(f"gamma{j}", Link.IDENTITY, e) for j, e in enumerate(effects))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlive.arrays import Floats, Ints
-from outlive.errors import OutliveError, listing
+from outlive.errors import Message, Option, OutliveError, listing
 from outlive.formula.dates import looks_like_dates
 from outlive.formula.design import Design, coding_of
 from outlive.formula.evaluate import evaluate, find_level, numbers
@@ -147,8 +147,12 @@ def _variable(node: Node, table: DataTable, reference: Mapping[str, object], siz
         _refuse_disguised(node, factor, table)
     if count > _FEW_LEVELS and count > size / 2:
         raise OutliveError(
-            f"{node} has {count:,} levels for {size:,.0f} subjects, so it looks like an identifier. "
-            "Remove it from the formula. To mark rows of one subject, use id= or cluster=."
+            f"{node} has {count:,} levels for {size:,.0f} subjects, so it looks like an identifier. Remove it from"
+            " the formula. To mark rows of one subject, use ",
+            Option("id"),
+            " or ",
+            Option("cluster"),
+            ".",
         )
     if reference and len(node.columns) == 1 and table.resolve(node.columns[0]) in reference:
         return factor.starting_at(find_level(reference[table.resolve(node.columns[0])], factor, node))
@@ -158,10 +162,10 @@ def _variable(node: Node, table: DataTable, reference: Mapping[str, object], siz
 def _refuse_disguised(node: Node, text: Factor, table: DataTable) -> None:
     """Refuse text that is really numbers or dates."""
     numeric = ~np.isnan([number(level) for level in text.levels])
-    fix = f"If they are categories, write factor({node})."
+    fix = Message("If they are categories, write ", Option("factors", node.column, f"factor({node})"), ".")
     if not numeric.all() and (text.tally() @ numeric >= len(text) / 2 or numeric.sum() > _FEW_LEVELS):
-        table.numbers(text, node, f"Correct or empty those cells. {fix}")
+        table.numbers(text, node, Message("Correct or empty those cells. ", fix))
     if numeric.all() and len(numeric) > _FEW_LEVELS:
-        raise OutliveError(f"{node} holds numbers stored as text. Write as.numeric({node}). {fix}")
+        raise OutliveError(f"{node} holds numbers stored as text. Write as.numeric({node}). ", fix)
     if len(numeric) > _FEW_LEVELS and looks_like_dates(text):
-        raise OutliveError(f"{node} holds dates. Subtract another date, as in I({node} - start). {fix}")
+        raise OutliveError(f"{node} holds dates. Subtract another date, as in I({node} - start). ", fix)

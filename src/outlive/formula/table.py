@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import Advice, OutliveError, listing, unknown
 from outlive.formula import limits
 from outlive.formula.provenance import ColumnNote, file_rows, recorded_notes
 from outlive.formula.values import (
@@ -122,13 +122,14 @@ class DataTable:
     def refuse(self, marked: Bools, problem: str, fix: str) -> None:
         """Refuse the data if any row is marked."""
         if np.count_nonzero(marked):
-            raise OutliveError(f"{problem} in {self.locate(marked)}. {fix}")
+            raise OutliveError(f"{problem} in {self.locate(marked)}. ", fix)
 
     def numbers(self, values: Column, name: object, fix: str = "Correct or empty those cells.") -> Floats:
         """Values as numbers, which may share their memory. Dates and other text are refused."""
         if is_kind(values, "M"):
             raise OutliveError(
-                f"{name} holds dates, not numbers. Subtract one date from another: end - start."
+                f"{name} holds dates, not numbers. Subtract one date from another",
+                Advice(": end - start.", ", with --start and --end or as end - start."),
             )
         floats = as_floats(values)
         if isinstance(values, Factor):

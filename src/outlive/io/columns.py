@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Ints
-from outlive.errors import OutliveError, listing
+from outlive.errors import Option, OutliveError, listing
 from outlive.formula.provenance import ColumnNote
 from outlive.formula.table import commonest_spellings
 from outlive.formula.values import collation, normalise_label
@@ -133,8 +133,12 @@ def _decimal_mark(column: _Distinct, in_file: set[str], separator: str | None) -
     small, large = sorted(value or 0 for value in column.numbers[doubtful[0]])
     rows = rows_phrase(column.column.index[np.isin(column.codes, doubtful)])
     raise OutliveError(
-        f"Column {column.name!r} is ambiguous in {rows}: {texts[0]} could be {small:g} or {large:g}. Name "
-        "the decimal mark with decimal='.' or decimal=','."
+        f"Column {column.name!r} is ambiguous in {rows}: {texts[0]} could be {small:g} or {large:g}. Name the"
+        " decimal mark with ",
+        Option("decimal", "."),
+        " or ",
+        Option("decimal", ","),
+        ".",
     )
 
 
@@ -172,7 +176,7 @@ def _words(column: _Distinct, keep_labels: bool, assumed: bool, notes: list[Colu
         f"{old!r} as {new!r}" for old, new in zip(texts, merged, strict=True) if old != new
     )
     if changes and not keep_labels:
-        text = "In column {!r}, read {}; keep_labels=True keeps them apart."
+        text = "In column {!r}, read {}; keep_labels=True or --keep-labels keeps them apart."
         found = ("labels that differ in case or spacing as one", listing(changes))
         notes.append(ColumnNote(column.name, *(text.format(column.name, each) for each in found)))
     if merged == column.cells and column.column.dtype == pd.Series([""]).dtype:
@@ -199,7 +203,7 @@ def _encoding_note(name: str, labels: list[str]) -> list[ColumnNote]:
     example = next((text for text in (*labels, name) if not text.isascii()), None)
     text = (
         "Column {!r} is not Unicode, and was read as Western Windows text (cp1252){}. If that is wrong, name "
-        "its encoding with encoding=."
+        "its encoding with encoding= or --encoding."
     )
     return (
         [ColumnNote(name, text.format(name, ""), text.format(name, f", as in {example!r}"))]

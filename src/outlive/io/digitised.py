@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Ints
-from outlive.errors import OutliveError, listing
+from outlive.errors import Advice, Message, OutliveError, listing
 from outlive.formula.provenance import file_rows
 from outlive.io.cells import MISSING, MISSING_NUMBER, cell_text, decimal_marks, readings
 from outlive.io.layout import rows_phrase
@@ -125,6 +125,10 @@ Tabular: TypeAlias = AnyTable | TimedValues
 
 FROM_TIME_ZERO = "The numbers at risk must start at time 0, with the number of patients in the arm."
 
+_ONE_ARM = Message(
+    "Keep one arm's, or ", Advice("give the points as a dict by arm.", "name the arm's column with --arms.")
+)
+
 _SURVIVAL = re.compile(r"surv|percent|prob|estimate|%|^(s|y|os|pfs)$", re.IGNORECASE)
 _AT_RISK = re.compile(r"(?<!t)(?<!t.)risk|at.?risk|^n$", re.IGNORECASE)
 _ARM = re.compile(r"\barm|group|treatment|trt|strat|curve|dataset", re.IGNORECASE)
@@ -146,8 +150,7 @@ def risk_by_arm(at_risk: Tabular, arms: Sequence[Hashable]) -> dict[Hashable, Ti
         tables = _risk_tables(at_risk)
         if len(tables) > 1:
             raise OutliveError(
-                f"There is one curve, but numbers at risk for {listing(map(repr, tables))}. "
-                "Keep one arm's, or give the points as a dict by arm."
+                f"There is one curve, but numbers at risk for {listing(map(repr, tables))}. ", _ONE_ARM
             )
         return {None: next(iter(tables.values()))}
     if isinstance(at_risk, Mapping) and (
@@ -160,8 +163,12 @@ def risk_by_arm(at_risk: Tabular, arms: Sequence[Hashable]) -> dict[Hashable, Ti
     if absent := [repr(arm) for arm in arms if arm_key(arm) not in by_key]:
         named = [repr(name) for name in given if name is not None]
         raise OutliveError(
-            f"There are no numbers at risk for {listing(absent)}{f', only for {listing(named)}' if named else ''}. "
-            "Give a dict by arm, or a table with the times and a column or row named after each arm."
+            f"There are no numbers at risk for {listing(absent)}{f', only for {listing(named)}' if named else ''}. ",
+            Advice(
+                "Give a dict by arm, or a table",
+                "Name the arms with --arms, and give --at-risk for each, or one table",
+            ),
+            " with the times and a column or row named after each arm.",
         )
     return {arm: _named(_risk_tables(by_key[arm_key(arm)]), arm, "numbers at risk", arms) for arm in arms}
 
@@ -245,8 +252,7 @@ def _one_curve(rows: NumberedRows) -> TimedValues:
             (labels and 1 < len(set(column)) <= len(column) / 2) or _restarts(data, time, j)
         ):
             raise OutliveError(
-                f"Column {names[j] or j + 1!r} divides the points into several curves. "
-                "Keep one arm's, or give the points as a dict by arm."
+                f"Column {names[j] or j + 1!r} divides the points into several curves. ", _ONE_ARM
             )
     return _timed(data, time, survival, "points")
 
@@ -262,8 +268,8 @@ def _two_columns(names: list[str], data: NumberedRows) -> tuple[int, int]:
     if len(columns) != 2:
         raise OutliveError(
             f"The points need two columns of numbers, time and survival, but have {len(columns)}"
-            f"{': ' if any(names) else ''}{listing(filter(None, names))}. "
-            "Keep one arm's, or give the points as a dict by arm."
+            f"{': ' if any(names) else ''}{listing(filter(None, names))}. ",
+            _ONE_ARM,
         )
     return (columns[1], columns[0]) if _is_time(names[columns[1]], _SURVIVAL) else (columns[0], columns[1])
 

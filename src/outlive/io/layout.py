@@ -57,7 +57,7 @@ class TableLayout:
 
 
 def rows_phrase(rows: Sequence[int] | pd.Index) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+    return f"row{'s' if len(rows) > 1 else ''} {listing(rows)}"
 
 
 def find_header(head: Sequence[Sequence[str]]) -> int | None:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from outlive.arrays import Bools, Floats
 from outlive.data.life_table import SEX_WORDS, LifeTable
-from outlive.errors import OutliveError, listing
+from outlive.errors import Option, OutliveError, listing
 from outlive.io.cells import cell_text, is_number, is_value
 from outlive.io.columns import typed_columns
 from outlive.io.layout import TableLayout, row_texts, rows_phrase
@@ -146,7 +146,9 @@ def life_table(
     if isinstance(source, LifeTable):
         return source
     if measure not in (None, "qx", "mx"):
-        raise OutliveError(f"measure= must be 'qx' (probabilities) or 'mx' (rates), not {measure!r}.")
+        raise OutliveError(
+            Option("measure"), f" must be 'qx' (probabilities) or 'mx' (rates), not {measure!r}."
+        )
     file, name = _file(source)
     with reading(source if isinstance(source, str | Path) else "the life table"):
         table = _with_keys_split(read_table(file, sheet, decimal, encoding))
@@ -194,7 +196,7 @@ def _headings(table: TableLayout, below: Sequence[Sequence[str]]) -> list[_Headi
     for j in range(table.body.shape[1]):
         own = " ".join(row[j] for row in (table.names, table.units, *below) if j < len(row))
         over = [_spanning(row, j, table.separator == " ") for row in reversed(table.above)]
-        over = [_spanning(table.names, j, False)] * bool(below) + over
+        over = ([_spanning(table.names, j, False)] if below else []) + over
         # Under a name that spans two rows, such as Age, the lower cell is empty.
         own = own.strip() or next((row[j] for row in table.above[-1:] if j < len(row)), "")
         found.append(_Heading(own or table.name(j), _words(own), [_words(text) for text in over]))
@@ -245,7 +247,7 @@ def _all_series(table: TableLayout, decimal: str | None, year: str | None) -> li
             j for j in measured if heads[j].says(rf"\b{re.escape(words)}\b") and not heads[j].own.isdigit()
         ]
         if not measured:
-            raise OutliveError(f"No heading in it names the year {year}. Leave out year=.")
+            raise OutliveError(f"No heading in it names the year {year}. Leave out ", Option("year"), ".")
     keys = [
         _sexes(frame[roles["sex"][0]]) if roles["sex"] else np.full(len(frame), ""),
         frame[roles["indicator"][0]].map(cell_text).map(_words)
@@ -279,7 +281,9 @@ def _one_year(frame: pd.DataFrame, column: int, year: str | None) -> pd.DataFram
         return frame[years == year]
     if year is None and len(known) == 1:
         return frame
-    raise OutliveError(f"It covers {listing(known)}. Pick one with year=, or keep only that year's rows.")
+    raise OutliveError(
+        f"It covers {listing(known)}. Pick one with ", Option("year"), ", or keep only that year's rows."
+    )
 
 
 def _sexes(column: pd.Series) -> pd.Series:
@@ -306,9 +310,12 @@ def _one_per_sex(found: list[_Series], measure: str | None) -> list[_Series]:
             break
     else:
         raise OutliveError(
-            f"Its headings ({listing(dict.fromkeys(repr(s.heading.name) for s in found))}) do not show "
-            "which holds probabilities of death (qx) or death rates (mx). Put qx or mx in the headings, or "
-            "give measure='qx' or measure='mx'."
+            f"Its headings ({listing(dict.fromkeys(repr(s.heading.name) for s in found))}) do not show which"
+            " holds probabilities of death (qx) or death rates (mx). Put qx or mx in the headings, or give ",
+            Option("measure", "qx"),
+            " or ",
+            Option("measure", "mx"),
+            ".",
         )
     sexes = [series.sex for series in named]
     if unsure := [s.heading.name for s in found if s.measure is None and s.sex not in (*sexes, "both")]:
@@ -317,8 +324,10 @@ def _one_per_sex(found: list[_Series], measure: str | None) -> list[_Series]:
     chosen = [series for series in chosen if series.sex != "both" or not {"male", "female"} <= set(sexes)]
     if [series.sex for series in chosen] not in (["male", "female"], ["male"], ["female"], ["both"]):
         raise OutliveError(
-            f"Several columns could hold the {wanted}: {listing(repr(s.heading.name) for s in chosen)}. Keep "
-            "one for each sex with male or female in its heading, or pick a calendar year with year=."
+            f"Several columns could hold the {wanted}: {listing(repr(s.heading.name) for s in chosen)}. Keep one"
+            " for each sex with male or female in its heading, or pick a calendar year with ",
+            Option("year"),
+            ".",
         )
     return chosen
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from outlive.errors import OutliveError, unknown
+from outlive.errors import Message, Option, OutliveError, unknown
 from outlive.formula.provenance import record_file_rows, record_notes
 from outlive.io.columns import typed_columns
 from outlive.io.layout import TableLayout, with_joined_header
@@ -15,7 +15,9 @@ from outlive.io.source import SMALLER, Source, first_bytes, opened, source_name
 from outlive.io.statistical import read_statistical, statistical_format
 from outlive.io.text import read_text
 
-_ENCODING = "Name the right one with encoding=, such as cp1250, gbk or shift_jis, or save it as UTF-8."
+_ENCODING = Message(
+    "Name the right one with ", Option("encoding"), ", such as cp1250, gbk or shift_jis, or save it as UTF-8."
+)
 
 
 def read(
@@ -66,7 +68,7 @@ def reading(source: Source) -> Iterator[None]:
     try:
         yield
     except OutliveError as error:
-        raise OutliveError(f"Cannot read {source_name(source)}. {error}") from error.__cause__
+        raise OutliveError(f"Cannot read {source_name(source)}. ", error.message) from error.__cause__
     except MemoryError:
         raise OutliveError(
             f"Cannot read {source_name(source)}. It does not fit in memory. {SMALLER}"
@@ -78,11 +80,11 @@ def read_table(
 ) -> TableLayout:
     """The file's header, if it has one, and its rows of data, not yet typed."""
     if decimal not in (None, ".", ","):
-        raise OutliveError(f"decimal= must be '.' or ',', not {decimal!r}.")
+        raise OutliveError(Option("decimal"), f" must be '.' or ',', not {decimal!r}.")
     try:
         "".encode("utf_8" if encoding is None else encoding)
     except (LookupError, TypeError, ValueError):
-        raise OutliveError(f"The encoding {encoding!r} is unknown. {_ENCODING}") from None
+        raise OutliveError(f"The encoding {encoding!r} is unknown. ", _ENCODING) from None
     with _refusing_damage(), opened(source) as stream:
         start = first_bytes(stream)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -90,7 +92,7 @@ def read_table(
 
             return read_workbook(stream.read(), sheet)
         if sheet is not None:
-            raise OutliveError("It is not a workbook, so it has no sheets. Leave out sheet=.")
+            raise OutliveError("It is not a workbook, so it has no sheets. Leave out ", Option("sheet"), ".")
         if kind := statistical_format(start):
             return read_statistical(stream, kind, encoding)
         return read_text(stream, decimal, None if isinstance(source, io.TextIOBase) else encoding)
@@ -115,7 +117,7 @@ def _refusing_damage() -> Iterator[None]:
         raise
     except Exception as error:
         if isinstance(error, UnicodeError) or "requested encoding" in str(error):
-            raise OutliveError(f"Some of its text is in another encoding ({error}). {_ENCODING}") from error
+            raise OutliveError(f"Some of its text is in another encoding ({error}). ", _ENCODING) from error
         raise OutliveError(f"It is damaged or incomplete ({error}). Save or export it again.") from error
 
 

@@ -7,7 +7,7 @@ import zipfile
 import pandas as pd
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from outlive.errors import OutliveError, listing, unknown
+from outlive.errors import Option, OutliveError, listing, unknown
 from outlive.io import source
 from outlive.io.cells import cell_text, is_value
 from outlive.io.layout import (
@@ -43,7 +43,9 @@ def read_workbook(content: bytes, sheet: str | int | None) -> TableLayout:
     names = [name for name in filled if _has_values(tables[name])] or filled or list(tables)[:1]
     if len(names) != 1:
         raise OutliveError(
-            f"It has data on several sheets: {listing(map(repr, names), most=20)}. Name one with sheet=."
+            f"It has data on several sheets: {listing(map(repr, names), most=20)}. Name one with ",
+            Option("sheet"),
+            ".",
         )
     return trim(tables[names[0]])
 

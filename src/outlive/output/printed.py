@@ -15,7 +15,7 @@ from outlive.checks.check import MOST_GROUPS, Check, Finding, all_rejected, by_g
 from outlive.checks.landmarks import LEADING, LandmarkTable
 from outlive.curves.curve import CurveDraws
 from outlive.data.summary import DataSummary
-from outlive.errors import listing
+from outlive.errors import Advice, Message, listing, plural
 from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.fitted import FittedModel
 from outlive.estimation.nonparametric.step_estimate import Band
@@ -130,16 +130,18 @@ def curve_summary(name: str, curve: CurveDraws, notes: Sequence[str]) -> Summary
 
 MOST_IN_FULL = 12
 
+_SEE_TABLE = Advice("use .table.", "pick a few groups at a time with --where.")
+
 
 def study_summary(study: GroupedRanking, *, full: bool = False) -> Summary:
     """Each group's table and verdict or, with many groups and unless `full`, a line for each."""
     samples = [ranking.data for ranking in study.rankings if ranking.data]
     title = f"Comparison: {samples[0].formula}" if study.call and samples else "Comparison"
-    notes = [*[APPROXIMATE] * any(data.robust for data in samples), RANK_CAUTION]
+    notes = [*([APPROXIMATE] if any(data.robust for data in samples) else []), RANK_CAUTION]
     if not study.by:
         only = _ranking_summary(study.rankings[0])
         return Summary(title, [only.title, *study.notes], only.tables, [*only.notes, *notes])
-    groups = f"{len(study.rankings):,} group{'s' * (len(study.rankings) != 1)} by {', '.join(study.by)}"
+    groups = f"{plural(len(study.rankings), 'group')} by {', '.join(study.by)}"
     facts = [f"{study.size}, in {groups}", *study.notes]
     if len(study.rankings) > MOST_IN_FULL and not full:
         return Summary(title, facts, _overview(study), [*_tally(study), *notes])
@@ -176,7 +178,7 @@ def _ranking_summary(ranking: Ranking) -> Summary:
         size += f", time in {ranking.data.time_unit}"
     title = f"{ranking.label} ({size})" if ranking.label else size
     if ranking.reason:
-        return Summary(title, [f"Not fitted. {ranking.reason}"])
+        return Summary(title, [Message("Not fitted. ", ranking.reason)])
     own = ranking.data.notes if ranking.data and ranking.key else ()
     return Summary(title, own, [ranking_table(ranking)], [*verdict(ranking), *model_notes(ranking)])
 
@@ -213,7 +215,7 @@ def _tally(study: GroupedRanking) -> list[str]:
         *_counts("Ranked first", wins),
         f"The lead is weak (under {WEAK_LEAD:g} points) in {weak:,} groups, and AIC and BIC disagree in {split:,}.",
         *_counts("Left out of a ranking, having failed or only a degenerate limit", left_out),
-        "For every model of every group, use .table or --format csv.",
+        Message("For every model of every group, use ", Advice(".table.", "--format csv.")),
     ]
 
 
@@ -257,7 +259,9 @@ def _check_overview(groups: Sequence[Sequence[Finding]]) -> Table:
         if (best := group[0]).candidate.ranked
     ]
     frame = pd.DataFrame(rows, columns=["group", "ranked first", "p_value", "win_share", "remarks"])
-    return Table(frame, "For every model of every group, use .table.", {"p_value": 3, "win_share": 2})
+    return Table(
+        frame, Message("For every model of every group, ", _SEE_TABLE), {"p_value": 3, "win_share": 2}
+    )
 
 
 def landmark_summary(landmarks: LandmarkTable) -> Summary:
@@ -267,7 +271,11 @@ def landmark_summary(landmarks: LandmarkTable) -> Summary:
         survival = rows["quantity"] == "survival"
         tables += [_turned(rows[survival], landmarks.method, "" if arm == "All" else str(arm))]
         tables += [_turned(rows[~survival], landmarks.method, "")]
-    rest = [f"For the other {len(arms) - MOST_GROUPS:,} arms, use .table."] * (len(arms) > MOST_GROUPS)
+    rest = (
+        [Message(f"For the other {len(arms) - MOST_GROUPS:,} arms, ", _SEE_TABLE)]
+        if len(arms) > MOST_GROUPS
+        else []
+    )
     return Summary("Landmarks", tables=tables, notes=[*rest, *landmarks.notes])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from outlive.data.prepare import Group, Groups
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing
+from outlive.errors import OutliveError, listing, plural
 from outlive.estimation.mle.search import Search
 from outlive.estimation.plan import Plan
 from outlive.parallel import Progress, parallel_map
@@ -40,7 +40,7 @@ class GroupedRanking:
     def size(self) -> str:
         """The numbers of subjects and events, in words. The events of different endpoints are not added up."""
         subjects = sum(ranking.n for ranking in self.rankings) if self.subjects is None else self.subjects
-        words = f"{subjects:,} subject{'s' * (subjects != 1)}"
+        words = plural(subjects, "subject")
         if self.endpoints:
             return f"{words}, each counted once whatever their {listing(self.endpoints)}"
         if effective := sum(ranking.effective_n or 0.0 for ranking in self.rankings):
@@ -48,7 +48,7 @@ class GroupedRanking:
         if self.rankings[0].events is None:
             return words
         events = sum(ranking.events or 0 for ranking in self.rankings)
-        return f"{words} and {events:,} event{'s' * (events != 1)}"
+        return f"{words} and {plural(events, 'event')}"
 
     def table(self) -> pd.DataFrame:
         """A row for each group and candidate, best first."""
@@ -91,7 +91,7 @@ def fit_candidates(plan: Plan, sample: Sample) -> tuple[Candidate, ...]:
         try:
             candidates.append(Candidate.of(plan.estimate(family, sample, search), plan.bic_n))
         except OutliveError as failure:
-            candidates.append(Candidate.failed(family, str(failure)))
+            candidates.append(Candidate.failed(family, failure.message))
     return tuple(candidates)
 
 
@@ -106,7 +106,7 @@ def rank_groups(
     """Fit and rank the plan's families in each group. Refuse if no group has a sample."""
     samples = [group.sample for group in groups.groups if group.sample is not None]
     if not samples:
-        raise OutliveError(f"No group of {listing(groups.by)} can be fitted. {groups.groups[0].reason}")
+        raise OutliveError(f"No group of {listing(groups.by)} can be fitted. ", groups.groups[0].reason or "")
     plans = _group_plans(plan, groups)
     widest = max(samples, key=lambda sample: len(sample.design.names))
     for own, group in zip(plans, groups.groups, strict=True):

@@ -11,7 +11,7 @@ from scipy import special
 from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError, listing, numerical_failures, unknown
+from outlive.errors import Option, OutliveError, listing, numerical_failures, unknown
 from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import posterior_criteria
 from outlive.estimation.bayes.evidence import Evidence
@@ -82,8 +82,12 @@ class Sampling:
         """The outside evidence as records, for a sample that can have a posterior."""
         if sample.robust:
             raise OutliveError(
-                "A posterior takes no weights or cluster: it would treat the rows as independent patients,"
-                ' and its intervals would be wrong. Use method="mle", or counts= for identical rows.'
+                "A posterior takes no weights or cluster: it would treat the rows as independent patients, and"
+                " its intervals would be wrong. Use ",
+                Option("method", "mle"),
+                ", or ",
+                Option("counts"),
+                " for identical rows.",
             )
         return [each.records(sample) for each in self.outside]
 
@@ -158,7 +162,7 @@ def _sample(
     name = target.model.family.name
     notes: list[str] = []
     if sampling.method == "hmc" and not nuts.available():
-        raise OutliveError(f'method="hmc" needs nutpie. {nuts.INSTALL}')
+        raise OutliveError(Option("method", "hmc"), f" needs nutpie. {nuts.INSTALL}")
     importance = ImportanceSampler(target, random)
     if sampling.method == "hmc":
         importance.adapt()

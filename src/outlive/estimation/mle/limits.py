@@ -116,7 +116,7 @@ def name_limit(objective: Objective, result: NewtonResult) -> str:
     moving = [index for index in model.shown if pace[index] > 0.1 * pace.max()]
     if effects := [model.names[index] for index in moving if index not in model.baselines]:
         on_cure = model.family.parameters[model.family.location].link is Link.LOGIT
-        cause = "a group has no events" + ", or none who are cured" * on_cure
+        cause = "a group has no events" + (", or none who are cured" if on_cure else "")
         return f"the effect of {listing(effects)} grows without bound, as it can when {cause}"
     ways = [
         f"{model.names[index]} tends to {_ENDS[model.links[index]][int(drift[index] > 0)]}"

@@ -68,7 +68,13 @@ def survival_chart(
         _survival, at_risk=at_risk, end=horizon or 1.03 * scene.follow_up, expected=_expected(scene, cohort)
     )
     method = " or ".join(dict.fromkeys(arm.empirical.method for arm in scene.arms))
-    marks = [style.Key(method, style.INK), _BAND, _FEW, DATA_END, *[_POPULATION] * (cohort is not None)]
+    marks = [
+        style.Key(method, style.INK),
+        _BAND,
+        _FEW,
+        DATA_END,
+        *([_POPULATION] if cohort is not None else []),
+    ]
     return Chart(scene.by_arm(draw, at_risk_inches(1) * at_risk), [*scene.legend, *marks])
 
 
@@ -105,7 +111,7 @@ def hazard_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | No
     """Over follow-up or, on a logarithmic axis, up to a horizon."""
     end, expected = horizon or 1.03 * scene.follow_up, _expected(scene, cohort)
     draw = partial(_hazards, end=end, expected=expected, limits=_hazard_limits(scene, end, expected))
-    marks = [_SMOOTHED, _BAND, DATA_END, *[_POPULATION] * (cohort is not None)]
+    marks = [_SMOOTHED, _BAND, DATA_END, *([_POPULATION] if cohort is not None else [])]
     return Chart(scene.by_arm(draw), [*scene.legend, *marks])
 
 
@@ -124,7 +130,7 @@ def _hazards(
             scene.draw_model(ax, overlay.candidate, times, overlay.hazard(times))
         mark_data_end(ax, arm.empirical.end)
         if smooth is None:
-            remark(ax, "Too few events to smooth" + " in some arms" * (len(arms) > 1))
+            remark(ax, "Too few events to smooth" + (" in some arms" if len(arms) > 1 else ""))
             continue
         ax.fill_between(smooth.times, smooth.lower, smooth.upper, color=style.INK, alpha=0.14, linewidth=0)
         ax.plot(smooth.times, smooth.estimate, color=style.INK, linewidth=1.6, zorder=4)

@@ -12,7 +12,7 @@ from outlive.checks.check import Check, check
 from outlive.checks.landmarks import LandmarkTable, default_times, landmark_table
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.draws import DRAWS
-from outlive.errors import OutliveError, listing
+from outlive.errors import Option, OutliveError, listing
 from outlive.output.plots.chart import Chart, Scene, model_keys
 from outlive.output.plots.style import Key
 from outlive.output.report.document import (
@@ -105,8 +105,10 @@ class Context:
         """Refuse bad options first, and then run the bootstraps."""
         if len(study.rankings) > MOST_ARMS:
             raise OutliveError(
-                f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}."
-                " Keep fewer with where=, or report on one with .groups[...]."
+                f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}. Keep"
+                " fewer with ",
+                Option("where"),
+                ", or report on one with .groups[...].",
             )
         keys = model_keys(study, formal=True)
         try:

@@ -196,7 +196,7 @@ def p_value(value: float) -> str:
 
 def p_words(value: float) -> str:
     """A p-value in a sentence."""
-    return f"p {'= ' * (value >= 0.001)}{p_value(value)}".replace(" ", "\u00a0")
+    return f"p {'= ' if value >= 0.001 else ''}{p_value(value)}".replace(" ", "\u00a0")
 
 
 def when(time: float, unit: str | None = None, digits: int = 4) -> str:
@@ -219,11 +219,6 @@ def in_prose(label: str) -> str:
     label = re.sub(r"^Spline, (\w+), (\d+) knots?", r"\2-knot \1 spline", label)
     label = re.sub(r"^(Exponential|Log|Gamma|Generalised|Piecewise)", lambda word: word[0].lower(), label)
     return "the " + re.sub(r", (.*)", r" (\1)", label)
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def count_cell(count: float) -> TableCell:

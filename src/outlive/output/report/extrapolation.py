@@ -108,7 +108,7 @@ def _averages(context: Context, arm: SampleArm, frame: pd.DataFrame) -> ReportTa
         f"Restricted mean to {when(time, unit)}" if quantity == "rmst" else quantity.title()
         for quantity, time in zip(frame["quantity"], frame["time"], strict=True)
     ]
-    caption = "Median and mean survival, undiscounted" + f", in {unit}" * bool(unit)
+    caption = "Median and mean survival, undiscounted" + (f", in {unit}" if unit else "")
     return ReportTable(titled(caption, arm.label), ["Estimate", *headings], rows)
 
 
@@ -185,7 +185,9 @@ def _table(
         for kind in kinds:
             cells += [_cell(band, kind) for band in (result.life_years, result.gain)[: 1 + bool(comparators)]]
         rows.append(Row(cells))
-    return ReportTable(caption + ", with 95% limits" * (results is not base.central), headings, rows, note)
+    return ReportTable(
+        caption + (", with 95% limits" if results is not base.central else ""), headings, rows, note
+    )
 
 
 def _cell(band: Band | None, kind: int) -> TableCell:

@@ -6,6 +6,7 @@ from math import inf, isnan, nan
 from outlive.checks.between_arms import Proportionality
 from outlive.checks.check import FIT_CAUTION, LEVEL, Finding, by_group
 from outlive.checks.overlay import is_averaged, overlay_notes, window_notes
+from outlive.errors import plural
 from outlive.output.plots.chart import Chart, Scene
 from outlive.output.plots.comparison import (
     MOST_BANDS,
@@ -32,7 +33,6 @@ from outlive.output.report.document import (
     Row,
     TableCell,
     count_cell,
-    counted,
     figures_cell,
     fixed,
     fixed_cell,
@@ -52,10 +52,10 @@ def subtitle(context: Context) -> str:
     study = context.study
     formulas = [ranking.sample.formula for ranking in study.rankings if ranking.sample and study.plan]
     parts = [
-        "".join(formulas[:1]) + f" by {', '.join(study.by)}" * bool(study.by),
+        "".join(formulas[:1]) + (f" by {', '.join(study.by)}" if study.by else ""),
         "" if study.by else study.rankings[0].label,
         study.size,
-        counted(len(context.keys), "candidate model"),
+        plural(len(context.keys), "candidate model"),
     ]
     return " · ".join(filter(None, parts))
 
@@ -83,8 +83,10 @@ def data(context: Context) -> Iterator[Block]:
     yield ReportTable("The data", headings, rows, " ".join(note))
     if notes := list(_data_notes(context)):
         yield BulletList(notes)
-    caption = f"{method} estimate{'s' * (len(scene.arms) > 1)} of survival"
-    yield figure(caption + ", with 95% limits" * (len(scene.arms) <= MOST_BANDS), observed_chart(scene))
+    caption = f"{method} estimate{'s' if len(scene.arms) > 1 else ''} of survival"
+    yield figure(
+        caption + (", with 95% limits" if len(scene.arms) <= MOST_BANDS else ""), observed_chart(scene)
+    )
     if scene.pooled:
         yield Paragraph(
             f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them.",
@@ -122,7 +124,7 @@ def _data_notes(context: Context) -> Iterator[tuple[str, str]]:
     arms = context.curves.scene.arms
     for note in dict.fromkeys(note for arm in arms for note in arm.empirical.notes):
         labels = [arm.label for arm in arms if note in arm.empirical.notes]
-        yield f"{label_listing(labels)}:" * (len(labels) < len(arms)), note
+        yield (f"{label_listing(labels)}:" if len(labels) < len(arms) else ""), note
 
 
 def proportional_hazards(context: Context) -> Iterator[Block]:
@@ -174,7 +176,7 @@ def _set(context: Context, arms: Sequence[SampleArm], tested: Proportionality | 
 
 def _effects(tested: Proportionality) -> ReportTable:
     lines = [(e.label, figures_cell(e.hazard_ratio, e.lower, e.upper), e.test) for e in tested.effects]
-    lines += [("All arms", count_cell(nan), tested.test)] * (len(lines) > 1)
+    lines += [("All arms", count_cell(nan), tested.test)] if len(lines) > 1 else []
     rows = [
         Row(
             [
@@ -357,8 +359,11 @@ def _straight_lines(scene: Scene) -> Iterator[Block]:
             straight_line_chart(scene, arms),
             f"Points come from the {arms[0].empirical.method} estimate. {READING} if a family is right, they"
             " lie near its line.",
-            "Each line ends in its arm's mark." * (len(arms) > 1),
+            ("Each line ends in its arm's mark." if len(arms) > 1 else ""),
             "Survival before entry, or after truncation, is taken from the fit." * partly,
-            "Covariates can bend both the points and the line."
-            * any(is_averaged(arm.sample) for arm in arms),
+            (
+                "Covariates can bend both the points and the line."
+                if any(is_averaged(arm.sample) for arm in arms)
+                else ""
+            ),
         )

@@ -43,7 +43,7 @@ def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> Rep
         "Parameter",
         *(["Posterior median", "SD"] if posterior else ["Estimate", "SE"]),
         *["Lower 95%", "Upper 95%"],
-        *["Effect (95% limits)"] * any(cells[-1].text for _, cells in lines),
+        *(["Effect (95% limits)"] if any(cells[-1].text for _, cells in lines) else []),
     ]
     rows = [context.row(model, cells[: len(headings)]) for model, cells in lines]
     knots = (
@@ -162,11 +162,11 @@ def _call(context: Context) -> str:
     options = [
         repr(request.name),
         *(f"{name}={np.asarray(value).tolist()!r}" for name, value in numbers.items() if value is not None),
-        *[f"time_unit={request.time_unit!r}"] * (request.time_unit is not None),
+        *([f"time_unit={request.time_unit!r}"] if request.time_unit is not None else []),
         *([] if request.model is None else [f"model={request.model!r}"]),
-        *["population=population"] * (request.cohort is not None),
-        *["external=external"] * (request.external is not None),
-        *[f"title={request.title!r}"] * (request.title is not None),
+        *(["population=population"] if request.cohort is not None else []),
+        *(["external=external"] if request.external is not None else []),
+        *([f"title={request.title!r}"] if request.title is not None else []),
     ]
     group = "" if study.by or not study.rankings[0].label else f"  # of the group {study.rankings[0].label}"
     return f"{study.call}.report({', '.join(options)}){group}"

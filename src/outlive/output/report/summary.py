@@ -100,7 +100,7 @@ def _support(context: Context, ranked: Sequence[Ranking], findings: Sequence[Fin
 def _rejected(context: Context, group: Sequence[Finding]) -> str:
     kept = [each.model for each in group if each.p_value > LEVEL]
     rejected = [each.model for each in group if each.rejected]
-    tested = " tested" * (len(kept) + len(rejected) < len(group))
+    tested = " tested" if len(kept) + len(rejected) < len(group) else ""
     if not (kept and rejected):
         return f"every model{tested}" if rejected else "no model"
     if min(len(kept), len(rejected)) > _MOST_NAMED:
@@ -132,7 +132,7 @@ def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding
         each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
     ]:
         share = _span(shares, "{:.0%}".format)
-        varies = ", depending on the group" * (" to " in share)
+        varies = ", depending on the group" if " to " in share else ""
         yield f"The leader comes first by AIC in {share} of bootstrap resamples{varies}."
 
 
@@ -227,9 +227,9 @@ def _limits_of_the_data(curves: Curves) -> Iterator[str]:
         some = "some" if len(tests) > 1 else "the"
         yield f"A constant hazard ratio between {some} arms is rejected ({p_words(min(tests))})."
     if emptied := [arm.label for arm in scene.arms if arm.emptied]:
-        where = f" in {label_listing(emptied)}" * (len(scene.arms) > 1)
+        where = f" in {label_listing(emptied)}" if len(scene.arms) > 1 else ""
         yield f"The observed curve falls to 0{where} before everyone has entered, and is no guide after that."
     ends = [arm.empirical.end for arm in scene.arms]
     if min(ends) < curves.check.horizon:
         at = _about(ends, scene.unit)
-        yield f"The data end at {at}{', depending on the arm' * (' to ' in at)}; the rest is extrapolation."
+        yield f"The data end at {at}{', depending on the arm' if ' to ' in at else ''}; the rest is extrapolation."

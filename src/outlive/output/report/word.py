@@ -172,7 +172,7 @@ def _drawable(panel: Panel, numbers: dict[str, str]) -> tuple[Panel, str]:
 def _add_legend(paragraph: WordParagraph, keys: Sequence[Key]) -> None:
     for place, key in enumerate(keys, start=1):
         _add_picture(paragraph, BytesIO(_swatch(key)), Pt(24), f"The mark of {key.label}")
-        paragraph.add_run(f"  {legible(key.label)}" + "\n" * (place < len(keys)))
+        paragraph.add_run(f"  {legible(key.label)}" + ("\n" if place < len(keys) else ""))
 
 
 def _add_picture(paragraph: WordParagraph, picture: BytesIO, width: Length, description: str) -> None:

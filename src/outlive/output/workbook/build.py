@@ -150,7 +150,7 @@ def _facts(contents: Contents) -> list[tuple[str, str]]:
             "where they cross. Check shows by how much."
         )
         facts.append(("Population floor", note))
-    return facts + [("Reproduced by", study.call)] * bool(study.call)
+    return facts + ([("Reproduced by", study.call)] if study.call else [])
 
 
 def write_comparison(sheet: Sheet, study: GroupedRanking) -> None:

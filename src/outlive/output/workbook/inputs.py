@@ -94,7 +94,7 @@ def general_inputs(settings: Settings) -> list[Input]:
     ]
     note = "0% to 100%, applied at the middle of each cycle."
     discount = Number("discount_rate", "Discount rate a year", settings.discount, 0, 1, note, "percent")
-    return [*inputs, *[discount] * bool(settings.unit)]
+    return [*inputs, *([discount] if settings.unit else [])]
 
 
 def write_inputs(sheet: Sheet, top: int, inputs: list[Input]) -> int:

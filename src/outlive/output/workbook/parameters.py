@@ -210,7 +210,7 @@ class _ArmCells:
             terms.append(
                 f"SUMPRODUCT({area(baseline + 1, _IN_USE, effects)},{area(first, self.column, effects)})"
             )
-        return "+".join([*terms, *[cell(first + effects, self.column)] * has_offset])
+        return "+".join([*terms, *([cell(first + effects, self.column)] if has_offset else [])])
 
     @property
     def at_limit(self) -> bool:

@@ -119,7 +119,7 @@ def _clock_columns(settings: Settings) -> list[_Column]:
 
 def _chosen_columns(table: CycleTable, choice: str) -> list[_Column]:
     name = "Relative survival" if table.settings.relative else "Survival"
-    suffix = " under the model" * bool(table.settings.population)
+    suffix = " under the model" if table.settings.population else ""
     least = f"INDEX({{model0_least}}:{{last_least}},{choice})"
     leaving = (
         f"IF({{cycle}}>cycles,0,IF({{chosen_before}}<{least},{{exit_before}},1-{{chosen}}/{{chosen_before}}))"
