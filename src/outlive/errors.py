@@ -24,7 +24,8 @@ class Option:
             if self.value is True
             else json.dumps(self.value, ensure_ascii=False)
         )
-        return self.formula or f"{self.name}={value}"
+        # A name such as time_unit is plainly an option without its equals sign.
+        return self.formula or (self.name if "_" in self.name and not value else f"{self.name}={value}")
 
 
 @dataclass(frozen=True)

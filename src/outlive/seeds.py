@@ -16,3 +16,8 @@ def derive_seed(*parts: object) -> int:
         plain = part.item() if isinstance(part, np.generic) else part
         digest.update(plain.tobytes() if isinstance(plain, np.ndarray) else repr(plain).encode())
     return int.from_bytes(digest.digest())
+
+
+def random_stream(*parts: object) -> np.random.Generator:
+    """The generator of `derive_seed(*parts)`."""
+    return np.random.default_rng(derive_seed(*parts))

@@ -231,7 +231,7 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
         ("--time recyrs --event state", "(--event-value well)"),
         ("--time recyrs --event spss --event-value dead", "--event-value needs a number, not 'dead'"),
         ("--time recyrs --event state --event-value daed", "Did you mean 'dead'?"),
-        ("--time dose --event censrec", "Pass --zero-time t to"),
+        ("--time dose --event censrec", "Pass a time t as --zero-time to"),
         ("--time recyr --event censrec", "Did you mean 'recyrs'?"),
         ("* --covariates gappy", "with --missing drop."),
         ("* --covariates 'log(age)'", "Unknown column 'log(age)'"),
@@ -328,8 +328,9 @@ def test_an_encoding(outlive):
         FILES / "garbled_cp1250.csv",
     ]
     assert "Łódź (n = 15" in outlive("compare --encoding cp1250", *typed).out
-    assert "(cp1252), as in '£ódŸ'. If that is wrong, name its encoding with --encoding." in " ".join(
-        outlive("compare", *typed).out.split()
+    assert (
+        "(cp1252), as in '£ódŸ'. If that is wrong, name its encoding with encoding= or --encoding."
+        in " ".join(outlive("compare", *typed).out.split())
     )
 
 

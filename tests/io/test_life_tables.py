@@ -91,7 +91,7 @@ def test_annual_probabilities_and_rates_in_bands_are_not_divided():
 
 
 REFUSED = {
-    "measure not stated": ("age,male,female\n" + WIDE, "measure='qx'"),
+    "measure not stated": ("age,male,female\n" + WIDE, 'measure="qx"'),
     "measure of one sex": ("age,qx male,female\n" + WIDE, "'female' does not say"),
     "several years": (YEARS, "2019 and 2018. Pick one with year="),
     "columns not told apart": ("age,qx low,qx high\n" + WIDE, "Several columns"),

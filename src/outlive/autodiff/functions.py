@@ -8,10 +8,12 @@ from math import pi
 import numpy as np
 from scipy import special
 
+from outlive.arrays import Floats
 from outlive.autodiff.jet import Jet, Values
 
 LOG_ROOT_2PI = _log(2 * pi) / 2
 _SERIES = 1 / 15
+"""Below this, Stirling's series is good to 1e-16, while the direct difference has begun to cancel."""
 
 
 def exp(x: Jet) -> Jet:
@@ -65,7 +67,7 @@ def _muted(x: Jet, share: Values) -> Jet:
     """Without the derivatives, which may have overflowed, of a term whose share of a sum is 0."""
     if np.all(share):
         return x
-    first = {i: np.where(share > 0, d, 0.0) for i, d in x.first.items()}
+    first: dict[int, Values] = {i: np.where(share > 0, d, 0.0) for i, d in x.first.items()}
     return Jet(x.value, first, {pair: np.where(share > 0, d, 0.0) for pair, d in x.second.items()})
 
 
@@ -80,13 +82,13 @@ def log1mexp(x: Jet) -> Jet:
 
 def polynomial(x: Values, coefficients: Sequence[float]) -> Values:
     """c0 + c1 x + c2 x² + ..."""
-    total = coefficients[-1]
+    total: Values = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
 
 
-def exp_remainders(x: Values, count: int) -> list[Values]:
+def exp_remainders(x: Values, count: int) -> list[Floats]:
     """φ1 to φ`count` (4 at most), where φk(x) = Σ x^j / (j + k)!, so that φ1(x) = (e^x - 1) / x."""
     x = np.asarray(x)
     remainders = [np.expm1(x) / x]
@@ -120,7 +122,9 @@ def stirling_error(b: Jet) -> Jet:
     if isinstance(b.value, float):
         value, slope, curvature = _scalar_stirling(b.value)
     else:
-        value, slope, curvature = np.where(b.value < _SERIES, _stirling_series(b.value), _stirling(b.value))
+        value, slope, curvature = np.where(
+            b.value < _SERIES, np.array(_stirling_series(b.value)), np.array(_stirling(b.value))
+        )
     return b.through(value, lambda: (slope, curvature))
 
 
@@ -148,7 +152,7 @@ def _stirling(b: Values) -> tuple[Values, Values, Values]:
 
 def continued_fraction(term: Callable[[int], tuple[Values, Values]]) -> Values:
     """a0 / (b0 + a1 / (b1 + ...)) for `term(n)` = (an, bn), to a depth that suffices far in a tail."""
-    total = 0.0
+    total: Values = 0.0
     for n in range(24, -1, -1):
         numerator, denominator = term(n)
         total = numerator / (denominator + total)

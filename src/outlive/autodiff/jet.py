@@ -7,11 +7,17 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-Values: TypeAlias = Any
-"""A float, or an array of floats of any shape that broadcasts with the others in a formula."""
+from outlive.arrays import Bools, Floats
+
+Values: TypeAlias = float | Floats
+"""A float, or an array of floats of any shape that broadcasts with the others in a formula.
+
+Where a derivative is taken by a complex step, the same arithmetic runs on complex numbers.
+"""
 
 _Key = TypeVar("_Key")
 _ONE = 1.0
+"""A variable's slope by itself. It is known by identity, so that multiplying by it costs nothing."""
 
 
 class Jet:
@@ -150,7 +156,7 @@ def _add_cross(
             _add(second, (i, j) if i < j else (j, i), 2 * term if i == j else term)
 
 
-def where(condition: Values, chosen: Jet, other: Jet) -> Jet:
+def where(condition: bool | Bools, chosen: Jet, other: Jet) -> Jet:
     """`chosen` where the condition holds, and `other` elsewhere."""
 
     def merged(a: dict[_Key, Values], b: dict[_Key, Values]) -> dict[_Key, Values]:
@@ -161,7 +167,7 @@ def where(condition: Values, chosen: Jet, other: Jet) -> Jet:
 
 
 def by_differences(
-    function: Callable[..., Values], point: Sequence[Values], steps: Sequence[Values], ndim: int
+    function: Callable[..., Floats], point: Sequence[Values], steps: Sequence[Values], ndim: int
 ) -> Jet:
     """A function's jet by central differences, for derivatives that have no closed form.
 
@@ -179,7 +185,7 @@ def by_differences(
 
 
 @cache
-def _stencil(size: int, ndim: int) -> tuple[list[tuple[int, int]], Values]:
+def _stencil(size: int, ndim: int) -> tuple[list[tuple[int, int]], Floats]:
     """The pairs of variables, and each variable's offsets: none, then up and down each axis and each pair."""
     pairs, axes = list(combinations(range(size), 2)), np.eye(size)
     moves = [*axes, *(axes[i] + axes[j] for i, j in pairs)]

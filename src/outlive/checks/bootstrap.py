@@ -20,7 +20,7 @@ from outlive.estimation.mle.fit import maximum_likelihood
 from outlive.estimation.mle.search import Search
 from outlive.estimation.model import SampleModel
 from outlive.parallel import Progress, parallel_map
-from outlive.seeds import derive_seed
+from outlive.seeds import derive_seed, random_stream
 from outlive.selection.ranking import TIED, aic
 
 _BATCH = 25
@@ -79,7 +79,7 @@ def _batch(
     models: Sequence[SampleModel], patients: Patients, stream: int, numbers: range
 ) -> list[tuple[list[Floats], int]]:
     """Each resample has a stream of its own, so that the number of workers changes nothing."""
-    return [_one(models, patients, np.random.default_rng([stream, number])) for number in numbers]
+    return [_one(models, patients, random_stream(stream, number)) for number in numbers]
 
 
 def _one(

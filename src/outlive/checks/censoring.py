@@ -14,6 +14,7 @@ SHIFTS = (0.5, 0.0, 1.0)
 """How far past its recorded time an event can be, in steps: rounded to the nearest, up, or down."""
 _MOST_POINTS = 100_000
 _CROWDED = 8
+"""Between times with this many events each, an empty grid point is too unlikely to be chance."""
 
 
 @dataclass(frozen=True, eq=False)

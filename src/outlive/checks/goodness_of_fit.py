@@ -126,6 +126,7 @@ CUTS = 20
 _SHARES = (np.arange(CUTS) + 0.5) / CUTS
 _BLOCK = 4096
 _HAIR = 1e-9
+"""The relative width given to an exact time: far above rounding, and far below any recorded gap."""
 
 
 def residuals(model: SampleModel, coefficients: Floats) -> Outcome:

@@ -12,6 +12,7 @@ from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.formula.table import DataTable
 from outlive.formula.values import as_array, as_factor, is_missing, label_rows
+from outlive.seeds import random_stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +172,7 @@ class Batch:
 
     def random(self) -> np.random.Generator:
         """The stream, from its start."""
-        return np.random.default_rng(self.entropy)
+        return random_stream(*self.entropy)
 
 
 def batches(sample: Sample, resamples: int, seed: int, purpose: int) -> list[Batch]:

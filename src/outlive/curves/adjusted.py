@@ -175,6 +175,7 @@ class Scaled(Hazards):
 
 
 _BESIDE = 1e-12
+"""How far to each side of a breakpoint the hazard is read: a few thousand roundings, relative to the time."""
 _MOST_BREAKPOINTS = 400
 
 

@@ -16,6 +16,7 @@ _NODES = chebyshev.chebpts2(_DEGREE + 1) * (1 - 1e-6)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
 _TO_PRIMITIVE = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _DEEPEST = 48
+"""After so many halvings a panel is as narrow as a float can tell."""
 
 
 class Panels(NamedTuple):
@@ -104,6 +105,7 @@ def interpolated(function: Callable[[Floats], Floats], points: Floats, width: in
 
 _LADDER = np.array([0.0, 2, 4, 8, 14, 22, 32, 64, 128, 256, 512, 1024])
 _FARTHEST = 690.0
+"""The largest log time, a little short of where the exponential overflows."""
 _FEW_BREAKPOINTS = 64
 
 

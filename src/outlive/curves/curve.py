@@ -25,7 +25,7 @@ from outlive.estimation.intervals import critical_value
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.estimation.nonparametric.windows import well_observed_from, within
-from outlive.seeds import derive_seed
+from outlive.seeds import derive_seed, random_stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +239,7 @@ class CurveDraws:
         """With the hazard times an outside ratio, which is lognormal with the spread of its limits."""
         ratios, step = np.array([ratio]), f"Hazard ratio of {ratio:g}"
         if limits is not None:
-            random = np.random.default_rng(derive_seed(ratio, *limits, seed))
+            random = random_stream(ratio, *limits, seed)
             error = log(limits[1] / limits[0]) / (2 * critical_value(level))
             ratios = ratio * np.exp(error * even_normals(self.draws.width, 1, random)[:, 0])
             step += f" ({limits[0]:g} to {limits[1]:g})"

@@ -20,7 +20,7 @@ from outlive.estimation.fitted import FittedModel
 from outlive.estimation.model import CovariateRows
 from outlive.families.distribution import Distribution
 from outlive.formula.design import Design
-from outlive.seeds import derive_seed
+from outlive.seeds import derive_seed, random_stream
 
 DRAWS = 1000
 MOST_DRAWS = 100_000
@@ -64,6 +64,7 @@ def _radical_inverse(count: int, base: int, random: np.random.Generator) -> Floa
 
 
 _MOST_TRIES = 30_000
+"""Past this, so few normal draws are valid curves that the likelihood is sampled instead."""
 
 
 class NormalDraws(NamedTuple):
@@ -83,7 +84,7 @@ def normal_draws(fit: FittedModel, count: int = DRAWS, seed: int | None = None) 
     """The draws behind a maximum-likelihood fit's intervals; None without a covariance or any valid draw."""
     if fit.covariance is None:
         return None
-    model, random = fit.model, np.random.default_rng(derive_seed(fit.seed, seed or 0))
+    model, random = fit.model, random_stream(fit.seed, seed or 0)
     free = np.array(model.free, np.intp)
     cholesky = np.zeros((model.size, model.size))
     cholesky[np.ix_(free, free)], rotation = _factors(fit.covariance, free, fit)
@@ -201,7 +202,7 @@ class Draws:
             return self.normal.coefficients
         pool = fit.posterior.draws if fit.posterior else fit.likelihood_draws(self.count)
         if self.seed:
-            pool = np.random.default_rng(derive_seed(self.seed)).permutation(pool)
+            pool = random_stream(self.seed).permutation(pool)
         drawn = pool[: self.count]
         # Sorted first, so that the order in which they are stored changes nothing.
         order = np.argsort(drawn[:, fit.model.baselines].sum(axis=1))

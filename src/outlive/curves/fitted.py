@@ -59,7 +59,10 @@ class Parametric(Hazards):
         drawn = None if self.draws is None else self.draws.coefficients
         coefficients = self.fit.coefficients[None] if drawn is None else drawn
         model = self.fit.model
-        values = [np.ascontiguousarray(x.T) for x in model.distribution(coefficients, self.profiles).values]
+        values = [
+            np.ascontiguousarray(np.transpose(x))
+            for x in model.distribution(coefficients, self.profiles).values
+        ]
         if self.location is not None:
             values[model.family.location] = self.location
         if self._stand_ins is not None:

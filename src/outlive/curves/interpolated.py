@@ -24,6 +24,7 @@ from outlive.estimation.nonparametric.step_estimate import Band
 _NODES = chebyshev.chebpts2(33)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
 _TOLERANCE = 1e-8
+"""In the logarithm, so relative. It is far below the simulation error of any limit."""
 FEWEST = 2 * len(_NODES)
 """With fewer profiles than this, interpolation saves nothing."""
 

@@ -13,7 +13,7 @@ from outlive.curves.hazards import Hazards, chunks, merged
 from outlive.data.sample import Sample
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.nonparametric.step_estimate import StepEstimate
-from outlive.seeds import derive_seed
+from outlive.seeds import random_stream
 
 _MOST_STEPS = 500
 
@@ -124,7 +124,7 @@ def linked_normals(draws: Draws, patients: Sample, ends: Floats, columns: Ints) 
     loadings, standardised = _loadings(draws, draws.coefficients, events, times, sizes)
     runs = ends[:-1].searchsorted(times * (1 - 1e-12))
     sums = (runs == np.arange(len(ends))[:, None]) * (sizes * among[rows[order]])
-    random, parts = np.random.default_rng(derive_seed(draws.stream, "events")), []
+    random, parts = random_stream(draws.stream, "events"), []
     for span in chunks(len(columns), len(events), 1 << 20):
         noise = random.standard_normal((len(columns[span]), len(events)))
         parts.append(sums @ (noise + (standardised[columns[span]] - noise @ loadings) @ loadings.T).T)

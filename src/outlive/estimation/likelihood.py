@@ -13,6 +13,7 @@ from outlive.estimation.model import SampleModel
 from outlive.families.family import Family, LinearPredictor, Times
 
 _NARROW = 1e-3
+"""Below this relative width a difference of survival loses three digits, and two densities are good to 1e-12."""
 _GAUSS_NODES = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
 
 
@@ -262,9 +263,9 @@ class _Part:
             )
         return jet
 
-    def values(self, draws: Floats) -> Values:
+    def values(self, draws: Floats) -> Floats:
         """Each row's contribution at each draw."""
-        return self.jet(draws).value
+        return np.asarray(self.jet(draws).value)
 
     def accumulate(self, coefficients: Floats, gradient: Floats, half: Floats) -> float:
         """Return the value. Add to the gradient, and to a matrix whose sum with its transpose is the Hessian."""
@@ -274,11 +275,10 @@ class _Part:
             gradient[span] += self._sum(slope) if matrix is None else matrix @ self._weighted(slope)
         for (i, j), curvature in jet.second.items():
             (down, left, _), (across, right, _) = self.predictors[i], self.predictors[j]
-            if left is None and right is None:
-                block = self._sum(curvature)
-            elif left is None or right is None:
-                column = (right if left is None else left) @ self._weighted(curvature)
-                block = column if left is None else column[:, None]
+            if left is None:
+                block = self._sum(curvature) if right is None else right @ self._weighted(curvature)
+            elif right is None:
+                block = (left @ self._weighted(curvature))[:, None]
             else:
                 block = (left * self._weighted(curvature)) @ right.T
             half[down, across] += block * 0.5 if i == j else block
@@ -289,7 +289,7 @@ class _Part:
             terms * self.total_weight if isinstance(terms, float) or not terms.ndim else terms @ self.weight
         )
 
-    def _weighted(self, terms: Values) -> Values:
+    def _weighted(self, terms: Values) -> Floats:
         if self.counts is None and not isinstance(terms, float) and terms.ndim:
             return terms
         return terms * self.weight

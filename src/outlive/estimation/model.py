@@ -1,15 +1,15 @@
 """Which covariates act on which parameter of a family, and how the coefficients are laid out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Rows
-from outlive.autodiff.jet import Values
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.families.distribution import Distribution
@@ -127,11 +127,11 @@ class Model:
         """Whether any design has an offset."""
         return any(design is not None and design.offset is not None for design in self.designs)
 
-    def split(self, coefficients: Values) -> Blocks:
+    def split(self, coefficients: Floats) -> Blocks:
         """The blocks along the first axis."""
         return [coefficients[span] for span in self.spans]
 
-    def join(self, blocks: Blocks) -> Floats:
+    def join(self, blocks: Sequence[ArrayLike]) -> Floats:
         """One vector. A block that stops short has no effect of the covariates that it leaves out."""
         coefficients = np.zeros(self.size)
         for start, block in zip(self.baselines, blocks, strict=True):

@@ -19,11 +19,16 @@ Stop = Callable[[Floats, float], bool]
 """Whether to give up at a point, given the value that the solver can still be expected to reach."""
 
 _MOST_STEPS = 250
+"""A regular maximum takes about ten. Only a march towards a limit comes near this."""
 _MOST_CUTS = 120
 _NOISY_STEP = 1e-4
+"""Derivatives by differences have errors near 1e-8, which can keep the steps from shrinking below this."""
 _SMALLEST_PIVOT = 1e-11
+"""Below this share of its diagonal, a Cholesky pivot is mostly rounding, so the step is not Newton's own."""
 _FARTHEST = 1e7
+"""A step of 1 is a large one, so one this long can only be heading for a limit."""
 _LENGTHS = (3.0, 1.0, 0.5, *(0.25 * 0.2**k for k in range(12)))
+"""The line search's lengths, down to 5e-9. The first is tried only on the way to a limit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,7 @@ def maximise(
             if region is not None:
                 step = region.project(point, step, _inverse_root(slope, information, radius))
             gain, size, move = float(slope @ step), sqrt(step @ step), basis @ step
+            # The rounding in a sum of many log-likelihoods.
             noise = 1e-12 * (abs(value) + magnitude)
             # Near a constraint, as where a hazard is nearly 0 at an event, a tiny step can still gain much.
             settled = exact and gain < 1e16 * precision**2 * noise
@@ -111,6 +117,7 @@ def maximise(
                 break
             for length in _LENGTHS[0 if marching and not stalled and region is None else 1 :]:
                 trial = objective(point + length * move)
+                # Armijo's condition, with the usual 1e-4. A longer step than Newton's must beat its whole gain.
                 enough = value + (gain / 2 if length > 1 else 1e-4 * length * gain - noise)
                 if trial[0] >= enough and isfinite(trial[0] + trial[2].sum()):
                     break
@@ -139,9 +146,11 @@ def split_at_limit(objective: Derivatives, result: NewtonResult) -> tuple[Floats
         return point, 0 * point, basis[:, :0], basis
     with np.errstate(all="ignore"):
         value, _, hessian = objective(point + drift)
+    # A loss of 1e-6 is well above rounding, and well below the 1e-4 that log-likelihoods are held to.
     if not (value > result.value - 1e-6 and isfinite(hessian.sum())):
         drift, hessian = 0 * drift, result.hessian
     curvatures, axes = np.linalg.eigh(-(basis.T @ hessian @ basis))
+    # Twenty steps have shrunk a vanishing curvature by 2e-9, from one that was already small.
     flat = np.abs(curvatures) <= 1e-10 * max(curvatures[-1], 1.0)
     along = basis @ axes[:, flat]
     return point + drift, along @ np.linalg.lstsq(along, drift)[0], along, basis @ axes[:, ~flat]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import null_space
 from scipy.linalg.lapack import dpotrf, dtrtri
 
@@ -12,7 +13,7 @@ from outlive.arrays import Floats, Ints
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult, Stop, maximise
-from outlive.families.family import Blocks, Limit, Start
+from outlive.families.family import Limit, Start
 from outlive.families.time_summary import TimeSummary
 
 
@@ -69,7 +70,7 @@ class Objective:
                 basis[effects, effects] = unit * whitening(design.covariance)
         return basis
 
-    def point(self, blocks: Blocks) -> Floats:
+    def point(self, blocks: Sequence[ArrayLike]) -> Floats:
         """The point of centred blocks of the family's own parameters."""
         point = self.model.join(blocks)
         return (

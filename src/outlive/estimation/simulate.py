@@ -30,7 +30,9 @@ class Lifetimes:
 
     def take(self, rows: Ints) -> "Lifetimes":
         """Some of the rows."""
-        values = [value if np.size(value) == 1 else value[rows] for value in self.distribution.values]
+        values = [
+            value if np.size(value) == 1 else np.take(value, rows) for value in self.distribution.values
+        ]
         expected = self.expected and self.expected.take(rows)
         return Lifetimes(Distribution(self.distribution.family, values), expected)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import logit
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
 from outlive.autodiff.functions import expm1, log, logaddexp, softplus
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
@@ -37,6 +38,7 @@ NO_CURE = "the cure fraction tends to 0"
 
 _THETA_PRIORS = {0: (0.0, SHAPE_SD, 1.5), -1: (-12.0, 6.0, 8.0), 1: (4.0, SHAPE_SD, 1.5)}
 """For each lean, the mean and standard deviation of logit theta, and the standard deviation of its effects."""
+_Block = TypeVar("_Block")
 
 
 class Cure(Family):
@@ -128,7 +130,7 @@ class Cure(Family):
     def weakest(self, *parameters: Values) -> Sequence[Values]:
         return 0.0, *self.base.weakest(*parameters[1:])
 
-    def valid(self, *parameters: Values) -> Values:
+    def valid(self, *parameters: Values) -> bool | Bools:
         return self.base.valid(*parameters[1:])
 
     def starts(self, time_summary: TimeSummary) -> Sequence[Start]:
@@ -206,5 +208,5 @@ def _with_theta(start: Start, theta: float) -> Start:
     return Start([float(logit(theta)), *start.values], start.hold)
 
 
-def _on_base(function: Callable[..., Blocks], theta: Values, *blocks: Values) -> Blocks:
+def _on_base(function: Callable[..., Sequence[_Block]], theta: _Block, *blocks: _Block) -> Sequence[_Block]:
     return theta, *function(*blocks)

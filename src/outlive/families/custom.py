@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import islice, product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
 from outlive.autodiff.jet import Jet, Values, by_differences
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
@@ -18,6 +19,7 @@ from outlive.families.time_summary import TimeSummary
 _STEP, _TIME_STEP = 5e-4, 2e-3
 """For second differences in the parameters, and fourth-order ones in log time: truncation meets rounding."""
 _UNDERFLOW = 700.0
+"""A cumulative hazard past which survival is about to underflow."""
 _MOST_GUESSES = 5000
 
 
@@ -44,7 +46,7 @@ class Custom(Family):
         self,
         name: str,
         parameters: Mapping[str, str],
-        cumhaz: Callable[..., Values],
+        cumhaz: Callable[..., Floats],
         *,
         location: str | None = None,
         start: Mapping[str, float] | None = None,
@@ -87,7 +89,7 @@ class Custom(Family):
         family._log_span = description["valid_over"][0], description["valid_over"][1]
         return family
 
-    def _at(self, time: Values, estimated: Sequence[Values]) -> Values:
+    def _at(self, time: Values, estimated: Sequence[Values]) -> Floats:
         """H(t). Where survival underflows in the user's formula, it is taken again in extended precision."""
         try:
             cumhaz = self._called(time, estimated)
@@ -98,18 +100,22 @@ class Custom(Family):
             ) from error
         if np.any(far := cumhaz > _UNDERFLOW):
             cumhaz = np.array(cumhaz)
-            wide = [np.broadcast_to(x, far.shape)[far].astype(np.longdouble) for x in (time, *estimated)]
+            wide: list[NDArray[Any]] = [
+                np.broadcast_to(x, far.shape)[far].astype(np.longdouble) for x in (time, *estimated)
+            ]
             with suppress(TypeError):  # Most of SciPy's functions have no such precision.
                 cumhaz[far] = self._called(wide[0], wide[1:])
         return cumhaz
 
-    def _called(self, time: Values, estimated: Sequence[Values]) -> Values:
-        natural = {p.name: p.link.invert(x) for p, x in zip(self.parameters, estimated, strict=True)}
+    def _called(self, time: Values, estimated: Sequence[Values]) -> Floats:
+        natural = {
+            p.name: p.link.invert(cast(Floats, x)) for p, x in zip(self.parameters, estimated, strict=True)
+        }
         return self.cumhaz(time, **natural) + np.zeros(
             np.broadcast_shapes(*map(np.shape, (time, *estimated)))
         )
 
-    def _rises(self, time: Values, estimated: Sequence[Values], step: Values) -> tuple[Values, Values]:
+    def _rises(self, time: Values, estimated: Sequence[Values], step: Values) -> tuple[Floats, Floats]:
         """The rise in H across one step on each side, in log time, and across two."""
         near, far = (
             self._at(time * np.exp(h), estimated) - self._at(time / np.exp(h), estimated)
@@ -128,12 +134,12 @@ class Custom(Family):
             step = np.where(bent, step / 10, step)
         return step
 
-    def _log_hazard(self, time: Values, estimated: Sequence[Values], step: Values = _TIME_STEP) -> Values:
+    def _log_hazard(self, time: Values, estimated: Sequence[Values], step: Values = _TIME_STEP) -> Floats:
         """A fourth-order difference of H in log time."""
         near, far = self._rises(time, estimated, step)
         return np.log((8 * near - far) / (12 * step * time))
 
-    def _jet(self, function: Callable[..., Values], time: Times, predictors: Sequence[Jet]) -> Jet:
+    def _jet(self, function: Callable[..., Floats], time: Times, predictors: Sequence[Jet]) -> Jet:
         """Each row's step in a parameter is shortened until it changes that row's H by 0.3% at most."""
         point = [predictor.value for predictor in predictors]
         if not any(predictor.first for predictor in predictors):
@@ -151,22 +157,22 @@ class Custom(Family):
         step = self._time_step(time.value, [predictor.value for predictor in predictors])
         return self._jet(lambda t, at: self._log_hazard(t, at, step) - self._at(t, at), time, predictors)
 
-    def log_hazard(self, time: Times, *predictors: Jet) -> Values:
+    def log_hazard(self, time: Times, *predictors: Jet) -> Floats:
         point = [predictor.value for predictor in predictors]
         value = self._log_hazard(time.value, point, self._time_step(time.value, point))
         # Where H has levelled off, rounding leaves a difference that is zero or just below. Where it has
         # overflowed, nothing can be known of the hazard.
         return np.where(np.isnan(value) & np.isfinite(self._at(time.value * 1.01, point)), -np.inf, value)
 
-    def log_plateau(self, *parameters: Values) -> Values:
+    def log_plateau(self, *parameters: Values) -> Floats:
         far, farther = self._at(1e150, parameters), self._at(1e300, parameters)
         return np.where(farther - far < 1e-9, -farther, -np.inf)
 
-    def tail_index(self, *parameters: Values) -> Values:
+    def tail_index(self, *parameters: Values) -> Floats:
         rise = (self._at(1e100, parameters) - self._at(1e50, parameters)) / np.log(1e50)
         return np.where(np.isnan(rise), np.inf, rise)
 
-    def valid(self, *parameters: Values) -> Values:
+    def valid(self, *parameters: Values) -> Bools:
         cumhaz = self._at(
             np.r_[1e-300, 1e-150, np.exp(np.linspace(*self._log_span, 80))],
             [np.expand_dims(x, -1) for x in parameters],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outlive.arrays import Bools, Floats
 from outlive.autodiff.jet import Jet, Values
 from outlive.errors import OutliveError
 from outlive.families.family import Family, Times
@@ -23,10 +24,12 @@ class Distribution:
 
     def __repr__(self) -> str:
         pairs = zip(self.family.parameters, self.values, strict=True)
-        shown = (f"{p.name}={np.round(p.link.invert(x), 12)}" for p, x in pairs if not p.structural)
+        shown = (
+            f"{p.name}={np.round(p.link.invert(np.asarray(x)), 12)}" for p, x in pairs if not p.structural
+        )
         return f"{self.family.name}({', '.join(shown)})"
 
-    def _inside(self, formula: Callable[..., Values], time: Values) -> Values:
+    def _inside(self, formula: Callable[..., Values], time: Floats) -> Floats:
         times = Times(time, np.log(time))
         predictors = []
         for first, factors in self.family.predictors(times):
@@ -34,16 +37,16 @@ class Distribution:
             predictors.append(Jet(sum(terms[1:], terms[0])))
         result = formula(times, *predictors)
         shape = np.broadcast(time, *self.values).shape
-        return result if np.shape(result) == shape else result + np.zeros(shape)
+        return np.asarray(result) if np.shape(result) == shape else result + np.zeros(shape)
 
     def _evaluate(
         self, formula: Callable[..., Values], times: ArrayLike, limit: Callable[[bool], Values]
-    ) -> Values:
+    ) -> Floats:
         """The formula at positive, finite times, `limit(False)` at 0 and `limit(True)` at infinity."""
         time = np.asarray(times, dtype=float)
         with np.errstate(all="ignore"):
             if time.size == 0 or (time.min() > 0 and time.max() < np.inf):
-                return self._inside(formula, time)
+                return self._inside(formula, time)[()]
             if not (time >= 0).all():
                 raise OutliveError("Times must not be negative or missing.")
             early, late = time == 0, np.isinf(time)
@@ -52,16 +55,16 @@ class Distribution:
                 result = np.where(edge, limit(is_late), result) if edge.any() else result
             return result[()]
 
-    def _trend(self, formula: Callable[..., Values], late: bool) -> Values:
+    def _trend(self, formula: Callable[..., Values], late: bool) -> Floats:
         """The limit of a logarithm that either settles or drifts off to plus or minus infinity."""
-        near, far = (self._inside(formula, np.float64(10.0 ** (p if late else -p))) for p in (150, 300))
+        near, far = (self._inside(formula, np.array(10.0 ** (p if late else -p))) for p in (150, 300))
         return np.where(
             np.abs(far - near) < 1e-7,
             far,
             np.where(far > near, np.inf, np.where(np.isnan(far), np.nan, -np.inf)),
         )
 
-    def log_survival(self, times: ArrayLike) -> Values:
+    def log_survival(self, times: ArrayLike) -> Floats:
         """log S(t)."""
         return self._evaluate(
             lambda *arguments: self.family.log_survival(*arguments).value,
@@ -69,13 +72,13 @@ class Distribution:
             lambda late: self.family.log_plateau(*self.values) if late else 0.0,
         )
 
-    def log_hazard(self, times: ArrayLike) -> Values:
+    def log_hazard(self, times: ArrayLike) -> Floats:
         """log h(t)."""
         return self._evaluate(
             self.family.log_hazard, times, lambda late: self._trend(self.family.log_hazard, late)
         )
 
-    def log_density(self, times: ArrayLike) -> Values:
+    def log_density(self, times: ArrayLike) -> Floats:
         """log f(t)."""
         return self._evaluate(
             lambda *arguments: self.family.log_density(*arguments).value,
@@ -83,28 +86,28 @@ class Distribution:
             lambda late: -np.inf if late else self._trend(self.family.log_hazard, late),
         )
 
-    def survival(self, times: ArrayLike) -> Values:
+    def survival(self, times: ArrayLike) -> Floats:
         """S(t), the probability of no event by t."""
         return np.exp(self.log_survival(times))
 
-    def cumhaz(self, times: ArrayLike) -> Values:
+    def cumhaz(self, times: ArrayLike) -> Floats:
         """H(t) = -log S(t)."""
         return 0.0 - self.log_survival(times)
 
-    def hazard(self, times: ArrayLike) -> Values:
+    def hazard(self, times: ArrayLike) -> Floats:
         """h(t) = f(t) / S(t)."""
         with np.errstate(over="ignore"):
             return np.exp(self.log_hazard(times))
 
-    def density(self, times: ArrayLike) -> Values:
+    def density(self, times: ArrayLike) -> Floats:
         """f(t)."""
         return np.exp(self.log_density(times))
 
-    def time_of(self, cumhaz: Values) -> Values:
+    def time_of(self, cumhaz: Values) -> Floats:
         """The time at which H(t) reaches a value, infinite if it never does."""
         return time_of(cumhaz, self.cumhaz, self.hazard)[()]
 
-    def quantile(self, p: ArrayLike) -> Values:
+    def quantile(self, p: ArrayLike) -> Floats:
         """The time by which a share p has had the event, infinite if survival levels off above 1 - p."""
         share = np.asarray(p, dtype=float)
         if not ((share >= 0) & (share <= 1)).all():
@@ -112,18 +115,18 @@ class Distribution:
         with np.errstate(divide="ignore"):
             return self.time_of(-np.log1p(-share))
 
-    def random(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Values:
+    def random(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Floats:
         """Random event times, infinite for those who never have the event."""
         return self.time_of(np.random.default_rng(seed).standard_exponential(size))
 
     @property
-    def tail_index(self) -> Values:
+    def tail_index(self) -> Floats:
         """The power with which S(t) falls, from 0 on a plateau to infinity. Above 1, the mean is finite."""
         with np.errstate(all="ignore"):
             return self.family.tail_index(*self.values) + np.zeros(np.broadcast(0, *self.values).shape)
 
     @property
-    def valid(self) -> Values:
+    def valid(self) -> Bools:
         """Whether survival never rises."""
         with np.errstate(all="ignore"):
             return self.family.valid(*self.values) & np.ones(np.broadcast(0, *self.values).shape, dtype=bool)
@@ -133,7 +136,7 @@ _EXTREME_LOG_TIME = 680.0
 """About 1e295, which leaves room for a large rate to multiply it."""
 
 
-def time_of(target: Values, cumhaz: Callable[[Values], Values], hazard: Callable[[Values], Values]) -> Values:
+def time_of(target: Values, cumhaz: Callable[[Floats], Floats], hazard: Callable[[Floats], Floats]) -> Floats:
     """Solve H(t) = target elementwise, by Newton steps on log H against log t inside a shrinking bracket.
 
     The answer is infinite where H never gets there.

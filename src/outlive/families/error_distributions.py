@@ -7,6 +7,7 @@ from math import pi, sqrt
 import numpy as np
 from scipy import special
 
+from outlive.arrays import Floats
 from outlive.autodiff.functions import (
     LOG_ROOT_2PI,
     continued_fraction,
@@ -49,7 +50,7 @@ class ShapedErrorDistribution(ErrorDistribution):
     """One whose tail is an incomplete gamma or beta function, with no closed derivative by its shapes."""
 
     @abstractmethod
-    def log_tail(self, w: Values, *shapes: Values) -> Values:
+    def log_tail(self, w: Values, *shapes: Values) -> Floats:
         """The value of log G(w)."""
 
     def log_survival(self, w: Jet, *shapes: Jet) -> Jet:
@@ -121,7 +122,9 @@ EXTREME, LOGISTIC, NORMAL = ExtremeValue(), Logistic(), StandardNormal()
 
 
 LARGEST_SHAPE = 100.0
+"""Past this |Q|, the density is its limit's to within about 1e-4, and the search stops."""
 UNDERFLOW = 1e-280
+"""Below this, an incomplete gamma or beta function nears the subnormal numbers, and loses digits."""
 
 # The first two coefficient functions of Temme's uniform expansion, as series in η (DLMF 8.12).
 _C0 = (-1 / 3, 1 / 12, -2 / 135, 1 / 864, 1 / 2835, -139 / 777600, 1 / 25515, -571 / 261273600)
@@ -136,7 +139,7 @@ class LogGamma(ShapedErrorDistribution):
         error = stirling_error(q.through(q.value**2, lambda: (2 * q.value, 2.0)))
         return deviance(w, q, -1.0) + (-LOG_ROOT_2PI - error)
 
-    def log_tail(self, w: Values, *shapes: Values) -> Values:
+    def log_tail(self, w: Values, *shapes: Values) -> Floats:
         (q,) = shapes
         x = np.atleast_1d(q * w)
         if np.abs(q).min() >= 0.02:
@@ -151,7 +154,7 @@ class LogGamma(ShapedErrorDistribution):
         result[~near] = self._incomplete_gamma(w[~near], q[~near], q[~near] * w[~near])
         return result
 
-    def _incomplete_gamma(self, w: Values, q: Values, x: Values) -> Values:
+    def _incomplete_gamma(self, w: Values, q: Values, x: Floats) -> Floats:
         """The upper tail of u for positive Q, and its lower tail for negative Q."""
         a = 1 / (q * q)
         u = a * np.exp(x)
@@ -169,15 +172,16 @@ class LogGamma(ShapedErrorDistribution):
             result[low] = self._low(w[low], q[low], u[low])
         return result
 
-    def _high(self, w: Values, q: Values, u: Values) -> Values:
+    def _high(self, w: Floats, q: Floats, u: Floats) -> Floats:
         """Where little lies above u, so that 1 - gammainc would cancel."""
         above = special.gammaincc(1 / (q * q), u)
         log_above = np.log(above)
         if np.count_nonzero(far := (above < UNDERFLOW) & (q > 0) & (u < np.inf)):
             log_above[far] = self._log_front(w[far], q[far]) + np.log(_upper_fraction(q[far] ** -2, u[far]))
-        return np.where(q > 0, log_above, np.log1p(-above))
+        log_tail: Floats = np.where(q > 0, log_above, np.log1p(-above))
+        return log_tail
 
-    def _low(self, w: Values, q: Values, u: Values) -> Values:
+    def _low(self, w: Floats, q: Floats, u: Floats) -> Floats:
         """Where u, or what lies below it, underflows."""
         a = 1 / (q * q)
         if u.max() < 1e-17:
@@ -216,8 +220,8 @@ def deviance(w: Jet, q: Jet, factor: float = 1.0) -> Jet:
         return Jet(square * exp_remainders(x, 2)[1])
     phi1, phi2, phi3, phi4 = exp_remainders(x, 4)
     cube = square * w.value
-    first = {0: linear * phi1, 1: cube * (phi2 - 2 * phi3)}
-    second = {
+    first: dict[int, Values] = {0: linear * phi1, 1: cube * (phi2 - 2 * phi3)}
+    second: dict[tuple[int, int], Values] = {
         (0, 0): factor * np.exp(x),
         (0, 1): square * (phi1 - phi2),
         (1, 1): cube * w.value * (phi2 - 4 * phi3 + 6 * phi4),
@@ -225,7 +229,7 @@ def deviance(w: Jet, q: Jet, factor: float = 1.0) -> Jet:
     return Jet(square * phi2, first, second).at((w, q))
 
 
-def _near_normal(w: Values, q: Values) -> Values:
+def _near_normal(w: Values, q: Values) -> Floats:
     """Temme's expansion, for the huge gamma shapes near Q = 0."""
     z = w * np.sqrt(2 * exp_remainders(q * w, 2)[1])
     eta = q * z

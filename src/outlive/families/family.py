@@ -5,17 +5,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from enum import Enum
 from math import sqrt
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import special
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
 from outlive.families.priors import ANCILLARY_SD, EFFECT_SD, LEVEL_SD, SHAPE_SD, DefaultPrior, PriorContext
 from outlive.families.time_summary import TimeSummary
+
+_Number = TypeVar("_Number", float, Floats)
 
 
 class Link(Enum):
@@ -25,21 +27,21 @@ class Link(Enum):
     LOG = "positive"
     LOGIT = "probability"
 
-    def apply(self, natural: Values) -> Values:
+    def apply(self, natural: _Number) -> _Number:
         """To the estimation scale. A value out of range gives NaN."""
         with np.errstate(all="ignore"):
             return (
                 natural if self is Link.IDENTITY else (np.log if self is Link.LOG else special.logit)(natural)
             )
 
-    def invert(self, estimated: Values) -> Values:
+    def invert(self, estimated: _Number) -> _Number:
         """To the natural scale."""
         with np.errstate(over="ignore"):
             if self is Link.IDENTITY:
                 return estimated
             return (np.exp if self is Link.LOG else special.expit)(estimated)
 
-    def slope(self, estimated: Values) -> Values:
+    def slope(self, estimated: float) -> float:
         """The derivative of `invert`, which converts standard errors."""
         natural = self.invert(estimated)
         return 1.0 if self is Link.IDENTITY else natural if self is Link.LOG else natural * (1 - natural)
@@ -71,15 +73,18 @@ class Parameter:
         try:
             value = self.link.apply(np.asarray(natural, dtype=float)[()])
         except (TypeError, ValueError):
-            value = np.nan
+            value = np.array(np.nan)
         if not np.all(np.isfinite(value) | (self.may_vanish & np.isneginf(value))):
             wanted = {Link.IDENTITY: "a number", Link.LOG: "positive", Link.LOGIT: "between 0 and 1"}
             raise OutliveError(f"{self.name} must be {wanted[self.link]}, not {natural!r}.")
         return np.maximum(value, -700.0) if self.may_vanish else value
 
 
-Blocks: TypeAlias = Sequence[Values]
+Blocks: TypeAlias = Sequence[Floats]
 """An array for each parameter, on the estimation scale: its baseline, then its covariates' effects."""
+
+Embedded: TypeAlias = Sequence[Floats | list[float]]
+"""Blocks, of which those that a smaller family holds constant are lists."""
 
 VANISHED = -20.0
 """A logarithm or log odds below this, 2 in a billion, was on its way to minus infinity."""
@@ -136,7 +141,7 @@ class Nested:
     """
 
     family: "Family"
-    embed: Callable[..., Blocks]
+    embed: Callable[..., Embedded]
     carries: Mapping[str, str]
     boundary: Boundary | None = None
 
@@ -153,9 +158,9 @@ class Reparameterisation:
 class Reduction(NamedTuple):
     """Where a limit has been `reached`, the hazard is that of a simpler `family` at `values`, times `ratio`."""
 
-    reached: Values
+    reached: bool | Bools
     family: "Family"
-    values: Blocks
+    values: Sequence[Values]
     ratio: Values = 1.0
 
 
@@ -269,7 +274,7 @@ class Family(ABC):
         """With a `slope_parameter`, Σ factor × parameter must not be negative. These factors make it least."""
         return [0.0] * len(parameters)
 
-    def valid(self, *parameters: Values) -> Values:
+    def valid(self, *parameters: Values) -> bool | Bools:
         """Whether survival never rises."""
         pairs = zip(self.weakest(*parameters), parameters, strict=True)
         return self.slope_parameter is None or sum(factor * x for factor, x in pairs) >= 0
@@ -352,7 +357,7 @@ class Family(ABC):
         return float(step[j] / (slope if 1e-6 < slope < 1e6 else 1.0))
 
 
-def shifted(block: Values, amount: Values) -> Values:
+def shifted(block: Floats, amount: Values) -> Floats:
     """A block with an amount added to its baseline alone."""
     result = np.array(block)
     result[:1] += amount

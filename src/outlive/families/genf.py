@@ -58,12 +58,12 @@ class LogF(ShapedErrorDistribution):
         constant = stirling_error(half_p) - stirling_error(delta * a) - stirling_error(delta * b)
         mixed = (half_p * a / delta) * deviance(w, a) + (half_p * b / delta) * deviance(w, -b)
         spread = log1p(mixed)
-        overflowing = ~(mixed.value < 1e50)
+        overflowing = np.logical_not(mixed.value < 1e50)
         if np.any(overflowing):
             spread = where(overflowing, logaddexp(log(b / delta) + a * w, log(a / delta) - b * w), spread)
         return constant - LOG_ROOT_2PI - spread / half_p
 
-    def log_tail(self, w: Values, *shapes: Values) -> Values:
+    def log_tail(self, w: Values, *shapes: Values) -> Floats:
         q, root_p = shapes
         flat = np.abs(root_p) < 1e-6
         if not np.any(flat):
@@ -72,7 +72,7 @@ class LogF(ShapedErrorDistribution):
             flat, LOG_GAMMA.log_tail(w, q), self._incomplete_beta(w, q, np.where(flat, 1, root_p))
         )
 
-    def _incomplete_beta(self, w: Values, q: Values, root_p: Values) -> Values:
+    def _incomplete_beta(self, w: Values, q: Values, root_p: Values) -> Floats:
         """Works from the nearer end of the beta variable, since only that end can be held accurately."""
         _, delta, a, b = (jet.value for jet in _rates(Jet(q), Jet(root_p)))
         log_odds = np.atleast_1d(delta * w + np.log(b / a))
@@ -124,7 +124,7 @@ def _rates(q: Jet, root_p: Jet) -> tuple[Jet, Jet, Jet, Jet]:
 
 def _fraction(a: Values, b: Values, y: Values) -> Values:
     """The incomplete beta function B(y; a, b) over y^a (1 - y)^b (DLMF 8.17.22)."""
-    if y.max() * (1 + b.max()) < 1e-17:
+    if np.max(y) * (1 + np.max(b)) < 1e-17:
         return 1 / a
 
     def term(n: int) -> tuple[Values, Values]:
@@ -154,10 +154,10 @@ class GenF(LocationScale):
     def shapes(self, *predictors: Jet) -> Sequence[Jet]:
         return predictors[2], exp(predictors[3] * 0.5)
 
-    def to_line(self, *blocks: Values) -> Blocks:
+    def to_line(self, *blocks: Floats) -> Blocks:
         return super().to_line(*blocks[:3], np.exp(blocks[3] / 2))
 
-    def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+    def from_line(self, level: Floats, slope: Floats, *shapes: Floats) -> Blocks:
         return super().from_line(level, slope, shapes[0], np.log(shapes[1] ** 2))
 
     def starts(self, time_summary: TimeSummary) -> Sequence[Start]:

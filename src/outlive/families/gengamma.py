@@ -6,7 +6,6 @@ from math import hypot, log
 import numpy as np
 
 from outlive.arrays import Floats
-from outlive.autodiff.jet import Values
 from outlive.families.error_distributions import LOG_GAMMA
 from outlive.families.family import TIME_RATIO, Blocks, Link, Nested, Parameter, Start, shifted
 from outlive.families.gamma import GAMMA
@@ -16,6 +15,7 @@ from outlive.families.time_summary import TimeSummary
 from outlive.families.weibull import WEIBULL
 
 _Q_GRID = (1.0, 2.5, 6.0, 20.0)
+"""Values of |Q| at which its profile likelihood is read, on the way to a limit."""
 
 
 class Gengamma(LocationScale):
@@ -64,7 +64,7 @@ class Gengamma(LocationScale):
         ]
 
 
-def _from_gamma(log_shape: Values, log_rate: Values) -> Blocks:
+def _from_gamma(log_shape: Floats, log_rate: Floats) -> Blocks:
     return shifted(-log_rate, log_shape), -log_shape / 2, np.exp(-log_shape / 2)
 
 

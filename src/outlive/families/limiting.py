@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outlive.arrays import Bools, Floats
 from outlive.autodiff.jet import Values
 from outlive.families.distribution import Distribution
 
@@ -16,22 +17,22 @@ NO_HAZARD = 1e-7
 class _Partly(Distribution):
     """For the profiles that `reached` a limit, the hazard is that of `limit` times `ratio`, which may be 0."""
 
-    reached: Values
+    reached: bool | Bools
     limit: Distribution
     ratio: Values
     rest: Distribution
 
-    def _scaled(self, values: Values) -> Values:
+    def _scaled(self, values: Floats) -> Floats:
         return np.where(self.ratio > 0, self.ratio * values, 0.0)
 
-    def cumhaz(self, times: ArrayLike) -> Values:
+    def cumhaz(self, times: ArrayLike) -> Floats:
         return np.where(self.reached, self._scaled(self.limit.cumhaz(times)), self.rest.cumhaz(times))
 
-    def hazard(self, times: ArrayLike) -> Values:
+    def hazard(self, times: ArrayLike) -> Floats:
         return np.where(self.reached, self._scaled(self.limit.hazard(times)), self.rest.hazard(times))
 
     @property
-    def tail_index(self) -> Values:
+    def tail_index(self) -> Floats:
         return np.where(self.reached, self._scaled(self.limit.tail_index), self.rest.tail_index)
 
 

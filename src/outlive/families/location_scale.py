@@ -3,9 +3,11 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
+from outlive.arrays import Floats
 from outlive.autodiff.functions import exp, log
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
@@ -25,6 +27,7 @@ from outlive.families.priors import SHAPE_SD, DefaultPrior, Known, PriorContext
 from outlive.families.time_summary import TimeSummary
 
 SHARP = Limit("the spread tends to 0, so that all the events happen at one time")
+_Part = TypeVar("_Part")
 
 
 class Transformed(Family):
@@ -76,12 +79,12 @@ class LocationScale(Transformed):
     def shapes(self, *predictors: Jet) -> Sequence[Jet]:
         return predictors[2:]
 
-    def to_line(self, *blocks: Values) -> Blocks:
+    def to_line(self, *blocks: Floats) -> Blocks:
         """The level, slope and shapes of w = level + slope × log t."""
         slope = np.exp(blocks[0] if self.location else -blocks[1])
         return -slope * blocks[self.location], slope, *blocks[2:]
 
-    def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+    def from_line(self, level: Floats, slope: Floats, *shapes: Floats) -> Blocks:
         """The inverse of `to_line`."""
         pair = (np.log(slope), -level / slope) if self.location else (-level / slope, -np.log(slope))
         return *pair, *shapes
@@ -107,9 +110,10 @@ class LocationScale(Transformed):
 
     def limit(self, *parameters: float) -> Limit | None:
         jets = [Jet(parameter) for parameter in parameters]
+        # A spread of e^-20 in log time is below what any recorded times can show.
         if self.log_slope(*jets).value > 20:
             return SHARP
-        return self.error.limit(*(shape.value for shape in self.shapes(*jets)))
+        return self.error.limit(*(float(shape.value) for shape in self.shapes(*jets)))
 
     def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
         """The spread is σ √(1 + Q² + P), near the standard deviation of log time whatever the shapes."""
@@ -118,7 +122,7 @@ class LocationScale(Transformed):
 
         def widening(known: Known) -> Values:
             q, p = known["Q"][0] if shapes else 0.0, np.exp(known["P"][0]) if "P" in shapes else 0.0
-            return np.sqrt(1 + q * q + p)
+            return np.asarray(np.sqrt(1 + q * q + p))
 
         def place(known: Known) -> tuple[Values, Values]:
             sigma = np.exp(sign * known[spread][0])
@@ -146,7 +150,7 @@ class LinearForm(Transformed):
         self.parameters: tuple[Parameter, ...] = family.parameters
         self.origin, self.unit = time_summary.centre, time_summary.spread
 
-    def _ordered(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+    def _ordered(self, level: _Part, slope: _Part, *shapes: _Part) -> Sequence[_Part]:
         """From (level, slope) to the family's order, or back."""
         return (slope, level, *shapes) if self.location else (level, slope, *shapes)
 
@@ -155,11 +159,11 @@ class LinearForm(Transformed):
     ) -> Reparameterisation:
         """The reparameterisation of a family that maps to and from w = level + slope × log t."""
 
-        def inward(*blocks: Values) -> Blocks:
+        def inward(*blocks: Floats) -> Blocks:
             level, slope, *shapes = to_line(*blocks)
             return self._ordered(shifted(level, slope * self.origin), slope * self.unit, *shapes)
 
-        def outward(*blocks: Values) -> Blocks:
+        def outward(*blocks: Floats) -> Blocks:
             level, slope, *shapes = self._ordered(*blocks)
             return from_line(shifted(level, slope * (-self.origin / self.unit)), slope / self.unit, *shapes)
 

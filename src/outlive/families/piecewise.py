@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from outlive.arguments import checked_count, checked_times
+from outlive.arrays import Floats
 from outlive.autodiff.functions import exp
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
@@ -132,8 +133,8 @@ class Piecewise(Family):
             return [Nested(other, partial(self._from_coarser, other), {"effect": "effect"})]
         return self.nested()
 
-    def _from_exponential(self, rate: Values) -> Blocks:
+    def _from_exponential(self, rate: Floats) -> Blocks:
         return *[rate[:1]] * self.location, shifted(rate, -rate[0])
 
-    def _from_coarser(self, coarser: "Piecewise", *blocks: Values) -> Blocks:
+    def _from_coarser(self, coarser: "Piecewise", *blocks: Floats) -> Blocks:
         return *(blocks[j] for j in np.searchsorted(coarser.cuts, (*self.cuts, np.inf))), blocks[-1]

@@ -62,7 +62,7 @@ def joint_patterns(parameters: Sequence[CentredCovariates]) -> tuple[list[Floats
     return matrices, offsets, frequency.astype(float)
 
 
-Known: TypeAlias = Mapping[str, Values]
+Known: TypeAlias = Mapping[str, Floats]
 """The blocks settled so far, by parameter: the value at the covariates' means, then effects, by draws."""
 
 Place: TypeAlias = Callable[[Known], tuple[Values, Values]]

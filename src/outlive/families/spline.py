@@ -15,7 +15,7 @@ from outlive.errors import OutliveError, plural, unknown
 from outlive.families.family import (
     HAZARD_RATIO,
     ODDS_RATIO,
-    Blocks,
+    Embedded,
     Family,
     Knots,
     LinearPredictor,
@@ -162,8 +162,10 @@ class Spline(Transformed):
         return [float(time) for time in np.exp(self.knots)]
 
     def starts(self, time_summary: TimeSummary) -> Iterable[Start]:
-        lines = (self.straight.to_line(*start.values) for start in self.straight.starts(time_summary))
-        return (Start([*line, *[0.0] * (len(self.parameters) - 2)]) for line in lines)
+        lines = (
+            self.straight.to_line(*np.array(start.values)) for start in self.straight.starts(time_summary)
+        )
+        return (Start([*map(float, line), *[0.0] * (len(self.parameters) - 2)]) for line in lines)
 
     def directions(self, time_summary: TimeSummary) -> Floats:
         return orthonormal(self.knots)
@@ -201,10 +203,10 @@ class Spline(Transformed):
         carries = {f"gamma{j}": f"gamma{place}" for j, place in enumerate(places)}
         return Nested(smaller, partial(self._placed, places), carries)
 
-    def _placed(self, places: list[int], *blocks: Values) -> Blocks:
+    def _placed(self, places: list[int], *blocks: Floats) -> Embedded:
         return [blocks[places.index(j)] if j in places else [0.0] for j in range(len(self.parameters))]
 
-    def _from_straight(self, *blocks: Values) -> Blocks:
+    def _from_straight(self, *blocks: Floats) -> Embedded:
         return self._placed([0, 1], *self.straight.to_line(*blocks))
 
 
@@ -239,7 +241,8 @@ def flattest(knots: Sequence[float], gammas: Sequence[Values]) -> Values:
     offset = np.where(bend > np.abs(rise), -rise / bend, np.where(rise > 0, -1.0, 1.0))
     piece = (middle + offset * (rise + offset * bend / 2)).argmin(axis=-1)
     chosen = np.take_along_axis(offset, piece[..., None], axis=-1)[..., 0]
-    return grid[1::2][piece] + chosen * np.diff(knots)[piece] / 2
+    flattest: Values = grid[1::2][piece] + chosen * np.diff(knots)[piece] / 2
+    return flattest
 
 
 def orthonormal(knots: Sequence[float]) -> Floats:

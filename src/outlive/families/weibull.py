@@ -5,6 +5,7 @@ from math import log
 
 import numpy as np
 
+from outlive.arrays import Floats
 from outlive.autodiff.functions import exp
 from outlive.autodiff.jet import Jet, Values
 from outlive.families.error_distributions import EXTREME
@@ -53,10 +54,10 @@ class WeibullPH(LocationScale):
     def position(self, time: Times, *predictors: Jet) -> Jet:
         return exp(predictors[0]) * time.log + predictors[1]
 
-    def to_line(self, *blocks: Values) -> Blocks:
+    def to_line(self, *blocks: Floats) -> Blocks:
         return blocks[1], np.exp(blocks[0])
 
-    def from_line(self, level: Values, slope: Values, *shapes: Values) -> Blocks:
+    def from_line(self, level: Floats, slope: Floats, *shapes: Floats) -> Blocks:
         return np.log(slope), level
 
     def transform_draws(self, centre: Blocks, normal: Blocks) -> Blocks:

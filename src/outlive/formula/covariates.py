@@ -17,7 +17,9 @@ from outlive.formula.values import Column, Factor, Labels, as_factor, label, lab
 
 _FEW_LEVELS = 10
 _SMALLEST_EIGENVALUE = 1e-11
+"""Of the columns' correlation. Below it, under five digits of a coefficient would survive rounding."""
 _SMALLEST_RELATIVE_SPREAD = 1e-14
+"""A spread this small beside the mean is rounding in a constant column."""
 
 
 @dataclass(frozen=True, eq=False)

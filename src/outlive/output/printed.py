@@ -253,7 +253,7 @@ def _check_overview(groups: Sequence[Sequence[Finding]]) -> Table:
             best.model,
             best.p_value,
             best.win_share,
-            "every model rejected" * all_rejected(group),
+            ("every model rejected" if all_rejected(group) else ""),
         ]
         for group in groups
         if (best := group[0]).candidate.ranked

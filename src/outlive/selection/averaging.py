@@ -13,7 +13,7 @@ from outlive.curves.constraints import Constraints, WithDraws
 from outlive.curves.curve import CurveDraws
 from outlive.curves.hazards import Hazards, Interleaved, Mixture, taken
 from outlive.errors import OutliveError
-from outlive.seeds import derive_seed
+from outlive.seeds import random_stream
 from outlive.selection.ranking import Ranking
 
 
@@ -50,7 +50,7 @@ def averaged(curves: Sequence[CurveDraws], weights: Sequence[float]) -> CurveDra
     for curve, _ in kept:
         joint, paired = joint.joined(curve)
         members.append(paired)
-    order = np.random.default_rng(derive_seed(_streams(joint))).permutation(joint.count)
+    order = random_stream(_streams(joint)).permutation(joint.count)
     total = np.cumsum([weight for _, weight in kept])
     runs = np.split(order, np.rint(joint.count * total[:-1] / total[-1]).astype(int))
     drawn = [(member, run) for member, run in zip(members, runs, strict=True) if len(run)]

@@ -37,19 +37,20 @@ class MonotoneTransform:
             (matrix[kept], offset[kept]) for matrix, offset in zip(matrices, offsets, strict=True)
         ]
 
-    def least(self, known: Known) -> Values:
+    def least(self, known: Known) -> Floats:
         """For each draw. Blocks may be complex: where the slope is least does not affect its derivative."""
         step = max(1, _BLOCK // len(self.patterns[0][0]))
         starts = range(0, known[self.parameter].shape[1], step)
         return np.concatenate([self._least([known[n][:, i : i + step] for n in self.names]) for i in starts])
 
-    def _least(self, blocks: list[Values]) -> Values:
+    def _least(self, blocks: list[Floats]) -> Floats:
         values = [
             matrix @ block + offset for (matrix, offset), block in zip(self.patterns, blocks, strict=True)
         ]
         factors = self.family.weakest(*[0.0] * self.first, *(value.real for value in values))[self.first :]
-        slopes: Values = sum(factor * value for factor, value in zip(factors, values, strict=True))
-        return slopes[slopes.real.argmin(axis=0), np.arange(slopes.shape[1])]
+        slopes = np.sum([factor * value for factor, value in zip(factors, values, strict=True)], axis=0)
+        least: Floats = slopes[slopes.real.argmin(axis=0), np.arange(slopes.shape[1])]
+        return least
 
 
 def _corners(points: Floats) -> Ints:
@@ -121,7 +122,7 @@ class Coordinates:
             block[0] += self._centring(name, block)
         return blocks
 
-    def _centring(self, name: str, block: Values) -> Values:
+    def _centring(self, name: str, block: Floats) -> Floats:
         return self.columns[name].means @ block[1:] + self.columns[name].offset
 
     def _is_default(self, index: int) -> bool:
@@ -137,17 +138,17 @@ class Coordinates:
             basis[places, places.T] = whitening(columns.covariance[places - 1, places.T - 1])
         return basis
 
-    def outward(self, points: Values) -> tuple[Values, Values]:
+    def outward(self, points: Floats) -> tuple[Floats, Floats]:
         """The coefficients and the log prior, up to a constant, of points in rows. They may be complex."""
         coordinates = np.zeros((self.model.size, len(points)), points.dtype)
         coordinates[self.free] = points.T
         coefficients, density = np.empty_like(coordinates), np.zeros(len(points), points.dtype)
-        known: dict[str, Values] = {}
+        known: dict[str, Floats] = {}
         for default in self.defaults:
             span = self.spans[default.name]
             stretch, shift = default.place(known)
             block = known[default.name] = self.bases[default.name] @ coordinates[span] * stretch
-            block[: len(shift) if np.ndim(shift) == 2 else 1] += shift
+            block[: len(np.atleast_2d(shift))] += shift
             self._impose(default.name, block, coordinates)
             if self.monotone is not None and default.name == self.monotone.parameter:
                 density += self._lift(self.monotone, known, coordinates, stretch)
@@ -165,7 +166,7 @@ class Coordinates:
             coefficients[index] = value
         return coefficients.T, density - self.precisions @ coordinates**2 / 2
 
-    def _impose(self, name: str, block: Values, coordinates: Values) -> None:
+    def _impose(self, name: str, block: Floats, coordinates: Floats) -> None:
         """Put in the fixed values, and those of narrow priors. The baseline goes after its effects."""
         first = self.spans[name].start
         for index in sorted((*self.model.held, *self.narrow), reverse=True):
@@ -175,8 +176,8 @@ class Coordinates:
                 block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
 
     def _lift(
-        self, monotone: MonotoneTransform, known: dict[str, Values], coordinates: Values, stretch: float
-    ) -> Values:
+        self, monotone: MonotoneTransform, known: dict[str, Floats], coordinates: Floats, stretch: Values
+    ) -> Floats:
         """Replace the least slope by its softplus, which makes any curve valid. Give the log Jacobian."""
         index, least = self.spans[monotone.parameter].start, monotone.least(known)
         if index in self.model.held or index in self.narrow:
@@ -193,7 +194,7 @@ class Coordinates:
         for default in self.defaults:
             stretch, shift = default.place(known)
             block = known[default.name].copy()
-            block[: len(shift) if np.ndim(shift) == 2 else 1] -= shift
+            block[: len(np.atleast_2d(shift))] -= shift
             coordinates[self.spans[default.name]] = np.linalg.solve(
                 self.bases[default.name], block / stretch
             )[:, 0]
@@ -210,7 +211,7 @@ class Coordinates:
         # About one draw, so that a fixed value stays exact.
         centre: Floats = draws[0] + (draws - draws[0]).mean(axis=0)
         for default in (default for default in self.defaults if default.curved):
-            at_mean, each = (default.place(self._blocks(values))[1] for values in (centre, draws))
+            at_mean, each = (np.asarray(default.place(self._blocks(values))[1]) for values in (centre, draws))
             move = at_mean[:, 0] - each.mean(axis=1)
             move[0] -= self.columns[default.name].means @ move[1:]
             centre[self.spans[default.name]] += move

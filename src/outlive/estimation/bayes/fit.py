@@ -22,6 +22,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.fitted import Posterior
 from outlive.estimation.model import SampleModel
 from outlive.families.family import Link
+from outlive.seeds import random_stream
 
 FEWEST_DRAWS, MOST_DRAWS = 1000, 200_000
 
@@ -116,7 +117,7 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
         values, doubts = posterior_criteria(target, drawn)
         # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.
         runs = np.split(sampler.permutation(len(drawn.points)), range(1000, len(drawn.points), 1000))
-        shuffler = np.random.default_rng([estimate.seed, sampling.seed])
+        shuffler = random_stream(estimate.seed, sampling.seed)
         order = np.concatenate([shuffler.permutation(run) for run in runs])
         draws = target.coordinates.outward(drawn.points[order])[0].copy()
     priors = target.coordinates.priors()

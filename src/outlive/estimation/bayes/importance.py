@@ -14,9 +14,11 @@ from outlive.arrays import Floats, Ints
 from outlive.estimation.bayes.log_posterior import LogPosterior
 from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult
+from outlive.seeds import random_stream
 
 _EM_STEPS = 20
 _HEAVY = 4.0
+"""Degrees of freedom of the wide components: the fewest at which a t still has a steady variance."""
 _WIDEST = 10.0
 """The largest standard deviation of a mode's approximation, in any direction."""
 
@@ -151,7 +153,7 @@ class SamplerResult:
 def sampler_stream(model: SampleModel, seed: int) -> np.random.Generator:
     """The stream to sample with. It ignores the times, so that days and years give the same draws."""
     sample = model.sample
-    return np.random.default_rng([seed, model.k, sample.n, sample.outcome.events])
+    return random_stream(seed, model.k, sample.n, sample.outcome.events)
 
 
 def arviz_stats() -> Any:

@@ -26,6 +26,7 @@ POOL = 2000
 _MOST_FOR_IMPORTANCE = 8
 """With more parameters than this, the weights of a skewed posterior are usually too uneven."""
 _PROBE = 2.0
+"""In standard errors, which is about where 95% limits lie."""
 _MOST_ERROR = 0.25
 """In standard errors. A limit that is this far out misses about 1.5 times in 100 too often."""
 
@@ -179,6 +180,7 @@ def _robust(target: LogPosterior, points: Floats) -> Floats:
 
 _STEPS, _REFIT_EVERY = 60, 5
 _KEPT = (44, _STEPS - 1)
+"""Two late states of each chain, far enough apart to be nearly independent."""
 _ACCEPTANCE = 0.3
 """The share of accepted steps to aim for, which is near the best in many dimensions."""
 

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.coordinates import Coordinates
@@ -17,6 +17,7 @@ from outlive.estimation.objective import Objective
 from outlive.families.time_summary import TimeSummary
 
 _TINY, _STEP = 1e-30, 1e-6
+"""A complex step does not cancel, so can be tiny. The Hessian's real step balances rounding against truncation."""
 _NEGLIGIBLE = 25.0
 """How far below the highest log density a mode is ignored."""
 
@@ -51,13 +52,12 @@ class LogPosterior:
         density = density + data + sum(outside)
         return np.where(np.isfinite(density) & self._valid(coefficients), density, -np.inf), data
 
-    def _valid(self, coefficients: Floats) -> Floats | bool:
+    def _valid(self, coefficients: Floats) -> Bools | bool:
         """Whether a user's own family gives a curve that never rises, at the covariates' means."""
         family = self.model.family
         if family.is_builtin:
             return True
-        valid: Floats = family.valid(*(self.model.centring @ coefficients.T)[self.model.baselines])
-        return valid
+        return family.valid(*(self.model.centring @ coefficients.T)[self.model.baselines])
 
     def _loglik(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
         value, gradient, hessian = 0.0, np.zeros(()), np.zeros(())

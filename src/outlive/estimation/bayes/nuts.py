@@ -14,6 +14,7 @@ INSTALL = 'Install it with `pip install nutpie`, or with `pip install ".[hmc]"` 
 
 _CHAINS = 4
 _LARGEST_R_HAT, _FEWEST_EFFECTIVE = 1.01, 400
+"""As Vehtari and others (2021) advise for four chains."""
 _ATTEMPTS = ((0.9, 300, 0.0), (0.99, 400, 0.001))
 """The target acceptance rate, the tuning steps, and the share of steps that may diverge."""
 

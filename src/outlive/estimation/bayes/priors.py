@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from outlive.arguments import is_number
+from outlive.arrays import Floats
 from outlive.autodiff.jet import Values
 from outlive.errors import OutliveError
 from outlive.families.family import Link
@@ -37,7 +38,7 @@ class Prior(ABC):
         """The least and greatest values."""
 
     @abstractmethod
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         """Up to a constant, inside the support. `x` may be complex, for derivatives."""
 
 
@@ -54,7 +55,7 @@ class Normal(Prior):
     _positive = ("sd",)
     support = (-inf, inf)
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         return -0.5 * ((x - self.mean) / self.sd) ** 2
 
 
@@ -71,7 +72,7 @@ class LogNormal(Prior):
     _positive = ("sdlog",)
     support = (0.0, inf)
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         return -0.5 * ((np.log(x) - self.meanlog) / self.sdlog) ** 2 - np.log(x)
 
 
@@ -88,7 +89,7 @@ class Gamma(Prior):
     _positive = ("shape", "rate")
     support = (0.0, inf)
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         return (self.shape - 1) * np.log(x) - self.rate * x
 
 
@@ -105,7 +106,7 @@ class Beta(Prior):
     _positive = ("a", "b")
     support = (0.0, 1.0)
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         return (self.a - 1) * np.log(x) + (self.b - 1) * np.log(1 - x)
 
 
@@ -129,14 +130,14 @@ class Uniform(Prior):
     def support(self) -> tuple[float, float]:
         return self.lower, self.upper
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         return 0.0 * x
 
 
 _RANGES = {Link.IDENTITY: (-inf, inf), Link.LOG: (0.0, inf), Link.LOGIT: (0.0, 1.0)}
 
 
-def log_expit(x: Values) -> Values:
+def log_expit(x: Floats) -> Floats:
     """-log(1 + e^-x), for complex x too."""
     negative = x.real < 0
     return np.where(negative, x, 0.0) - np.log1p(np.exp(np.where(negative, x, -x)))
@@ -159,19 +160,19 @@ class UserPrior:
         cut = (self.lower, self.upper) != self.prior.support
         return f"{self.prior}{f', cut to ({self.lower:g}, {self.upper:g})' if cut else ''}"
 
-    def _natural(self, x: Values) -> tuple[Values, Values]:
+    def _natural(self, x: Floats) -> tuple[Floats, Values]:
         """From the real line to the support, with the log derivative up to a constant."""
         if self.upper < inf:
             rising = log_expit(x)
             return self.lower + (self.upper - self.lower) * np.exp(rising), 2 * rising - x
         return (x, 0.0) if self.lower == -inf else (np.exp(x), x)
 
-    def log_density(self, x: Values) -> Values:
+    def log_density(self, x: Floats) -> Floats:
         """Of the coefficient on the estimation scale or, if the prior is narrow, of its own coordinate."""
         natural, log_slope = self._natural(x)
         return self.prior.log_density(natural) + log_slope
 
-    def coefficient(self, coordinate: Values) -> Values:
+    def coefficient(self, coordinate: Floats) -> Floats:
         """From a narrow prior's coordinate to the estimation scale."""
         natural = self._natural(coordinate)[0]
         return np.log(natural / (1 - natural)) if self.link is Link.LOGIT else self.link.apply(natural)
@@ -179,5 +180,7 @@ class UserPrior:
     def coordinate(self, coefficient: float) -> float:
         """The inverse of `coefficient`. A value that the prior rules out is mirrored in the nearer limit."""
         natural = self.link.invert(coefficient)
-        odds = abs(natural if self.upper == inf else np.divide(natural - self.lower, self.upper - natural))
+        odds = abs(
+            float(natural if self.upper == inf else np.divide(natural - self.lower, self.upper - natural))
+        )
         return log(odds) if 0 < odds < inf else 0.0

@@ -71,7 +71,7 @@ def _solve(model: SampleModel, search: Search) -> tuple[SampleModel, Maximum]:
 def _check_valid(model: SampleModel, coefficients: Floats) -> None:
     """At the rows where each parameter is least and greatest."""
     values = model.distribution(coefficients, model.sample).values
-    rows = np.unique([extreme for value in values for extreme in (value.argmin(), value.argmax())])
+    rows = np.unique([extreme for value in values for extreme in (np.argmin(value), np.argmax(value))])
     if not model.distribution(coefficients, model.sample.take(rows)).valid.all():
         raise OutliveError(
             f"At its best fit, {model.family.name} is no survival curve: its cumhaz must start at 0 and never fall,"

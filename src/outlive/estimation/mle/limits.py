@@ -53,6 +53,7 @@ def ordinary_limit(objective: Objective, end: Ascent) -> OrdinaryLimit | None:
         return None
     to_coefficients = model.uncentring @ objective.jacobian(result.point)
     along, across = (np.linalg.norm(to_coefficients @ each, axis=1) for each in (flat, firm))
+    # A coefficient that the flat directions leave alone still shows rounding in their eigenvectors.
     unbounded = along > 1e-5 * across + 1e-12
     rows = _levels_without_hazard(objective, result.point, flat, unbounded)
     if rows is None:

@@ -12,6 +12,7 @@ from outlive.estimation.mle.search import Search
 from outlive.estimation.objective import Objective
 
 _DOUBLINGS = 9
+"""A likelihood that has not dropped at 256 times Wald's distance is taken never to."""
 
 
 def profile_table(estimate: Estimate, names: list[str] | None, level: float) -> pd.DataFrame:

@@ -69,7 +69,7 @@ def _submodel(model: SampleModel, nested: Nested) -> Submodel:
 
 _FEW_EVENTS = 25
 
-"""Below this, random restarts are added. With more events they found no higher maximum in the sweep."""
+"""Below this, random restarts are added."""
 _DISTINCT = 1e-4
 """Log-likelihoods closer than this are one value, to the precision that fits are held to."""
 _HOPELESS = 3.0
@@ -151,7 +151,7 @@ class MultiStart:
         """The point of a nested fit, moved off the boundary if it lies on one."""
         blocks = list(self.model.split(maximum.centred))
         if boundary is not None:
-            blocks[self.model.family.parameter_names.index(boundary.parameter)] = [boundary.inside]
+            blocks[self.model.family.parameter_names.index(boundary.parameter)] = np.array([boundary.inside])
         return self.objective.point(blocks)
 
     def _ascend(self, start: Floats) -> None:

@@ -19,8 +19,10 @@ from outlive.estimation.robust import loadings
 
 METHOD = "Turnbull"
 TOLERANCE = 1e-8
+"""Of the gradient, relative to the numbers at risk. Survival is then good to far more digits than are shown."""
 MOST_STEPS = 5000
 MOST_NEWTON = 1000
+"""With more intervals than this holding probability, a dense Newton step costs more than it saves."""
 MOST_BLOCKS = 400
 ABOUT = (
     "Some times are interval-censored or right-truncated, so this is Turnbull's estimate. Where the data "

@@ -48,7 +48,7 @@ def straight_line_chart(scene: Scene, arms: Sequence[SampleArm], family: str | N
     for name, own in product(families, [[arm] for arm in arms] if apart else [arms]):
         lines = [straight_line(arm, name) for arm in own]
         fitted.update(line.model for line in lines)
-        title = lines[0].scale.label + f": {own[0].label}" * apart
+        title = lines[0].scale.label + (f": {own[0].label}" if apart else "")
         plots.append(Plot(title, partial(_straight, scene=scene, arms=own, marks=marks, lines=lines)))
     return Chart(plots, [*(key for key in scene.legend if key.model in fitted), *marks])
 
@@ -68,7 +68,9 @@ def _straight(
     lines: Sequence[StraightLine],
 ) -> None:
     scale = lines[0].scale
-    ax.set(xlabel=style.time_label(scene.unit) + ", log scale" * scale.log_time, ylabel=scale.y_label)
+    ax.set(
+        xlabel=style.time_label(scene.unit) + (", log scale" if scale.log_time else ""), ylabel=scale.y_label
+    )
     if not any(len(line.observed.x) > 1 for line in lines):
         remark(ax, "Too few events, or too few at risk")
         return

@@ -337,10 +337,13 @@ def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
             TableCell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
         ]
         rows.append(context.row(each.model, [*tests * resampled, *outlook]))
-    tested = ["Test of fit, p", "Rejected", "Share of wins"] * resampled
+    tested = ["Test of fit, p", "Rejected", "Share of wins"] if resampled else []
     notes = [
-        *["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
-        * resampled,
+        *(
+            ["The share of wins is that of bootstrap resamples in which a model ranks first by AIC."]
+            if resampled
+            else []
+        ),
         f"Hazards and crossings are examined up to {context.curves.horizon}; means are unrestricted. Each"
         " flag is of the model itself, before any floor.",
         *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
@@ -360,7 +363,7 @@ def _straight_lines(scene: Scene) -> Iterator[Block]:
             f"Points come from the {arms[0].empirical.method} estimate. {READING} if a family is right, they"
             " lie near its line.",
             ("Each line ends in its arm's mark." if len(arms) > 1 else ""),
-            "Survival before entry, or after truncation, is taken from the fit." * partly,
+            ("Survival before entry, or after truncation, is taken from the fit." if partly else ""),
             (
                 "Covariates can bend both the points and the line."
                 if any(is_averaged(arm.sample) for arm in arms)

@@ -30,7 +30,7 @@ class Number(NamedTuple):
 
     def is_valid(self, entered: str) -> str:
         tests = [f"{entered}>={self.low:.15G}", f"{entered}<={self.high:.15G}"]
-        tests += [f"{entered}=INT({entered})"] * self.whole
+        tests += [f"{entered}=INT({entered})"] if self.whole else []
         return f"IF(ISNUMBER({entered}),AND({','.join(tests)}),FALSE)"
 
     @property

@@ -113,7 +113,7 @@ def _clock_columns(settings: Settings) -> list[_Column]:
     return [
         _Column("cycle", "Cycle", "", np.arange(settings.rows + 1.0), "whole"),
         _Column("time", settings.time_heading, "MIN({cycle}*cycle_length,horizon)", settings.times, "three"),
-        *[years] * _needs_years(settings),
+        *([years] if _needs_years(settings) else []),
     ]
 
 
