@@ -107,7 +107,10 @@ def rank(fits: Iterable[Fitted] | Mapping[str, Fitted]) -> Comparison[Fitted]:
         ranking = Ranking.of_fits(candidates, first)
     else:
         ranking = Ranking(candidates, first.sample, first.sample.n, first.sample.outcome.events)
-    return Comparison(GroupedRanking((ranking,)), [named])
+    reference = {
+        name: level for each in candidates if each.fit for name, level in each.fit.data.reference.items()
+    }
+    return Comparison(GroupedRanking((ranking,), reference=reference), [named])
 
 
 def _with_rows(fit: Fit | Cox, purpose: str) -> Estimate | CoxEstimate:

@@ -21,6 +21,7 @@ from outlive.checks.backtest import backtest
 from outlive.checks.check import check
 from outlive.checks.landmarks import landmark_table
 from outlive.errors import OutliveError, listing, unknown
+from outlive.estimation.estimate import needs_rows
 from outlive.io.writing import destination, write_whole
 from outlive.output.printed import (
     backtest_summary,
@@ -291,6 +292,8 @@ class Comparison(Printable, Generic[Member]):
         if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
             raise OutliveError('Name the report\'s file, as in "report.html" or "report.docx".')
         targets = [destination(each, FORMATS) for each in paths]
+        if any(ranking.data and not ranking.sample for ranking in self.study.rankings):
+            raise needs_rows("A report", "Write a workbook, or compare the models on the data again.")
         at = None if times is None else number_vector(times, "times")
         request = Request(
             targets[0].name,

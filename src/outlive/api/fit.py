@@ -194,7 +194,7 @@ class Fit(ParametricModel):
         'model.xlsx'
         """
         alone = Ranking.of_fits([self._candidate], self.estimate)
-        return write_workbook(GroupedRanking((alone,)), path, options)
+        return write_workbook(GroupedRanking((alone,), reference=self.estimate.data.reference), path, options)
 
     def _saved(self) -> bytes:
         return saved_model(self.estimate, self.bic_n)

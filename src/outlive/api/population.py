@@ -51,6 +51,7 @@ PEOPLE = {
 class Population(Printable):
     """A cohort that dies as a life table says, its hazard being the mean among those still alive.
 
+    `table` is the life table, and the keywords describe its `people`.
     `age` is in years at time 0: one number, or one for each patient. `sex` is "male" or "female", a word for
     each patient, or a mix such as {"male": 0.6, "female": 0.4}, which `female=0.4` also gives. With `data`,
     `age`, `sex` and `weights` may name its columns. `ratio` is a standardised mortality ratio, and

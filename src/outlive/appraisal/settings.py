@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import floor, log1p, log10
+from math import floor, isclose, log1p, log10
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from outlive.arguments import positive_time
 from outlive.arrays import Floats
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.draws import check_simulation
+from outlive.curves.fitted import own_cohort
 from outlive.data.units import years_per
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, plural
 from outlive.selection.arms import horizon_of, longest_follow_up, modelled_rankings
 from outlive.selection.grouped import GroupedRanking
 
@@ -65,6 +66,7 @@ class Settings:
         if draws > MOST_DRAWS:
             raise OutliveError(f"Life-years take at most {MOST_DRAWS:,} draws, not {draws:,}.")
         end = horizon_of(study, horizon)
+        population = population or _own_patients(study, end)
         if population and unit:
             population.hazards(unit).check_time(end)
         length = _cycle(cycle, end, unit)
@@ -141,7 +143,22 @@ class Settings:
     @property
     def mean_heading(self) -> str:
         """What the area under a curve is called."""
-        return "Life-years" if self.unit else "Time lived"
+        heading = "Life-years" if self.unit else "Time lived"
+        return f"Net {heading.lower()}" if self.relative and not self.population else heading
+
+    @property
+    def result_heading(self) -> str:
+        """The same, discounted if anything is."""
+        return f"Discounted {self.mean_heading.lower()}" if self.discount else self.mean_heading
+
+    @property
+    def cycle_words(self) -> str:
+        """Such as "1 month" or "3 weeks", where the cycle is a whole number of a unit."""
+        for name in ("year", "month", "week", "day") if self.unit else ():
+            count = self.cycle * self.years_per_unit / years_per(name)
+            if count >= 0.5 and isclose(count, round(count)):
+                return plural(round(count), name)
+        return f"{self.cycle:.4g} {self.unit or ''}".rstrip()
 
     @property
     def survival_heading(self) -> str:
@@ -164,7 +181,7 @@ class Settings:
             f"Discounting is at {100 * self.discount:g}% a year" if self.discount else "Nothing is discounted"
         )
         return (
-            f"{self.mean_heading} from time 0 to {self.horizon:,.6g}{unit}, in cycles of {self.cycle:.4g}{unit}, with"
+            f"{self.mean_heading} from time 0 to {self.horizon:,.6g}{unit}, in cycles of {self.cycle_words}, with"
             f" {population}. {discount}."
         )
 
@@ -172,6 +189,23 @@ class Settings:
         """Words such as ", with the floor" if there is a population, or else none."""
         what = "background mortality" if self.relative else "the floor"
         return f", {preposition} {what}" if self.population else ""
+
+
+def _own_patients(study: GroupedRanking, horizon: float) -> Cohort | None:
+    """The patients of fits to relative survival, all groups together, if their life table reaches the horizon."""
+    cohorts = [own for ranking in study.rankings if ranking.sample and (own := own_cohort(ranking.sample))]
+    if not cohorts:
+        return None
+    ages, sexes, weights = (
+        np.concatenate([getattr(each, part) for each in cohorts]) for part in ("ages", "sexes", "weights")
+    )
+    unit = next(ranking.data.time_unit for ranking in study.rankings if ranking.data)
+    table = cohorts[0].table
+    return (
+        Cohort(table, ages, sexes, weights)
+        if ages.max() + horizon * years_per(str(unit)) <= table.end
+        else None
+    )
 
 
 def round_down(value: float) -> float:

@@ -1,23 +1,25 @@
 """Refit to follow-up cut short, and score each model against what was seen later."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from outlive.arguments import positive_time
+from outlive.arrays import Floats
 from outlive.checks.overlay import Overlay, overlay_notes
 from outlive.checks.refit import ModelSpec
 from outlive.data.sample import Sample
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, plural
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.mle.fit import maximum_likelihood
 from outlive.estimation.mle.search import Search
 from outlive.estimation.nonparametric.risk_sets import TIE
 from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
-from outlive.estimation.nonparametric.windows import last_inspection, split_at
+from outlive.estimation.nonparametric.windows import last_inspection, spanning, split_at
+from outlive.estimation.simulate import Lifetimes
 from outlive.selection.arms import SampleArm, all_arms, fitted_rankings, keyed_table, longest_follow_up
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import TIED, Candidate, Ranking
@@ -62,7 +64,7 @@ def backtest(study: GroupedRanking, cutoff: float) -> Backtest:
         raise OutliveError(
             "Right-truncated rows were chosen by their later events, so they cannot be cut short."
         )
-    asked, cutoff = cutoff, last_inspection([each.sample for each in rankings if each.sample], cutoff)
+    asked, cutoff = cutoff, last_inspection(outcomes, cutoff)
     if cutoff * (1 + TIE) < (first := min(outcome.upper.min() for outcome in outcomes)):
         raise OutliveError(
             f"No event was seen by {asked:.6g}. Give a cutoff well after the first, at {first:.6g}."
@@ -81,8 +83,14 @@ def backtest(study: GroupedRanking, cutoff: float) -> Backtest:
         *overlay_notes(arms),
         BACKTEST_CAUTION,
     ]
+    if across := sum(int(spanning(outcome, cutoff).sum()) for outcome in outcomes):
+        notes.insert(
+            0,
+            f"In {plural(across, 'row')} the event may lie on either side of the cutoff. Each counts on both, with the"
+            " chances that the first-ranked model gives it.",
+        )
     if cutoff < asked:
-        notes.insert(0, f"Follow-up was cut at {cutoff:.6g}, the last visit before {asked:.6g}.")
+        notes.insert(0, f"Follow-up was cut at {cutoff:.6g}, the time of the visits before {asked:.6g}.")
     table = keyed_table(study, _SCORES, scores)
     return Backtest(cutoff, table, pd.DataFrame(predictions, columns=_PREDICTIONS), tuple(notes))
 
@@ -97,7 +105,7 @@ def _refits(study: GroupedRanking, ranking: Ranking, cutoff: float) -> Iterator[
         whole = candidate.estimate.model
         try:
             if whole.sample not in parts:
-                early, late = split_at(whole.sample, cutoff)
+                early, late = split_at(whole.sample, cutoff, _cumhaz(ranking, candidate.estimate))
                 if not early.outcome.events:
                     raise OutliveError("There are no events before the cutoff.")
                 parts[whole.sample] = Search(early), late
@@ -110,6 +118,18 @@ def _refits(study: GroupedRanking, ranking: Ranking, cutoff: float) -> Iterator[
         else:
             fit = replace(fit, model=replace(whole, family=fit.model.family), data=whole.sample.summary)
             yield replace(Candidate.of(fit, name=candidate.model), loglik=_held_out(fit, late))
+
+
+def _cumhaz(ranking: Ranking, own: Estimate) -> Callable[[Floats], Floats]:
+    """Each row's under the first-ranked fit to the same rows in the same order, so that all share one split.
+
+    Turnbull's estimate would not do: between visits it says nothing.
+    """
+    lower = own.model.sample.outcome.lower
+    fits = (each.estimate for each in ranking.ordered if each.estimate)
+    fit = next(each for each in fits if np.array_equal(each.model.sample.outcome.lower, lower))
+    sample = fit.model.sample
+    return Lifetimes(fit.model.distribution(fit.coefficients, sample), sample.mortality).cumhaz
 
 
 def _held_out(fit: Estimate, late: Sample) -> float:

@@ -165,7 +165,7 @@ def rejection_note(findings: Sequence[Finding]) -> str:
     labels = [group[0].ranking.label for group in groups if all_rejected(group)]
     where = f" in {label_listing(labels)}" if len(groups) > 1 else ""
     return (
-        f"Every candidate is rejected by the test of fit (p <= 0.05){where}: the one ranked first is"
+        f"Every candidate is rejected by the test of fit at the 5% level{where}: the one ranked first is"
         " only the least poor. Try more flexible models."
         if labels
         else ""

@@ -19,7 +19,7 @@ from outlive.data.units import years_per
 from outlive.errors import OutliveError
 from outlive.estimation.fitted import FittedModel
 from outlive.families.distribution import Distribution
-from outlive.families.limiting import limiting
+from outlive.families.limiting import limiting, reduced
 from outlive.seeds import derive_seed
 
 POSTERIOR = "Each estimate is the posterior median of its quantity, and limits are credible limits."
@@ -71,7 +71,10 @@ class Parametric(Hazards):
             values = [x[:, self.chosen] for x in values]
         found = Distribution(model.family, values)
         at_limit = self.fit.status == "boundary" and drawn is None and self.fit.posterior is None
-        return limiting(found, self.scale) if at_limit else found
+        if at_limit:
+            return limiting(found, self.scale)
+        # In a draw too, a cure fraction that has vanished leaves a finite mean.
+        return found if drawn is None else reduced(found, exactly=True)
 
     @cached_property
     def _stand_ins(self) -> Ints | None:

@@ -22,7 +22,7 @@ class LifeTable:
 
     `ages` are the starts of the bands, and `rates` has a row for each of `sexes`: "male" and "female", in
     that order, one of them, or just "both". The last band's hazard continues up to the age `end`, and older
-    ages are refused. See `life_table`.
+    ages are refused. `name` is what reports call it. `life_table` reads one from a file.
 
     >>> table = LifeTable(np.array([60.0, 70.0]), np.array([[0.01, 0.03]]), ("both",))
     >>> table.hazard([65, 120], 0), table.cumhaz([65, 80], 0)

@@ -86,7 +86,8 @@ def prepare(
     >>> sample.outcome.upper, sample.design.names
     (array([ 5., inf,  2.,  9.]), ('armB',))
     """
-    return Records(formula, data, (), options, Rules(needs_events, events_at_zero, groups_only)).sample()
+    sample = Records(formula, data, (), options, Rules(needs_events, events_at_zero, groups_only)).sample()
+    return replace(sample, reference=dict(named)) if (named := options.get("reference")) else sample
 
 
 def prepare_groups(

@@ -17,6 +17,12 @@ from outlive.formula.terms import Response
 from outlive.formula.values import Column, Factor, as_factor, combine, label, normalise_label
 
 _ARM = re.compile(r"(.*[\W_])?(arm|trt\w*|treat\w*|tx|rx|drug|therapy|regimen|molecule)([\W_].*)?")
+
+_NOT_ARM = re.compile(r"(.*[\W_])?(prior|prev\w*|subsequent|concomitant|line|cycle|duration)([\W_].*)?")
+_GROUP = re.compile(r"(.*[\W_])?(group|grp|cohort|dose)([\W_].*)?")
+_SUBGROUP = re.compile(
+    r"(.*[\W_])?(sex|gender|age|site|cent(re|er)|region|country|stage|study|trial)(id|[\W_].*)?"
+)
 _CONTROL = re.compile(
     r"(control|placebo)\b.*|ctrl|pbo|obs|observation|soc|bsc|sham|untreated|comparator|no treatment"
     r"|standard( of care| care)?|(usual|best supportive) care"
@@ -29,10 +35,23 @@ _SUBJECT = re.compile(r"u?subjid|(pt|pat|patient|subj|subject|participant)?[\W_]
 def is_arm_name(column: str) -> bool:
     """Whether a column is named like a treatment.
 
-    >>> is_arm_name("TRT01P"), is_arm_name("study arm"), is_arm_name("pharmacy")
-    (True, True, False)
+    >>> is_arm_name("TRT01P"), is_arm_name("study arm"), is_arm_name("pharmacy"), is_arm_name("prior_therapy")
+    (True, True, False, False)
     """
-    return _ARM.fullmatch(normalise_label(column)) is not None
+    name = normalise_label(column)
+    return _ARM.fullmatch(name) is not None and not _NOT_ARM.fullmatch(name)
+
+
+def names_groups(column: str) -> int:
+    """1 for a name such as "group" or "dose", -1 for one such as "site" or "age group", and otherwise 0."""
+    name = normalise_label(column)
+    return -1 if _SUBGROUP.fullmatch(name) or _NOT_ARM.fullmatch(name) else int(bool(_GROUP.fullmatch(name)))
+
+
+def names_endpoints(column: str, levels: Iterable[object]) -> bool:
+    """Whether a column is named like a list of endpoints, or has levels such as OS and PFS."""
+    named = sum(_ENDPOINTS.fullmatch(normalise_label(level)) is not None for level in levels)
+    return named > 1 or _ENDPOINT.fullmatch(normalise_label(column)) is not None
 
 
 def is_control(level: object) -> bool:
@@ -43,12 +62,12 @@ def is_control(level: object) -> bool:
 def endpoint_columns(factors: Mapping[str, Factor], subjects: Ints | None, certain: bool) -> tuple[str, ...]:
     """The columns whose groups hold the same patients: by their names, their levels, or the subjects' codes.
 
-    Codes that are not `certain` may start again in each arm, so they do not overrule a column that looks like one.
+    Codes that are not `certain` may start again in each arm or site, so they do not overrule a column named like one.
     """
 
     def repeats(name: str, factor: Factor) -> bool:
         if subjects is None or not (
-            certain or not (is_arm_name(name) or any(map(is_control, factor.levels)))
+            certain or not (is_arm_name(name) or names_groups(name) or any(map(is_control, factor.levels)))
         ):
             return False
         others = [as_factor(subjects), *(other for key, other in factors.items() if key != name)]
@@ -57,9 +76,7 @@ def endpoint_columns(factors: Mapping[str, Factor], subjects: Ints | None, certa
     return tuple(
         name
         for name, factor in factors.items()
-        if _ENDPOINT.fullmatch(normalise_label(name))
-        or sum(_ENDPOINTS.fullmatch(normalise_label(level)) is not None for level in factor.levels) > 1
-        or repeats(name, factor)
+        if names_endpoints(name, factor.levels) or repeats(name, factor)
     )
 
 

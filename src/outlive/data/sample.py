@@ -125,6 +125,8 @@ class Sample:
     notes: tuple[str, ...] = ()
     origin: Ints | range | None = None
     twin: int = 0
+    reference: Mapping[str, object] = field(default_factory=dict)
+    """The levels that the user named as comparators."""
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -164,6 +166,7 @@ class Sample:
             robust=self.robust,
             relative=self.background is not None,
             life_table=self.mortality.table if self.mortality else None,
+            reference=self.reference,
             notes=self.notes,
         )
 

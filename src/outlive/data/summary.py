@@ -1,6 +1,7 @@
 """What is known of a sample without its rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from outlive.data.life_table import LifeTable
 from outlive.data.profiles import Encoder
@@ -29,6 +30,7 @@ class DataSummary:
     robust: bool = False
     relative: bool = False
     life_table: LifeTable | None = None
+    reference: Mapping[str, object] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def size(self, bic_n: str) -> float:

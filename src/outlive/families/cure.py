@@ -36,7 +36,7 @@ from outlive.families.time_summary import TimeSummary
 
 NO_CURE = "the cure fraction tends to 0"
 
-_THETA_PRIORS = {0: (0.0, SHAPE_SD, 1.5), -1: (-12.0, 6.0, 8.0), 1: (4.0, SHAPE_SD, 1.5)}
+_THETA_PRIORS = {0: (0.0, SHAPE_SD, 1.5), -1: (-24.0, 12.0, 16.0), 1: (4.0, SHAPE_SD, 1.5)}
 """For each lean, the mean and standard deviation of logit theta, and the standard deviation of its effects."""
 _Block = TypeVar("_Block")
 
@@ -52,9 +52,6 @@ class Cure(Family):
     """
 
     multimodal = True
-    # Data often cannot tell a plateau from a slow tail. Any one prior then starves an end of the interval, so half of
-    # the draws lean towards no cure, and half towards a plateau. Where the data do tell, the halves agree.
-    leans = (-1, 1)
 
     def __init__(self, base: str | Family = "weibull", *, mixture: bool = True) -> None:
         self.base, self.mixture = find_base(base), mixture
@@ -194,6 +191,14 @@ class Cure(Family):
         uncured = parameters[0] < VANISHED
         ratio = 1.0 if self.mixture else -parameters[0]
         return Reduction(uncured, self.base, parameters[1:], ratio) if np.any(uncured) else None
+
+    def leans(self, least_survival: float) -> tuple[int, ...]:
+        """Data often cannot tell a plateau from a slow tail, and any one prior then starves an end of the interval.
+
+        So some draws lean towards no cure, and the rest towards a plateau. Where the data do tell, they agree. Once
+        nearly everyone in some group has failed, the doubt that is left is whether anyone is cured.
+        """
+        return (-1, -1, -1, 1) if least_survival < 0.15 else (-1, 1)
 
     def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
         mean, sd, effect_sd = _THETA_PRIORS[context.lean]

@@ -123,16 +123,19 @@ class Custom(Family):
         )
         return near, far
 
-    def _time_step(self, time: Values, estimated: Sequence[Values]) -> Values:
-        """A step for each time, shortened until H is nearly straight across it, as it is not beside a threshold."""
+    def _time_step(self, time: Values, estimated: Sequence[Values]) -> tuple[Values, Bools]:
+        """A step for each time, shortened until H is nearly straight across it, and where it never was.
+
+        That happens just past a threshold at which the hazard is infinite.
+        """
         step: Values = _TIME_STEP
-        for _ in range(4):
+        for _ in range(5):
             near, far = self._rises(time, estimated, step)
             bent = np.abs(far - 2 * near) > 1e-4 * np.abs(far) + 1e-12 * self._at(time, estimated)
             if not np.any(bent):
                 break
             step = np.where(bent, step / 10, step)
-        return step
+        return step, bent
 
     def _log_hazard(self, time: Values, estimated: Sequence[Values], step: Values = _TIME_STEP) -> Floats:
         """A fourth-order difference of H in log time."""
@@ -154,12 +157,14 @@ class Custom(Family):
         return -self._jet(self._at, time, predictors)
 
     def log_density(self, time: Times, *predictors: Jet) -> Jet:
-        step = self._time_step(time.value, [predictor.value for predictor in predictors])
+        step, bent = self._time_step(time.value, [predictor.value for predictor in predictors])
+        # A hazard that differences cannot resolve would make a false maximum of an unbounded likelihood.
+        step = np.where(bent, np.nan, step)
         return self._jet(lambda t, at: self._log_hazard(t, at, step) - self._at(t, at), time, predictors)
 
     def log_hazard(self, time: Times, *predictors: Jet) -> Floats:
         point = [predictor.value for predictor in predictors]
-        value = self._log_hazard(time.value, point, self._time_step(time.value, point))
+        value = self._log_hazard(time.value, point, self._time_step(time.value, point)[0])
         # Where H has levelled off, rounding leaves a difference that is zero or just below. Where it has
         # overflowed, nothing can be known of the hazard.
         return np.where(np.isnan(value) & np.isfinite(self._at(time.value * 1.01, point)), -np.inf, value)

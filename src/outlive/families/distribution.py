@@ -14,9 +14,14 @@ from outlive.families.family import Family, Times
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
-    """`values` holds each parameter on the estimation scale. They broadcast with each other and with times.
+    """A `family` at given `values`, from `ol.distribution`.
 
-    Times may be 0 or infinite, and give the limits there.
+    Each value is on the estimation scale. They broadcast with each other and with times, which may be 0 or
+    infinite, and give the limits there.
+
+    >>> import outlive as ol
+    >>> ol.distribution("exponential", rate=[1, 2]).quantile(0.5).round(3)
+    array([0.693, 0.347])
     """
 
     family: Family

@@ -200,8 +200,6 @@ class Family(ABC):
     """What to add on calling the coefficients a posterior mean, where a prior's `curved` shift bends it."""
     is_builtin: bool = True
     """False for a user's formula, whose fit must be checked to be a survival curve."""
-    leans: tuple[int, ...] = (0,)
-    """The priors under which a maximum-likelihood fit is drawn, in equal shares. 0 is the default one."""
     flat_shape: bool = False
     """Whether the default prior is flat in how fast the hazard grows, where most are flat in its logarithm."""
     multimodal: bool = False
@@ -328,6 +326,13 @@ class Family(ABC):
         return None
 
     # Priors.
+
+    def leans(self, least_survival: float) -> tuple[int, ...]:
+        """The priors under which a maximum-likelihood fit is drawn, in equal shares. 0 is the default one.
+
+        `least_survival` is the lowest that the fit gives any row at the end of follow-up.
+        """
+        return (0,)
 
     def default_priors(self, context: PriorContext) -> Iterator[DefaultPrior]:
         """A prior for each parameter, in an order in which each depends only on those before it.

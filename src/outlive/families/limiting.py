@@ -38,14 +38,15 @@ class _Partly(Distribution):
 
 def limiting(found: Distribution, follow_up: float) -> Distribution:
     """The family's own `reduction`, and no hazard at all for a level that had no events."""
-    rest = _simplified(found)
+    rest = reduced(found)
     idle = found.cumhaz(follow_up) < NO_HAZARD
     return _Partly(found.family, found.values, idle, rest, 0.0, rest) if np.any(idle) else rest
 
 
-def _simplified(found: Distribution) -> Distribution:
+def reduced(found: Distribution, *, exactly: bool = False) -> Distribution:
+    """In the family's `reduction` where that is reached or, `exactly`, only if it changes no survival visibly."""
     reduction = found.family.reduction(*found.values)
-    if reduction is None:
+    if reduction is None or (exactly and np.ndim(reduction.ratio)):
         return found
-    simpler = _simplified(Distribution(reduction.family, reduction.values))
+    simpler = reduced(Distribution(reduction.family, reduction.values))
     return _Partly(found.family, found.values, reduction.reached, simpler, reduction.ratio, found)

@@ -35,6 +35,8 @@ class Piecewise(Family):
 
     `cuts` is a list of times, or a number of cuts to place at quantiles of the event times.
 
+    `name` tells two such models apart in one comparison.
+
     >>> Piecewise([1, 3]).parameter_names[:3]
     ['rate1', 'rate2', 'rate3']
     """

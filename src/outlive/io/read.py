@@ -124,6 +124,15 @@ def _refusing_damage() -> Iterator[None]:
 def dataset(name: str) -> pd.DataFrame:
     """A bundled data set, as a new DataFrame. The manual describes and credits each.
 
+    Parameters
+    ----------
+    name
+        Such as "bc", "colon", "lung", "ovarian" or "veteran".
+
+    Returns
+    -------
+    A row per patient.
+
     >>> dataset("bc").columns.tolist()
     ['censrec', 'rectime', 'group', 'recyrs']
     """

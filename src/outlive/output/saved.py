@@ -192,6 +192,7 @@ def _data(fit: FittedModel) -> Json:
     return {
         **{name: getattr(data, name) for name in _DATA_FIELDS},
         "notes": data.notes,
+        "reference": {name: _level(level) for name, level in data.reference.items()},
         "covariates": _covariates(data.encoder.coding, profiles.design),
         "ancillary": {
             name: _covariates(c, profiles.ancillary[name]) for name, c in data.encoder.ancillary.items()
@@ -258,6 +259,7 @@ def _read_data(data: Json) -> tuple[DataSummary, Profiles]:
         and LifeTable(
             table["ages"], table["rates"], tuple(table["sexes"]), table["name"], float(table["end"])
         ),
+        reference={name: _read_level(level) for name, level in data["reference"].items()},
         notes=tuple(data["notes"]),
     )
     columns = {each["name"]: list(map(_read_level, each["values"])) for each in saved["columns"]}

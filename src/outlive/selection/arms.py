@@ -13,7 +13,7 @@ import pandas as pd
 from outlive.arguments import horizon_or_default
 from outlive.arrays import Ints, split_by_code
 from outlive.data.profiles import Profiles
-from outlive.data.roles import is_arm_name, is_control
+from outlive.data.roles import is_arm_name, is_control, names_endpoints, names_groups
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.estimate import Estimate, needs_rows, with_rows
@@ -169,19 +169,20 @@ def rival_arms(study: GroupedRanking, members: Sequence[AnyArm]) -> tuple[str | 
     columns = [
         name
         for name in (*categories, *study.by[::-1])
-        if len(levels[name]) > 1 and name not in study.endpoints
+        if len(levels[name]) > 1
+        and name not in study.endpoints
+        and (normalise_label(name) in named or not names_endpoints(name, levels[name]))
     ]
     if not columns:
         return None, []
-    treatment = max(
-        columns,
-        key=lambda name: (
-            name in study.by and normalise_label(name) in named,
-            any(map(is_control, levels[name])),
-            is_arm_name(name),
-            normalise_label(name) in named,
-        ),
-    )
+
+    def likeness(name: str) -> tuple[int, ...]:
+        """How like the treatment a column is, the strongest sign first."""
+        is_named = normalise_label(name) in named
+        controlled = any(map(is_control, levels[name]))
+        return is_named and name in study.by, is_arm_name(name), controlled, is_named, names_groups(name)
+
+    treatment = max(columns, key=likeness)
 
     def precedence(arm: Arm) -> tuple[bool, bool]:
         level = arm.values[treatment]

@@ -114,6 +114,9 @@ class Belief(Evidence):
 
     The Beta(a, b) with those limits counts as a survivors among a + b patients.
 
+    `profile` gives the covariates and, under `by`, the group, unless it is about `all_groups`. With a background,
+    `expected` is the share of the general population that survives the same period.
+
     >>> [round(count, 1) for count in Belief(20, 0.05, 0.2).counts]
     [7.6, 59.0]
     """
@@ -162,6 +165,9 @@ class Registry(Evidence):
     """Of `at_risk` people alive at time `start`, `survivors` were still alive at `end`.
 
     The count is binomial, with probability S(end) / S(start).
+
+    `profile` gives the covariates and, under `by`, the group, unless it is about `all_groups`. With a background,
+    `expected` is the share of the general population that survives the same period.
 
     >>> print(Registry(start=10, end=15, at_risk=200, survivors=150))
     150 of 200 alive at time 10 survive to 15

@@ -16,6 +16,7 @@ from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import posterior_criteria
 from outlive.estimation.bayes.evidence import Evidence
 from outlive.estimation.bayes.importance import ImportanceSampler, SamplerResult, arviz_stats, sampler_stream
+from outlive.estimation.bayes.likelihood_draws import half_events
 from outlive.estimation.bayes.log_posterior import LogPosterior
 from outlive.estimation.bayes.priors import Prior
 from outlive.estimation.estimate import Estimate
@@ -106,13 +107,10 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
         raise OutliveError("Every parameter is fixed, so there is no posterior to sample.")
     sampler = sampler_stream(model, sampling.seed)
     with np.errstate(all="ignore"), numerical_failures(model.family.name):
-        target = LogPosterior(
-            model,
-            estimate.coefficients,
-            estimate.status == "converged",
-            sampling.priors,
-            sampling.records(model.sample),
-        )
+        has_own_prior = any(model.names[index] in sampling.priors for index in estimate.unbounded)
+        halves = [] if has_own_prior else half_events(model.sample, estimate.without_hazard)
+        evidence, regular = sampling.records(model.sample) + halves, estimate.status == "converged"
+        target = LogPosterior(model, estimate.coefficients, regular, sampling.priors, evidence)
         drawn, notes = _sample(target, sampling, sampler)
         values, doubts = posterior_criteria(target, drawn)
         # Shuffled again only within each thousand, so that the ones that predictions use are free of the unit.
@@ -123,6 +121,11 @@ def with_posterior(estimate: Estimate, sampling: Sampling) -> Estimate:
     priors = target.coordinates.priors()
     description = (
         f"Priors: {'; '.join(dict.fromkeys(priors.values()))}",
+        *(
+            ["A level without events is given half of one, which is Jeffreys' prior for its rate"]
+            if halves
+            else []
+        ),
         *(f"Outside evidence: {each}" for each in sampling.outside),
         drawn.description,
     )

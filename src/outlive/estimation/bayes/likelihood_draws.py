@@ -1,5 +1,6 @@
 """Draws that follow the likelihood, for maximum-likelihood fits whose normal approximation does not."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
@@ -48,11 +49,16 @@ def likelihood_draws(
     with np.errstate(all="ignore"):
         model, order = _in_standard_order(model)
         evidence = half_events(model.sample, without_hazard) + _stopping(model)
-        random, leans = sampler_stream(model, 0), model.family.leans
-        targets = (
-            LogPosterior(model, maximum[order], regular, evidence=evidence, lean=lean) for lean in leans
-        )
-        parts = [_sample(target, ceil(count / len(leans)), random) for target in targets]
+        ending = model.distribution(maximum[order], model.sample).survival(model.sample.outcome.follow_up)
+        random, leans = sampler_stream(model, 0), Counter(model.family.leans(float(ending.min())))
+        parts = [
+            _sample(
+                LogPosterior(model, maximum[order], regular, evidence=evidence, lean=lean),
+                ceil(count * shares / leans.total()),
+                random,
+            )
+            for lean, shares in leans.items()
+        ]
     draws: Floats = random.permutation(np.vstack(parts))[:, np.argsort(order)]
     return draws
 

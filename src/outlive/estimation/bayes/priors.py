@@ -44,7 +44,7 @@ class Prior(ABC):
 
 @dataclass(frozen=True, repr=False)
 class Normal(Prior):
-    """The density is proportional to exp(-(x - mean)² / 2sd²).
+    """With the given `mean` and `sd`, so that the density is proportional to exp(-(x - mean)² / 2sd²).
 
     >>> print(Normal(0, 2.5))
     Normal(0, 2.5)

@@ -43,14 +43,15 @@ class Baseline:
         with np.errstate(over="ignore", invalid="ignore"):
             variance = np.r_[0.0, self._variance(x, stratum) * self._risk(x, offset, stratum) ** 2]
         band = log_log_band(survival, variance[passed], level)
-        if estimate.regular or not self._is_at_limit(x, offset, stratum):
+        if estimate.regular:
             return band
         extremes = [curve(Baseline(each)) for each in estimate.profile_limits(level).values() if each]
-        return Band(survival, np.min([survival, *extremes], axis=0), np.max([survival, *extremes], axis=0))
-
-    def _is_at_limit(self, x: Floats, offset: float, stratum: int) -> bool:
-        """Whether a profile's hazard has all but vanished, or become infinite."""
-        return not all(1e-9 < each < 1e9 for each in self.cumhaz(x, offset, stratum)[-1:])
+        # Where one group's events all come before the others', its own band still holds among those events.
+        lower, upper = (
+            np.fmin.reduce([survival, band.lower, *extremes]),
+            np.fmax.reduce([survival, band.upper, *extremes]),
+        )
+        return Band(survival, *np.where(np.isnan(survival), np.nan, [lower, upper]))
 
     def _span(self, stratum: int) -> slice:
         return slice(*self.estimate.likelihood.sets.bounds[stratum : stratum + 2])

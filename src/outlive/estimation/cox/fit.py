@@ -147,7 +147,8 @@ class CoxEstimate:
         meaning = (
             "Such a coefficient is only where the search stopped, and no limits are given."
             if self.degenerate
-            else "That happens when a level has no events. Its one finite limit is from the profile likelihood."
+            else "That happens when a level has no events, or has them all before the others. Its one finite"
+            " limit is from the profile likelihood."
         )
         return (f"The partial likelihood is highest in the limit where {listing(limits)}. {meaning}",)
 

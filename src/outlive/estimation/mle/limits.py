@@ -108,6 +108,8 @@ def _levels_without_hazard(
 def name_limit(objective: Objective, result: NewtonResult) -> str:
     """The coefficients that run off along the flattest directions, in words."""
     model = objective.model
+    if not model.family.is_builtin and np.linalg.norm(result.gradient @ result.basis) > 1:
+        return "it is still rising steeply, as it does without bound when a threshold nears the first event"
     curvatures, axes = np.linalg.eigh(result.information)
     order = np.argsort(np.abs(curvatures))
     flat = order[: max(1, np.count_nonzero(np.abs(curvatures) < 1e-7 * np.abs(curvatures).max()))]
@@ -117,7 +119,9 @@ def name_limit(objective: Objective, result: NewtonResult) -> str:
     moving = [index for index in model.shown if pace[index] > 0.1 * pace.max()]
     if effects := [model.names[index] for index in moving if index not in model.baselines]:
         on_cure = model.family.parameters[model.family.location].link is Link.LOGIT
-        cause = "a group has no events" + (", or none who are cured" if on_cure else "")
+        cause = "a group has no events, or " + (
+            "none who are cured" if on_cure else "all of them before the first visit"
+        )
         return f"the effect of {listing(effects)} grows without bound, as it can when {cause}"
     ways = [
         f"{model.names[index]} tends to {_ENDS[model.links[index]][int(drift[index] > 0)]}"

@@ -10,6 +10,7 @@ from outlive.estimation.estimate import Estimate
 from outlive.estimation.intervals import critical_value
 from outlive.estimation.mle.search import Search
 from outlive.estimation.objective import Objective
+from outlive.families.family import VANISHED
 
 _DOUBLINGS = 9
 """A likelihood that has not dropped at 256 times Wald's distance is taken never to."""
@@ -44,6 +45,9 @@ def _limit(estimate: Estimate, search: Search, index: int, z: float) -> float:
     from scipy.optimize import brentq
 
     model, centre = estimate.model, estimate.coefficients[index]
+
+    if index in estimate.unbounded and z * centre > 0 and abs(centre) > -VANISHED:
+        return z * np.inf
 
     def excess(value: float) -> float:
         maximum = search.maximum(replace(model, fixed={**model.fixed, index: value}))

@@ -159,13 +159,16 @@ class StepEstimate:
 
     def rmst(self, times: ArrayLike, level: float = 0.95) -> RestrictedMean:
         """The area under the curve from 0 to each time, with normal limits. It is NaN where survival is."""
-        times = as_vector(times)
-        areas = np.array([self._area(min(time, self.end)) for time in times]).reshape(-1, 2)
-        estimate, se = np.where(self._known(times), areas.T, np.nan)
-        margin = critical_value(level) * se
-        return RestrictedMean(
-            estimate, se, np.maximum(estimate - margin, 0), np.minimum(estimate + margin, times)
-        )
+        times, z = as_vector(times), critical_value(level)
+
+        def areas(falls: Floats) -> Floats:
+            found = np.array([self._area(falls, min(time, self.end)) for time in times]).reshape(-1, 2)
+            return np.where(self._known(times), found.T, np.nan)
+
+        middle = areas(self.times)
+        least, most = (middle, middle) if self.edges is None else map(areas, self.edges)
+        lower, upper = np.maximum(least[0] - z * least[1], 0), np.minimum(most[0] + z * most[1], times)
+        return RestrictedMean(middle[0], middle[1], lower, upper)
 
     def _known(self, times: Floats) -> Bools:
         return times * (1 - TIE) <= (np.inf if 0 in self.values[-1:] else self.end)
@@ -177,8 +180,8 @@ class StepEstimate:
         crossing: Floats = np.where(targets < TIE, np.r_[falls, np.nan][reached], middle)
         return crossing
 
-    def _area(self, horizon: float) -> tuple[float, float]:
-        widths = np.diff(np.minimum(self.times, horizon), prepend=0.0, append=horizon)
+    def _area(self, falls: Floats, horizon: float) -> tuple[float, float]:
+        widths = np.diff(np.minimum(falls, horizon), prepend=0.0, append=horizon)
         after = (widths * np.r_[1.0, self.values])[::-1].cumsum()[::-1]
         if self.variance_of is None:
             return after[0], np.sqrt(after[1:] ** 2 @ np.diff(self.log_variance, prepend=0.0))

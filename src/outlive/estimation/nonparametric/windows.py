@@ -1,11 +1,11 @@
 """A sample's records before and after a time, for any kind of censoring."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from outlive.arrays import Floats, Ints
+from outlive.arrays import Bools, Floats, Ints
 from outlive.data.sample import Outcome, Sample
 from outlive.estimation.nonparametric.risk_sets import TIE
 from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
@@ -13,24 +13,33 @@ from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk
 from outlive.estimation.nonparametric.turnbull import empirical
 
 
-def split_at(sample: Sample, time: float) -> tuple[Sample, Sample]:
+def split_at(
+    sample: Sample, time: float, cumhaz: Callable[[Floats], Floats] | None = None
+) -> tuple[Sample, Sample]:
     """The records censored at a time, and the records of those who reach it, who enter then.
 
-    An interval that spans the time goes to both sides, with the chances that Turnbull's estimate gives them.
-    Censoring it at its start would remove only people who were about to fail.
+    An interval that spans the time goes to both sides, with the chances that each row's `cumhaz` gives them, or
+    else Turnbull's estimate. Censoring it at its start would remove only people who were about to fail.
     """
     outcome = sample.outcome
     failed, alive = outcome.upper <= time * (1 + TIE), outcome.lower >= time * (1 - TIE)
-    spanning = outcome.failed & ~failed & ~alive
+    across = spanning(outcome, time)
     later = (alive & ~failed).astype(float)
-    if spanning.any():
+    if across.any() and cumhaz is not None:
+        opening, middle, closing = (
+            cumhaz(each)[across] for each in (outcome.lower, np.full(len(outcome), time), outcome.upper)
+        )
+        with np.errstate(all="ignore"):
+            earlier = np.expm1(opening - middle) / np.expm1(opening - closing)
+        later[across] = 1 - np.nan_to_num(earlier, nan=0.5).clip(0.0, 1.0)
+    elif across.any():
         curve = empirical(outcome)
         heights = np.r_[1.0, curve.values]
-        ends = (outcome.lower[spanning], time, outcome.upper[spanning])
+        ends = (outcome.lower[across], time, outcome.upper[across])
         opening, middle, closing = (heights[curve.times.searchsorted(each, "right")] for each in ends)
-        later[spanning] = (middle - closing) / np.maximum(opening - closing, np.finfo(float).tiny)
+        later[across] = (middle - closing) / np.maximum(opening - closing, np.finfo(float).tiny)
     entry = np.zeros(len(outcome)) if outcome.entry is None else outcome.entry
-    entered, earlier = entry < time, np.where(spanning, 1 - later, failed)
+    entered, earlier = entry < time, np.where(across, 1 - later, failed)
     early = _records(
         sample,
         np.r_[np.flatnonzero(entered), np.flatnonzero(entered)],
@@ -65,13 +74,24 @@ def within(sample: Sample, start: float, stop: float = np.inf) -> Sample:
     return sample
 
 
-def last_inspection(samples: Sequence[Sample], time: float) -> float:
-    """The time itself or, if it lies where nobody was inspected and events are placed, the visit before it."""
-    for sample in samples:
-        if sample.outcome.has_intervals:
-            left, right = empirical(sample.outcome).edges or (np.zeros(0), np.zeros(0))
-            time = left[(left < time) & (time * (1 + TIE) < right)].min(initial=time)
-    return time
+def last_inspection(outcomes: Sequence[Outcome], time: float) -> float:
+    """The visit before a time, if the intervals that span it all start at about then. Otherwise the time itself."""
+    spans = [each.take(np.flatnonzero(spanning(each, time))) for each in outcomes]
+    starts, ends = (
+        np.concatenate([each.lower for each in spans]),
+        np.concatenate([each.upper for each in spans]),
+    )
+    if not starts.any():  # Left-censored rows start at no visit.
+        return time
+    # Visits that keep to a schedule stray by a small part of the gap between them.
+    if len(starts) < FEW_AT_RISK or np.ptp(np.quantile(starts, [0.05, 0.95])) > np.median(ends - starts) / 4:
+        return time
+    return float(np.median(starts))
+
+
+def spanning(outcome: Outcome, time: float) -> Bools:
+    """The rows whose event may have come before a time or after it."""
+    return outcome.failed & (outcome.upper > time * (1 + TIE)) & (outcome.lower < time * (1 - TIE))
 
 
 def well_observed_from(outcome: Outcome) -> float:

@@ -171,9 +171,10 @@ def _table(
     comparators = list(dict.fromkeys(base.comparators.values()))
     over = f" over {comparators[0].label}" if len(comparators) == 1 else ""
     headings = ["Arm", *(["Model"] if named else []), *(["Comparator"] if len(comparators) > 1 else [])]
-    for lived, gain in ((base.settings.mean_heading, "Gain"), ("Discounted life-years", "Discounted gain"))[
-        : len(kinds)
-    ]:
+    for lived, gain in (
+        (base.settings.mean_heading, "Gain"),
+        (base.settings.result_heading, "Discounted gain"),
+    )[: len(kinds)]:
         headings += [lived, gain + over] if comparators else [lived]
     rows = []
     for result in results:
@@ -199,7 +200,7 @@ def _cell(band: Band | None, kind: int) -> TableCell:
 
 def _finding(base: BaseCase, arm: Arm, comparator: Arm) -> str:
     chosen, *averaged = (_cell(each.gain, 1) for each in (*base.results, *base.averaged) if each.arm is arm)
-    what = "discounted life-years" if base.settings.discount else base.settings.mean_heading.lower()
+    what = base.settings.result_heading.lower()
     sentence = f"The gain in {what} of {arm.label} over {comparator.label} is {chosen.text} ({chosen.detail})"
     for cell in averaged:
         sentence += f", or {cell.text} ({cell.detail}) averaged over the models"

@@ -159,7 +159,7 @@ def _rmst_range(context: Context, curves: Curves) -> Iterator[str]:
     )
     if not values:
         return
-    what = "discounted life-years" if base.settings.discount else base.settings.mean_heading.lower()
+    what = base.settings.result_heading.lower()
     widest = max(values, key=lambda arm: max(values[arm].values()) - min(values[arm].values()))
     where = f" most in {widest.label}," if len(base.arms) > 1 else ""
     yield f"Over the ranked models, the estimate of {what} varies{where} {_range(context, values[widest])}."

@@ -152,7 +152,7 @@ def write_results(
 def _write_stored(sheet: Sheet, row: int, contents: Contents, inputs: list[Input]) -> int:
     """The values and limits that the report opens with. Returns the next row."""
     base, span = contents.base, len(WIDTHS)
-    kind = "Discounted life-years" if base.settings.discount else base.settings.mean_heading
+    kind = base.settings.result_heading
     sheet.section(row, f"{kind} with 95% limits, as written", span)
     same = [each.unchanged for each in inputs if each.name not in ("analysis", "draw_number")]
     same += [f"arm{arm.number}_place={arm.chosen + 1}" for arm in contents.arms]
