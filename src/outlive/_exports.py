@@ -1,7 +1,6 @@
 """The public names."""
 
-from outlive.api.bootstrap import bootstrap
-from outlive.api.compare import compare, lrt, rank, rank_logliks
+from outlive.api.compare import bootstrap, compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
 from outlive.api.cox import Cox, cox
@@ -14,8 +13,7 @@ from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
-from outlive.estimation.bayes.evidence import Belief, Registry
-from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Uniform
+from outlive.estimation.bayes.priors import Belief, Beta, Gamma, LogNormal, Normal, Registry, Uniform
 from outlive.families.cure import Cure
 from outlive.families.custom import Custom
 from outlive.families.distribution import Distribution

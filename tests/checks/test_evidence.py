@@ -7,8 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import outlive as ol
-from outlive.checks.between_arms import implied_hazard_ratios, proportionality, quantile_pairs
-from outlive.checks.diagnostics import SCALES, cox_snell, straight_line
+from outlive.checks.diagnostics import (
+    SCALES,
+    cox_snell,
+    implied_hazard_ratios,
+    proportionality,
+    quantile_pairs,
+    straight_line,
+)
 from outlive.checks.landmarks import round_times
 from outlive.selection.arms import all_arms
 

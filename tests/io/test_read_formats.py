@@ -13,7 +13,7 @@ import rdata
 from support import FILES, REAL, REFERENCE, needs_real_files
 
 import outlive as ol
-from outlive.formula.provenance import file_rows
+from outlive.formula.table import file_rows
 from outlive.io import source
 
 ROWS = [["time", "event", "arm"], [1.5, 1, "A"], [20, 0, "B"], [1234.5, 1, "A"]]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import FILES
 
 import outlive as ol
-from outlive.formula.provenance import file_rows
+from outlive.formula.table import file_rows
 from outlive.io import source
 
 CLEAN = "time,event,arm\n1.5,1,Médic\n20,0,Placebo\n1234.5,1,Médic\n4,0,Placebo\n"

@@ -449,7 +449,7 @@ class Comparison(Printable, Generic[Member]):
 
         >>> figure = cmp.plot_schoenfeld()
         """
-        from outlive.checks.between_arms import proportionality
+        from outlive.checks.diagnostics import proportionality
         from outlive.output.plots.diagnostics import rivals, schoenfeld_chart
 
         arms = rivals(scene := self._scene(None, ax))

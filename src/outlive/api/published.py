@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from outlive.api.comparison import Comparison
 from outlive.api.docstrings import documented
-from outlive.api.fit import Fit
-from outlive.api.parametric import ParametricModel
+from outlive.api.fit import Fit, ParametricModel
 from outlive.arguments import positive_time
 from outlive.curves.cohort import agreed_unit
 from outlive.errors import OutliveError, listing, unknown

@@ -9,7 +9,7 @@ import pandas as pd
 from outlive.arguments import positive_time
 from outlive.arrays import Floats
 from outlive.checks.overlay import Overlay, overlay_notes
-from outlive.checks.refit import ModelSpec
+from outlive.checks.resampling import ModelSpec
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, plural
 from outlive.estimation.estimate import Estimate

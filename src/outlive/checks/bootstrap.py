@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from outlive.arrays import Floats, split_by_code
-from outlive.checks.refit import ModelSpec
-from outlive.checks.resampling import Batch, Patients, arm_codes, counted, standard_order
+from outlive.checks.resampling import Batch, ModelSpec, Patients, arm_codes, counted, standard_order
 from outlive.curves.draws import check_simulation
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError

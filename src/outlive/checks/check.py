@@ -17,8 +17,7 @@ from outlive.arrays import Floats
 from outlive.checks.bootstrap import SelectionBootstrap
 from outlive.checks.goodness_of_fit import FitTest, untestable
 from outlive.checks.plausibility import Extrapolation, crossings, extrapolation_of, population_hazard
-from outlive.checks.refit import ModelSpec
-from outlive.checks.resampling import batches
+from outlive.checks.resampling import ModelSpec, batches
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError, listing
 from outlive.parallel import Progress, parallel_map

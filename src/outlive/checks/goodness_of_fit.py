@@ -10,8 +10,7 @@ from scipy.special import exprel
 
 from outlive.arrays import Floats, Ints
 from outlive.checks.censoring import CensoringModel, Rounding
-from outlive.checks.refit import ModelSpec, maximum_near
-from outlive.checks.resampling import Batch, arm_codes, counted, standard_order
+from outlive.checks.resampling import Batch, ModelSpec, arm_codes, counted, maximum_near, standard_order
 from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.errors import OutliveError

@@ -2,7 +2,7 @@
 
 import sys
 
-from outlive.cli.workers import starting_up
+from outlive.cli.terminal import starting_up
 
 
 def main(arguments: list[str] | None = None) -> None:

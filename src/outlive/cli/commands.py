@@ -9,8 +9,7 @@ from typer.core import TyperCommand
 
 from outlive._version import __version__
 from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions
-from outlive.cli.terminal import emit
-from outlive.cli.workers import starting_up, workers
+from outlive.cli.terminal import emit, starting_up, workers
 
 
 class _Command(TyperCommand):

@@ -21,8 +21,7 @@ from outlive.checks.landmarks import read_external
 from outlive.cli import request
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
-from outlive.cli.request import split_names, split_numbers
-from outlive.cli.rules import check_combination, given, idle_options
+from outlive.cli.request import check_combination, given, idle_options, split_names, split_numbers
 from outlive.cli.terminal import emit, flag, for_command, remark
 from outlive.curves.cohort import needed_unit
 from outlive.data.options import DataOptions

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
-from outlive.curves.adjusted import Added, Rebased, Scaled, Spliced, Waned
+from outlive.curves.adjusted import Added, Constraints, Excess, Rebased, Scaled, Spliced, Waned, WithDraws
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.constraints import Constraints, Excess, WithDraws
 from outlive.curves.draws import Draws, DrawSource, even_normals, shift_between
 from outlive.curves.hazards import Hazards, ZeroHazard, taken
 from outlive.curves.kaplan_meier import Steps

@@ -107,6 +107,11 @@ def linked_normals(draws: Draws, patients: Sample, ends: Floats, columns: Ints) 
     """A normal for each run of the patients' events up to one of `ends`, in each of the fit's draws `columns`.
 
     It is 0 for a run without an event, and None if the patients are not among the fit's, or it has no rows.
+
+    The estimate and the model both err by sums over the same events. Give each event a standard normal e. A
+    Kaplan–Meier step errs by the sum of its own events' e, and the standardised coefficients by z = Q'e, where Q is
+    the gradient of each event's log hazard, made orthonormal. The draws fix z, so the rest is e = ε + Q (z - Q'ε),
+    with ε independent.
     """
     if not isinstance(draws.fit, Estimate):
         return None

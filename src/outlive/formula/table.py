@@ -1,23 +1,26 @@
 """The user's data behind one interface: typed columns, and rows that a message can point to."""
 
 import datetime
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Sized
 from copy import copy
 from decimal import Decimal
 from functools import lru_cache
+from itertools import islice
 from numbers import Real
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.errors import Advice, OutliveError, listing, unknown
 from outlive.formula import limits
-from outlive.formula.provenance import ColumnNote, file_rows, recorded_notes
 from outlive.formula.values import (
     Array,
     Column,
@@ -31,6 +34,84 @@ from outlive.formula.values import (
     logical,
     normalise_label,
 )
+
+_KEY = "file_rows"
+
+
+def record_file_rows(frame: pd.DataFrame, numbers: pd.Index) -> None:
+    """Note the file's row numbers, which rise, for the rows of a frame that has a plain index."""
+    unbroken = numbers[-1] - numbers[0] < len(numbers)
+    shifts = np.asarray(numbers[:1] if unbroken else numbers - np.arange(len(numbers)))
+    starts = np.flatnonzero(np.diff(shifts, prepend=-1))
+    sampled = _sampled_labels(len(frame))
+    sums = {str(name): _checksums(column, sampled) for name, column in islice(frame.items(), 8)}
+    witness = max(sums, key=lambda name: len(set(sums[name])))
+    frame.attrs[_KEY] = json.dumps(
+        [len(frame), starts.tolist(), shifts[starts].tolist(), witness, sums[witness].hex()]
+    )
+
+
+def file_rows(frame: pd.DataFrame, positions: ArrayLike) -> Ints | None:
+    """The row numbers that a spreadsheet shows for these positions in a frame from `read`.
+
+    They survive filtering and sorting. None where the frame is from no file, or its rows were renumbered.
+
+    pandas copies `attrs` on each operation and writes them to Parquet as JSON, so the record is one short string.
+    It holds the runs of consecutive rows, and checksums of a few cells, which show when the rows were renumbered.
+    """
+    if _KEY not in frame.attrs or frame.index.dtype.kind != "i" or frame.index.name is not None:
+        return None
+    size, starts, shifts, witness, sums = json.loads(frame.attrs[_KEY])
+    labels = frame.index.to_numpy()
+    if not (frame.index.is_unique and ((labels >= 0) & (labels < size)).all()):
+        return None
+    if list(frame.columns).count(witness) == 1:
+        found = frame.index.get_indexer(pd.Index(_sampled_labels(size)))
+        expected = np.frombuffer(bytes.fromhex(sums), np.uint8)[found >= 0]
+        if _checksums(frame[witness], found[found >= 0]) != expected.tobytes():
+            return None
+    elif len(frame) < size and frame.index.equals(pd.RangeIndex(len(frame))):
+        return None
+    wanted = labels[np.asarray(positions, dtype=np.intp)]
+    numbers: Ints = wanted + np.asarray(shifts)[np.searchsorted(starts, wanted, side="right") - 1]
+    return numbers
+
+
+def _sampled_labels(size: int) -> Ints:
+    return np.linspace(0, size - 1, min(size, 48)).round().astype(np.intp)
+
+
+def _checksums(column: pd.Series, positions: Ints) -> bytes:
+    return bytes(
+        crc32(str(value).encode(errors="replace")) & 0xFF
+        for value in map(column.array.__getitem__, positions.tolist())
+    )
+
+
+_NOTES_KEY = "file_notes"
+
+
+class ColumnNote(NamedTuple):
+    """A note on how a column was read, in two wordings: without any of its labels, and quoting some."""
+
+    column: str
+    plain: str
+    quoting: str
+
+
+def record_notes(frame: pd.DataFrame, general: Sequence[str], by_column: Sequence[ColumnNote]) -> None:
+    """Attach a file's notes: in full for whoever holds the rows, and by column for a model to choose from."""
+    if general or by_column:
+        frame.attrs["notes"] = "\n".join([*general, *(note.quoting for note in by_column)])
+        frame.attrs[_NOTES_KEY] = json.dumps([general, by_column])
+
+
+def recorded_notes(data: object) -> tuple[list[str], list[ColumnNote]]:
+    """The notes on the file that a frame was read from: those that quote no cell, and those on one column."""
+    record = data.attrs.get(_NOTES_KEY) if isinstance(data, pd.DataFrame) else None
+    general, by_column = json.loads(record) if record else ([], [])
+    return general, [ColumnNote(*note) for note in by_column]
+
 
 _ROWS_SHOWN = 8
 

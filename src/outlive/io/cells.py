@@ -75,5 +75,5 @@ def is_number(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_value(text: str) -> bool:
-    """Whether the cell is a number or a date, as data are and names are not."""
-    return is_number(text.removesuffix("%")) or _DATE.match(text) is not None
+    """Whether the cell is a number, as in 150 or 150 (3), or a date, as data are and names are not."""
+    return is_number(re.sub(r"%$| ?\([\d.%]+\)$", "", text)) or _DATE.match(text) is not None

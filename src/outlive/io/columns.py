@@ -11,8 +11,7 @@ import pandas as pd
 
 from outlive.arrays import Ints
 from outlive.errors import Option, OutliveError, listing
-from outlive.formula.provenance import ColumnNote
-from outlive.formula.table import commonest_spellings
+from outlive.formula.table import ColumnNote, commonest_spellings
 from outlive.formula.values import collation, normalise_label
 from outlive.io.cells import MISSING, MISSING_NUMBER, Reading, cell_text, decimal_marks, readings
 from outlive.io.layout import TableLayout, rows_phrase

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from outlive.arrays import Floats, Ints
 from outlive.errors import Advice, Message, OutliveError, listing
-from outlive.formula.provenance import file_rows
+from outlive.formula.table import file_rows
 from outlive.io.cells import MISSING, MISSING_NUMBER, cell_text, decimal_marks, readings
 from outlive.io.layout import rows_phrase
 from outlive.io.read import read_table, reading
@@ -30,6 +30,9 @@ TIME_NAME = re.compile(r"time|day|week|month|year|^[tx]$|^t\W?risk", re.IGNORECA
 
 def read_cells(table: AnyTable) -> NumberedRows:
     """The cells, without empty rows and columns. A frame's header is above its row 1.
+
+    Digitisers write no header, or two, and a printed table has its times where the header would be. So nothing is
+    taken for a header here.
 
     >>> read_cells({"month": [0, 6], "alive": ["100%", None]})
     {0: ['month', 'alive'], 1: [0.0, 100.0], 2: [6.0, '']}

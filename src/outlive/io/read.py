@@ -8,7 +8,7 @@ from importlib.resources import files
 import pandas as pd
 
 from outlive.errors import Message, Option, OutliveError, unknown
-from outlive.formula.provenance import record_file_rows, record_notes
+from outlive.formula.table import record_file_rows, record_notes
 from outlive.io.columns import typed_columns
 from outlive.io.layout import TableLayout, with_joined_header
 from outlive.io.source import SMALLER, Source, first_bytes, opened, source_name

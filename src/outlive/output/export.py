@@ -1,4 +1,4 @@
-"""A table as CSV or JSON, for other programs."""
+"""What other programs take: a table as CSV or JSON."""
 
 import csv
 import io

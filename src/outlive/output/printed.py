@@ -16,8 +16,7 @@ from outlive.checks.landmarks import LEADING, LandmarkTable
 from outlive.curves.curve import CurveDraws
 from outlive.data.summary import DataSummary
 from outlive.errors import Advice, Message, listing, plural
-from outlive.estimation.coefficients import coefficient_table
-from outlive.estimation.fitted import FittedModel
+from outlive.estimation.fitted import FittedModel, coefficient_table
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.families.family import Family
 from outlive.output.summary import Summary, Table, number

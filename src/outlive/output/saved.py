@@ -19,9 +19,9 @@ from outlive.arguments import is_whole
 from outlive.arrays import Floats, as_vector
 from outlive.curves.draws import Draws
 from outlive.data.life_table import LifeTable
-from outlive.data.privacy import WITHHELD, is_design_column
 from outlive.data.profiles import Encoder, Profiles
 from outlive.data.roles import is_arm_name, is_control
+from outlive.data.rows import WITHHELD, is_design_column
 from outlive.data.summary import DataSummary
 from outlive.errors import OutliveError
 from outlive.estimation.fitted import Bootstrap, FittedModel, Posterior, StoredModel

@@ -7,9 +7,8 @@ from numbers import Real
 
 import numpy as np
 
-from outlive.curves.adjusted import Capped, MaxHazard, MinHazard
+from outlive.curves.adjusted import Capped, Constraints, MaxHazard, MinHazard, WithDraws
 from outlive.curves.cohort import Expected
-from outlive.curves.constraints import Constraints, WithDraws
 from outlive.curves.curve import CurveDraws
 from outlive.curves.hazards import Hazards, Interleaved, Mixture, taken
 from outlive.errors import OutliveError

@@ -14,11 +14,10 @@ from outlive.data.sample import Sample
 from outlive.errors import Option, OutliveError, listing, numerical_failures, unknown
 from outlive.estimation.bayes import nuts
 from outlive.estimation.bayes.criteria import posterior_criteria
-from outlive.estimation.bayes.evidence import Evidence
 from outlive.estimation.bayes.importance import ImportanceSampler, SamplerResult, arviz_stats, sampler_stream
 from outlive.estimation.bayes.likelihood_draws import half_events
 from outlive.estimation.bayes.log_posterior import LogPosterior
-from outlive.estimation.bayes.priors import Prior
+from outlive.estimation.bayes.priors import Evidence, Prior
 from outlive.estimation.estimate import Estimate
 from outlive.estimation.fitted import Posterior
 from outlive.estimation.model import SampleModel

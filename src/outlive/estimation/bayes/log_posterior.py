@@ -1,20 +1,254 @@
-"""The posterior density of one model, and its modes."""
+"""The posterior density of one model, in the coordinates in which it is sampled, and its modes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
+from math import sqrt
 
 import numpy as np
 
-from outlive.arrays import Bools, Floats
+from outlive.arrays import Bools, Floats, Ints
+from outlive.autodiff.jet import Values
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError
-from outlive.estimation.bayes.coordinates import Coordinates
-from outlive.estimation.bayes.priors import Prior
+from outlive.estimation.bayes.priors import Prior, UserPrior, log_expit
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult, maximise
-from outlive.estimation.objective import Objective
+from outlive.estimation.objective import Objective, whitening
+from outlive.families.distribution import Distribution
+from outlive.families.family import Family
+from outlive.families.priors import CentredCovariates, DefaultPrior, Known, PriorContext, joint_patterns
 from outlive.families.time_summary import TimeSummary
+
+_BLOCK = 50_000
+_MOST_HULL_DIMENSIONS = 5
+
+
+class MonotoneTransform:
+    """The least slope rises one for one with `parameter`, which can therefore make any curve valid."""
+
+    def __init__(self, family: Family, parameter: str, columns: Mapping[str, CentredCovariates]) -> None:
+        self.family, self.parameter, self.first = family, parameter, family.parameter_names.index(parameter)
+        self.names = family.parameter_names[self.first :]
+        matrices, offsets, _ = joint_patterns([columns[name] for name in self.names])
+        kept = _corners(np.hstack([*matrices, *offsets]))
+        self.patterns = [
+            (matrix[kept], offset[kept]) for matrix, offset in zip(matrices, offsets, strict=True)
+        ]
+
+    def least(self, known: Known) -> Floats:
+        """For each draw. Blocks may be complex: where the slope is least does not affect its derivative."""
+        step = max(1, _BLOCK // len(self.patterns[0][0]))
+        starts = range(0, known[self.parameter].shape[1], step)
+        return np.concatenate([self._least([known[n][:, i : i + step] for n in self.names]) for i in starts])
+
+    def _least(self, blocks: list[Floats]) -> Floats:
+        values = [
+            matrix @ block + offset for (matrix, offset), block in zip(self.patterns, blocks, strict=True)
+        ]
+        factors = self.family.weakest(*[0.0] * self.first, *(value.real for value in values))[self.first :]
+        slopes = np.sum([factor * value for factor, value in zip(factors, values, strict=True)], axis=0)
+        least: Floats = slopes[slopes.real.argmin(axis=0), np.arange(slopes.shape[1])]
+        return least
+
+
+def _corners(points: Floats) -> Ints:
+    """The least slope is concave in the covariates, so only the corners of their convex hull can hold it."""
+    everything = np.arange(len(points))
+    if len(points) < 20:
+        return everything
+    from scipy.spatial import ConvexHull, QhullError
+
+    spread = points.std(axis=0)
+    axes, lengths, _ = np.linalg.svd((points - points.mean(axis=0)) / np.where(spread, spread, 1), False)
+    axes = axes[:, lengths > 1e-9 * lengths[0]]
+    if axes.shape[1] == 1:
+        return np.array([axes.argmin(), axes.argmax()])
+    try:
+        return everything if axes.shape[1] > _MOST_HULL_DIMENSIONS else everything[ConvexHull(axes).vertices]
+    except QhullError:
+        return everything
+
+
+class Coordinates:
+    """A point has a coordinate for each estimated coefficient. `near` is coefficients that fit the data.
+
+    Each coefficient depends only on its own coordinate and on coefficients settled before it. So a fixed value or a
+    user's prior replaces one factor of the default prior, and leaves the others as they were.
+    """
+
+    def __init__(
+        self,
+        model: SampleModel,
+        time_summary: TimeSummary,
+        priors: Mapping[str, Prior],
+        near: Floats,
+        lean: int = 0,
+    ) -> None:
+        self.model, names = model, model.family.parameter_names
+        self.free = model.free
+        self.given = {
+            index: UserPrior(name, priors[name], model.links[index])
+            for index in model.shown
+            if (name := model.names[index]) in priors
+        }
+        for index in self.given.keys() & model.held.keys():
+            raise OutliveError(
+                f"{model.names[index]} is fixed, so it cannot have a prior. Drop one of the two."
+            )
+        self.narrow = {index: given for index, given in self.given.items() if given.narrow}
+        counts = model.sample.outcome.counts
+        self.columns = {
+            name: CentredCovariates(d, counts) for name, d in zip(names, model.designs, strict=True)
+        }
+        self.spans = dict(zip(names, model.spans, strict=True))
+        anchors = {name: float(block[0, 0]) for name, block in self._blocks(near).items()}
+        context = PriorContext(time_summary, self.columns, anchors, partial(_cumhaz, time_summary), lean)
+        self.defaults = list(model.family.default_priors(context))
+        self.bases = {name: self._basis(name) for name in names}
+        self.scales = np.ones(model.size)
+        """Each coordinate's standard deviation under the default prior."""
+        for default in self.defaults:
+            self.scales[self.spans[default.name]] = [
+                default.sd,
+                *[default.effect_sd] * len(self.columns[default.name].names),
+            ]
+        self.precisions = self.scales**-2.0
+        self.precisions[[*self.given, *model.held]] = 0.0
+        slope = model.family.slope_parameter
+        self.monotone = None if slope is None else MonotoneTransform(model.family, slope, self.columns)
+
+    def _blocks(self, coefficients: Floats) -> dict[str, Floats]:
+        """Each parameter's block, with a column per draw and its baseline at the covariates' means."""
+        blocks = {name: np.atleast_2d(coefficients).T[span].copy() for name, span in self.spans.items()}
+        for name, block in blocks.items():
+            block[0] += self._centring(name, block)
+        return blocks
+
+    def _centring(self, name: str, block: Floats) -> Floats:
+        return self.columns[name].means @ block[1:] + self.columns[name].offset
+
+    def _is_default(self, index: int) -> bool:
+        return index not in self.given and index not in self.model.held
+
+    def _basis(self, name: str) -> Floats:
+        """Whitening makes the default prior the same however the covariates are scaled, shifted or coded."""
+        columns, first = self.columns[name], self.spans[name].start
+        basis = np.eye(columns.size)
+        together = [j for j in range(1, columns.size) if self._is_default(first + j)]
+        for group in filter(None, [together, *([j] for j in range(1, columns.size) if j not in together)]):
+            places = np.array(group)[:, None]
+            basis[places, places.T] = whitening(columns.covariance[places - 1, places.T - 1])
+        return basis
+
+    def outward(self, points: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the log prior, up to a constant, of points in rows. They may be complex."""
+        coordinates = np.zeros((self.model.size, len(points)), points.dtype)
+        coordinates[self.free] = points.T
+        coefficients, density = np.empty_like(coordinates), np.zeros(len(points), points.dtype)
+        known: dict[str, Floats] = {}
+        for default in self.defaults:
+            span = self.spans[default.name]
+            stretch, shift = default.place(known)
+            block = known[default.name] = self.bases[default.name] @ coordinates[span] * stretch
+            block[: len(np.atleast_2d(shift))] += shift
+            self._impose(default.name, block, coordinates)
+            if self.monotone is not None and default.name == self.monotone.parameter:
+                density += self._lift(self.monotone, known, coordinates, stretch)
+            if default.spread is not None:
+                spread = default.spread(known)
+                coordinates[span] *= np.where(self.precisions[span, None] > 0, spread, 1.0)
+                density += np.count_nonzero(self.precisions[span]) * np.log(spread)
+            coefficients[span] = block
+            coefficients[span.start] -= self._centring(default.name, block)
+            for index, given in self.given.items():
+                if span.start <= index < span.stop:
+                    own = coordinates[index] if given.narrow else coefficients[index]
+                    density += given.log_density(own) + (0.0 if given.narrow else np.log(stretch**2) / 2)
+        for index, value in self.model.held.items():
+            coefficients[index] = value
+        return coefficients.T, density - self.precisions @ coordinates**2 / 2
+
+    def _impose(self, name: str, block: Floats, coordinates: Floats) -> None:
+        """Put in the fixed values, and those of narrow priors. The baseline goes after its effects."""
+        first = self.spans[name].start
+        for index in sorted((*self.model.held, *self.narrow), reverse=True):
+            if 0 <= index - first < len(block):
+                narrow = self.narrow.get(index)
+                value = self.model.held[index] if narrow is None else narrow.coefficient(coordinates[index])
+                block[index - first] = value + (self._centring(name, block) if index == first else 0.0)
+
+    def _lift(
+        self, monotone: MonotoneTransform, known: dict[str, Floats], coordinates: Floats, stretch: Values
+    ) -> Floats:
+        """Replace the least slope by its softplus, which makes any curve valid. Give the log Jacobian."""
+        index, least = self.spans[monotone.parameter].start, monotone.least(known)
+        if index in self.model.held or index in self.narrow:
+            return np.where(least.real > 0, 0.0, -np.inf)
+        width = stretch / sqrt(self.model.sample.outcome.events)
+        log_slope = log_expit(least / width)
+        known[monotone.parameter][0] -= width * log_slope
+        coordinates[index] -= width * log_slope / stretch
+        return log_slope
+
+    def inward(self, coefficients: Floats) -> Floats:
+        """A point to start from near some coefficients, but not far out in the default prior."""
+        known, coordinates = self._blocks(coefficients), np.zeros(self.model.size)
+        for default in self.defaults:
+            stretch, shift = default.place(known)
+            block = known[default.name].copy()
+            block[: len(np.atleast_2d(shift))] -= shift
+            coordinates[self.spans[default.name]] = np.linalg.solve(
+                self.bases[default.name], block / stretch
+            )[:, 0]
+        coordinates = np.clip(np.nan_to_num(coordinates), -4 * self.scales, 4 * self.scales)
+        for index, given in self.narrow.items():
+            coordinates[index] = given.coordinate(coefficients[index])
+        return coordinates[self.free]
+
+    def centre(self, draws: Floats) -> Floats:
+        """The mean of draws of the coefficients, such that its curve is the same in every time unit.
+
+        A curved shift is taken out before averaging, and put back at the mean.
+        """
+        # About one draw, so that a fixed value stays exact.
+        centre: Floats = draws[0] + (draws - draws[0]).mean(axis=0)
+        for default in (default for default in self.defaults if default.curved):
+            at_mean, each = (np.asarray(default.place(self._blocks(values))[1]) for values in (centre, draws))
+            move = at_mean[:, 0] - each.mean(axis=1)
+            move[0] -= self.columns[default.name].means @ move[1:]
+            centre[self.spans[default.name]] += move
+            centre[list(self.model.held)] = list(self.model.held.values())
+        return centre
+
+    def priors(self) -> dict[str, str]:
+        """Each estimated coefficient's prior in words, in the order of the table."""
+        texts = dict(text for default in self.defaults for text in self._texts(default))
+        return {self.model.names[i]: texts[i] for i in self.model.shown if i not in self.model.held}
+
+    def _texts(self, default: DefaultPrior) -> Iterator[tuple[int, str]]:
+        span = self.spans[default.name]
+        for index in range(span.start, span.stop):
+            if index in self.given:
+                name = self.model.names[index]
+                yield (
+                    index,
+                    f"{name if index == span.start else f'coefficient of {name}'} ~ {self.given[index]}",
+                )
+            elif index == span.start:
+                yield index, f"{default.meaning} ~ Normal(0, {default.sd:g})"
+            else:
+                yield (
+                    index,
+                    f"effects on {default.meaning.removeprefix('each ')} ~ Normal(0, {default.effect_sd:g}) per SD",
+                )
+
+
+def _cumhaz(time_summary: TimeSummary, family: Family, values: Floats) -> Floats:
+    cumhaz: Floats = Distribution(family, list(values)).cumhaz(np.exp(time_summary.log_time))
+    return cumhaz
+
 
 _TINY, _STEP = 1e-30, 1e-6
 """A complex step does not cancel, so can be tiny. The Hessian's real step balances rounding against truncation."""

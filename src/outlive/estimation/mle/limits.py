@@ -14,9 +14,8 @@ from outlive.errors import listing
 from outlive.estimation.model import SampleModel
 from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
 from outlive.estimation.objective import Ascent, Objective
-from outlive.families.distribution import Distribution
+from outlive.families.distribution import NO_HAZARD, Distribution
 from outlive.families.family import Link
-from outlive.families.limiting import NO_HAZARD
 from outlive.formula.design import level_codes
 
 _ENDS = {Link.IDENTITY: ("minus infinity", "infinity"), Link.LOG: ("0", "infinity"), Link.LOGIT: ("0", "1")}

@@ -7,13 +7,16 @@ from itertools import cycle, product
 import numpy as np
 from matplotlib.axes import Axes
 
-from outlive.checks.between_arms import ArmEffect, Proportionality, implied_hazard_ratios, quantile_pairs
 from outlive.checks.diagnostics import (
     SCALES,
+    ArmEffect,
     Points,
+    Proportionality,
     StraightLine,
     cox_snell,
+    implied_hazard_ratios,
     log_cumulative_hazard,
+    quantile_pairs,
     straight_line,
 )
 from outlive.errors import OutliveError

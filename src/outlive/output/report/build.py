@@ -1,21 +1,34 @@
 """From a comparison to the content of its report's files."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from itertools import count
 
 from matplotlib import style
 
 from outlive._version import __version__
 from outlive.output.report.context import Context, Request, attempted
-from outlive.output.report.document import Document, Section
+from outlive.output.report.document import Document, Section, template
 from outlive.output.report.extrapolation import extrapolation
 from outlive.output.report.fit import criteria, data, fit, proportional_hazards, subtitle
-from outlive.output.report.html import as_html
 from outlive.output.report.methods import methods, parameters
 from outlive.output.report.summary import summary
 from outlive.parallel import Progress
 from outlive.selection.grouped import GroupedRanking
+
+
+def as_html(document: Document) -> bytes:
+    """The page, in UTF-8."""
+    counters: defaultdict[str, count[int]] = defaultdict(lambda: count(1))
+    page = template("page.html").render(
+        document=document,
+        number=lambda kind: next(counters[kind]),
+        kind_of=lambda block: type(block).__name__,
+    )
+    return page.encode()
+
 
 _SECTIONS = {
     "Summary": summary,

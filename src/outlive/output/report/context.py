@@ -7,8 +7,8 @@ from functools import cached_property
 from outlive.appraisal.base_case import BaseCase, Choice
 from outlive.appraisal.settings import Settings
 from outlive.arrays import Floats
-from outlive.checks.between_arms import Proportionality, proportionality
 from outlive.checks.check import Check, check
+from outlive.checks.diagnostics import Proportionality, proportionality
 from outlive.checks.landmarks import LandmarkTable, default_times, landmark_table
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.draws import DRAWS

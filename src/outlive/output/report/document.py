@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from io import BytesIO, StringIO
 from math import floor, isfinite, isinf, isnan, log10, nan
 from typing import Literal, TypeAlias
 
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -15,7 +18,7 @@ from matplotlib.textpath import text_to_path
 
 from outlive.output.plots import style
 from outlive.output.plots.chart import Plot
-from outlive.output.plots.style import Key
+from outlive.output.plots.style import Key, legible
 
 NARROW, WIDE = 3.6, 7.6
 """Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
@@ -243,3 +246,21 @@ def percent_cell(share: float, lower: float = nan, upper: float = nan) -> TableC
 
 def _limits(lower: str, upper: str) -> str:
     return "" if lower == NO_VALUE else f"{lower} to {'not reached' if upper == NO_VALUE else upper}"
+
+
+def _cleaned(value: object) -> object:
+    return legible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def template(name: str) -> Template:
+    """A template by its file name."""
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_cleaned,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template(name)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import inf, isnan, nan
 
-from outlive.checks.between_arms import Proportionality
 from outlive.checks.check import FIT_CAUTION, LEVEL, Finding, by_group
+from outlive.checks.diagnostics import Proportionality
 from outlive.checks.overlay import is_averaged, overlay_notes, window_notes
 from outlive.errors import plural
 from outlive.output.plots.chart import Chart, Scene

@@ -8,8 +8,8 @@ import numpy as np
 from outlive._version import __version__
 from outlive.data.sample import Sample
 from outlive.errors import listing
-from outlive.estimation.coefficients import coefficient_table
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import coefficient_table
 from outlive.output.printed import knot_lines
 from outlive.output.report.context import Context, titled
 from outlive.output.report.document import (

@@ -28,8 +28,8 @@ from outlive.output.report.document import (
     Paragraph,
     ReportFigure,
     ReportTable,
+    template,
 )
-from outlive.output.report.html import template
 
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from outlive.curves.draws import cholesky_factor
-from outlive.estimation.coefficients import coefficient_table
+from outlive.estimation.fitted import coefficient_table
 from outlive.families.family import Link
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
