@@ -31,6 +31,7 @@ nav:
       - predictions.md
       - extrapolation.md
       - workbook.md
+      - saving.md
   - Reference:
       - command.md
       - api.md

@@ -35,3 +35,14 @@ def test_the_api_page_lists_every_public_name():
     assert [name for name in ol.__all__ if not re.search(rf"\bol\.{name}\b", page)] == []
     members = {name for result in (ol.Fit, ol.Comparison) for name in dir(result) if not name.startswith("_")}
     assert [name for name in sorted(members) if not re.search(rf"[`.]{name}\b", page)] == []
+
+
+def test_the_tutorial_prints_what_it_describes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(PAGES["tutorial.md"][0] + PAGES["tutorial.md"][1] + PAGES["tutorial.md"][2], names)
+    plt.close("all")
+    printed = " ".join(capsys.readouterr().out.split())
+    assert all(
+        words in printed for words in ("its lead is weak", "AIC and BIC disagree", "proportional hazards")
+    )

@@ -114,3 +114,55 @@ def test_late_entry_makes_no_benefit():
     assert gain.tolist() == pytest.approx([0.14, -0.23, 0.52], abs=0.02)
     medians = models.landmarks().table.query("quantity == 'median'")
     assert np.ptp(medians["observed"]) < 0.5 and np.ptp(medians["exponential"]) < 0.15
+
+
+def _two_arms(**columns):
+    rng = np.random.default_rng(3)
+    values = {name: rng.choice(levels, 200) for name, levels in columns.items()}
+    return pd.DataFrame(
+        {"time": rng.exponential(3, 200), "event": 1, "age": rng.uniform(55, 75, 200), **values}
+    )
+
+
+@pytest.mark.parametrize(
+    ("columns", "side", "options"),
+    [
+        ({"arm": ["Chemo", "Pembro"], "prior_therapy": ["no", "yes"]}, "prior_therapy", {"by": "arm"}),
+        ({"arm": ["Chemo", "Pembro"], "risk": ["standard", "high"]}, "risk + arm", {}),
+        ({"group": ["Chemo", "Pembro"], "sex": ["female", "male"]}, "sex", {"by": "group"}),
+        ({"drug_given": ["Chemo", "Pembro"], "endpoint": ["OS", "PFS"]}, "endpoint + drug_given", {}),
+    ],
+)
+def test_the_gain_is_between_the_treatments(columns, side, options):
+    models = ol.compare(f"Surv(time, event) ~ {side}", _two_arms(**columns), "exponential", **options)
+    gains = models.life_years().table.dropna(subset="gain")
+    assert len(gains) == 2
+    assert gains["arm"].str.contains("Pembro").all()
+    assert gains["comparator"].str.contains("Chemo").all()
+
+
+def test_ids_that_start_again_in_each_group_are_not_the_same_patients():
+    data = _two_arms(cohort=["A", "B"])
+    data["id"] = data.groupby("cohort").cumcount()
+    models = ol.compare("Surv(time, event)", data, "exponential", by="cohort")
+    assert "200 subjects" in str(models)
+    assert models.life_years().table["gain"].count() == 1
+
+
+def test_fits_made_apart_keep_their_comparator():
+    fit = ol.fit(
+        "Surv(time, event) ~ arm", _two_arms(arm=["Control", "New"]), "weibull", reference={"arm": "New"}
+    )
+    assert ol.rank([fit]).life_years().table["comparator"].dropna().tolist() == ["New"]
+
+
+def test_life_years_of_relative_survival_count_every_death():
+    data, table = _two_arms(sex=["female", "male"]), ol.life_table("us")
+    options = {"background": table, "age": "age", "sex": "sex", "time_unit": "years"}
+    models = ol.compare("Surv(time, event)", data, "weibull", **options)
+    expected = models.best.curve().all_cause().rmst(30)["estimate"].item()
+    assert models.life_years(horizon=30).table["estimate"].item() == pytest.approx(expected, abs=0.002)
+    net = ol.compare(
+        "Surv(time, event)", data.assign(rate=0.02), "weibull", background="rate", time_unit="years"
+    )
+    assert str(net.life_years()).startswith("Net life-years")

@@ -104,7 +104,9 @@ def test_relative_survival_says_so(write):
     background = {"background": TABLE, "age": "age", "sex": "sex", "time_unit": "days"}
     sheets = read(write(ol.compare("Surv(time, event)", ol.dataset("lung"), "exp", **background), cycle=500))
     assert "excess hazard" in text_of(sheets["Guide"])
-    assert "Relative survival" in arm_table(sheets, 1)
+    assert {"Relative survival under the model", "Survival, with background mortality"} <= {
+        *arm_table(sheets, 1)
+    }
 
 
 def test_no_patients_time_or_age_is_in_it(write):
