@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from outlive.arrays import Floats, as_vector
 from outlive.errors import OutliveError, listing
@@ -91,3 +92,23 @@ def checked_times(name: str, times: object, *, logs: bool = False) -> tuple[floa
     if values.ndim != 1 or not (np.isfinite(values).all() and (np.diff(values, prepend=0.0) > 0).all()):
         raise OutliveError(f"{name} must be a list of positive times in rising order, not {times!r}.")
     return tuple((np.log(values) if logs else values).tolist())
+
+
+def tail_share(level: float) -> float:
+    """The probability beyond each limit of an interval.
+
+    >>> tail_share(0.5)
+    0.25
+    """
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise OutliveError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 - level) / 2
+
+
+def critical_value(level: float) -> float:
+    """The number of standard errors on each side of an estimate.
+
+    >>> round(critical_value(0.95), 2)
+    1.96
+    """
+    return float(-ndtri(tail_share(level)))

@@ -55,6 +55,8 @@ def test_every_form_of_the_matrix_means_the_same():
         {"cov": pd.DataFrame(COV, columns=names)},
         {"cov": "0.004\n−0.001\t0.01"},
         {"cov": "> vcov(fit)\n     [,1]   [,2]\n[1,] 0.004 -0.001\n[2,] -0.001 0.01"},
+        {"cov": pd.DataFrame(COV[::-1, ::-1], names[::-1])},
+        {"cov": "scale\tshape\n0.01\t-0.001\n-0.001\t0.004"},
         {"cholesky": lower},
         {"cholesky": lower.T},
         {"cholesky": [lower[0, :1], lower[1]]},
@@ -97,6 +99,8 @@ def test_a_column_of_zeros_and_ones_needs_no_levels():
         ("weibull", {"parameters": {"shape": "1", "scale": 2}}, "one finite number"),
         ("weibull", {"parameters": "shape scale\n0.3 2.4"}, "they go in coef="),
         ("weibull", {"parameters": [1, 2]}, "by name"),
+        ("weibull", {"parameters": {**WEIBULL, "theta": 0.3}}, "and no theta"),
+        ("lnorm", {"coef": "meanlog sdlog trtDrug 10 mg\n1.8 0.18 0.4"}, "Cannot match the names"),
         ("weibull", {}, "Give either parameters"),
         ("weibull", {"parameters": WEIBULL, "cov": np.eye(3)}, "has 3 rows"),
         ("weibull", {"parameters": WEIBULL, "cov": [0.1, 0.2]}, "square matrix"),
@@ -121,3 +125,29 @@ def test_a_column_of_zeros_and_ones_needs_no_levels():
 def test_refusals(model, options, words):
     with pytest.raises(ol.OutliveError, match=words):
         ol.published(model, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "      meanlog         sdlog trtDrug 10 mg \n    1.8000000     0.1800000     0.4000000 ",
+        "meanlog\tsdlog\ttrtDrug 10 mg\n1.8\t0.18\t0.4",
+        "meanlog 1.8\nsdlog 0.18\ntrtDrug 10 mg 0.4",
+    ],
+)
+def test_a_level_with_spaces_and_numbers(text):
+    model = ol.published("lognormal", coef=text, levels={"trt": ["None", "Drug 10 mg"]})
+    assert_allclose(model.median(level=None)["estimate"], np.exp([1.8, 2.2]))
+
+
+def test_other_names_that_r_prints():
+    assert ol.published("exp", coef="[1] -2", cov="     [,1]\n[1,] 0.01").mean()[
+        "estimate"
+    ].item() == pytest.approx(np.exp(2))
+    effects = {"as.factor(dose)10": 0.1, "I(age > 60)TRUE": 0.2, "log(age - 18)": 0.3}
+    model = ol.published("exp", {"rate": 1, **effects}, levels={"dose": [5, 10]})
+    assert model.hazard(1, {"dose": 10, "age": 68})["estimate"].item() == pytest.approx(np.exp(0.3) * 50**0.3)
+    spline = ol.published(
+        "spline_odds_1", {"gamma0": 0, "gamma1": 1, "gamma2": 0}, knots="0% 50% 100%\n-1 0 2"
+    )
+    assert spline.knots == (-1, 0, 2)

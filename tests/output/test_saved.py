@@ -301,3 +301,17 @@ def test_other_refusals():
     ]:
         with pytest.raises(ol.OutliveError, match=words):
             act()
+
+
+@pytest.mark.parametrize("side", ["I(weight / age > 0.02)", "I(number < 7050) + arm", "I(entered - born)"])
+def test_no_patient_stands_in_a_saved_profile(side):
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(np.arange(len(TRIAL)) * 37 % 4001, "D")
+    data = TRIAL.assign(
+        number=7000 + np.arange(len(TRIAL)),
+        born=born,
+        entered=born + pd.to_timedelta(TRIAL["age"] * 365, "D"),
+    )
+    fit = fitted("weibull", f"Surv(time, event) ~ {side}", data)
+    columns = json.loads(fit.save("a.json").read_text())["data"][0]["profiles"]["columns"]
+    assert all("withheld" in value for each in columns if each["name"] != "arm" for value in each["values"])
+    assert_frame_equal(*(each.rmst(9)[["estimate", "lower", "upper"]] for each in (ol.load("a.json"), fit)))

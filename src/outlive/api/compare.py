@@ -35,6 +35,7 @@ Fitted = TypeVar("Fitted", Fit, Cox)
     models='"standard", "splines", "all", a name or an object, or a list of any of these.',
     by="A column, or a list of them, in each of whose groups the models are fitted apart.",
     draws="The number of posterior draws, by default 4,000.",
+    seed="A whole number that gives other posterior draws. Maximum likelihood has none.",
 )
 def compare(
     formula: str,

@@ -213,6 +213,7 @@ def sort_options(families: Sequence[Family], options: FitOptions) -> tuple[Plan,
 @documented(
     model='A name such as "weibull", "spline_odds_2" or "cure_lognormal", or an object such as an ol.Spline.',
     draws="The number of posterior draws, by default 4,000.",
+    seed="A whole number that gives other posterior draws. Maximum likelihood has none.",
 )
 def fit(formula: str, data: object, model: str | Family, **options: Unpack[FitOptions]) -> "Fit":
     """Fit one parametric model by maximum likelihood, or sample its posterior.

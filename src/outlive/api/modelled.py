@@ -17,19 +17,12 @@ from outlive.arguments import number_vector
 from outlive.arrays import Floats, Ints
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, covariate_rows, design_rows
-from outlive.curves.fitted import (
-    FEWEST,
-    TooRoughError,
-    distinct_rows,
-    fitted_curve,
-    interpolated_curve,
-    own_cohort,
-    standardised_curve,
-)
+from outlive.curves.fitted import distinct_rows, fitted_curve, own_cohort, standardised_curve
 from outlive.curves.hazards import chunks
+from outlive.curves.interpolated import FEWEST, TooRoughError, interpolated_curve
 from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError, listing, unknown
-from outlive.estimation.estimate import Estimate, with_rows
+from outlive.estimation.estimate import Estimate, needs_rows, with_rows
 from outlive.estimation.fitted import FittedModel
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.formula.table import DataTable
@@ -70,6 +63,9 @@ class Modelled(Adjustments):
         data = self._widest.data
         own = self._widest.default_profiles if newdata is None else data.encoder.encode(newdata)
         given = own.frame if newdata is None else newdata
+        others = {name for fit in self._fits if fit.data is not data for name in fit.data.encoder.columns}
+        if own.private & others and not isinstance(self._widest, Estimate):
+            raise needs_rows("A default profile for these models", "Give the covariates as newdata.")
         return [own, *(own if fit.data is data else fit.data.encoder.encode(given) for fit in self._fits)]
 
     def _predict(self, prediction: Prediction, newdata: object) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from outlive.families.custom import Custom
 from outlive.families.distribution import Distribution
 from outlive.families.family import Family
 from outlive.families.names import find_family
-from outlive.io.pasted import read_matrix, read_vector
+from outlive.io.pasted import read_matrix, read_numbers, read_vector
 from outlive.io.read import reading
 from outlive.output.saved import read_saved
 from outlive.selection.grouped import GroupedRanking
@@ -72,7 +72,7 @@ def published(
     *,
     coef: object = None,
     cholesky: object = None,
-    knots: Sequence[float] | None = None,
+    knots: Sequence[float] | str | None = None,
     levels: Mapping[str, Sequence[object]] | None = None,
     time_unit: str | None = None,
     follow_up: float | None = None,
@@ -95,7 +95,7 @@ def published(
         )
     if cov is not None and cholesky is not None:
         raise OutliveError("Give either cov= or cholesky=, not both.")
-    family = find_family(model) if knots is None else find_family(model).with_knots(knots)
+    family = find_family(model) if knots is None else find_family(model).with_knots(read_numbers(knots))
     family.placed_knots()  # This refuses a family whose knots are still to be placed.
     given = Published(read_vector(coef if parameters is None else parameters), natural=coef is None)
     if cov is not None or cholesky is not None:

@@ -142,6 +142,8 @@ class BaseCase:
             notes.append(
                 f"Up to the first entry, as late as time {max(entries):.4g}, survival rests on the model alone."
             )
+        if self.settings.relative and not self.settings.population:
+            notes.append("Deaths from other causes are not counted. To count them, give a population.")
         if self.study.endpoints:
             notes.append(
                 f"The groups of {listing(self.study.endpoints)} hold the same patients, so are not subtracted."

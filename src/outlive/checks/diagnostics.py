@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlive.arguments import critical_value
 from outlive.arrays import Floats
 from outlive.checks.goodness_of_fit import residuals
 from outlive.checks.overlay import Overlay, is_averaged, profile_curve
@@ -14,7 +15,6 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.fit import fit_cox
 from outlive.estimation.cox.proportional import ScoreTest, ph_test, schoenfeld
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.nonparametric.step_estimate import Band, NumbersAtRisk
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.families.family import StraightLineScale

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from outlive._version import __version__
+from outlive import __version__
 from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions
 from outlive.cli.terminal import emit, starting_up, workers
 

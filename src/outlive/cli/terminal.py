@@ -101,7 +101,7 @@ def starting_up() -> Iterator[None]:
 @contextmanager
 def workers(jobs: int | None) -> Iterator[None]:
     """Start the pool that joblib will go on to use, and kill it if the command is stopped."""
-    if jobs in (None, 1):
+    if jobs in (None, 0, 1):  # The command refuses 0.
         yield
         return
     from joblib import Parallel, delayed

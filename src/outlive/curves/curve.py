@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outlive.arguments import critical_value
 from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
 from outlive.curves.adjusted import Added, Constraints, Excess, Rebased, Scaled, Spliced, Waned, WithDraws
@@ -20,7 +21,6 @@ from outlive.curves.quantities import Area, Quantity, band
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.estimation.nonparametric.windows import well_observed_from, within

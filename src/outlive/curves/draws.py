@@ -209,6 +209,14 @@ class Draws:
         return drawn[np.resize(np.random.default_rng(self.stream).permutation(order), self.count)]
 
     @property
+    def pool_to_keep(self) -> Floats | None:
+        """The likelihood's draws, if limits rest on them, since they cannot be made again without the rows."""
+        fit = self.fit
+        if fit.posterior or not self.exist or (not fit.unbounded and (fit.bootstrap or self.normal)):
+            return None
+        return fit.likelihood_draws()
+
+    @property
     def redrawn(self) -> float:
         """The share of tries that were no valid curve."""
         return 0.0 if self.normal is None else self.normal.redrawn

@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from outlive.arguments import tail_share
 from outlive.arrays import Floats
 from outlive.curves.hazards import BLOCK, Hazards, chunks, in_blocks
-from outlive.estimation.intervals import tail_share
 from outlive.estimation.nonparametric.step_estimate import Band
 
 _DEGREE = 16

@@ -13,9 +13,10 @@ import pandas as pd
 
 from outlive.arrays import Ints, split_by_code
 from outlive.data.options import DataOptions, check_options
+from outlive.data.privacy import WITHHELD, is_design_column, labelled_columns, without_values
 from outlive.data.records import Records, Rules
 from outlive.data.roles import endpoint_columns, subject_column
-from outlive.data.rows import WITHHELD, is_design_column, labelled_columns, parse_where, without_values
+from outlive.data.rows import parse_where
 from outlive.data.sample import Sample
 from outlive.errors import Option, OutliveError, listing
 from outlive.formula import limits

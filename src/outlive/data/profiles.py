@@ -29,12 +29,16 @@ from outlive.formula.values import (
     name_rows,
 )
 
+_FEWEST_ALIKE = 5
+"""A value that so many patients share identifies none of them, by the usual rule for small cells."""
+
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
     """Rows to predict for: their raw columns in `frame`, and their designs and strata as in a Sample.
 
     A sample's default profiles also have the `names` of their groups, and say if any covariate is `at_means`.
+    Their `private` columns show the values of too few patients to be saved.
     """
 
     frame: pd.DataFrame
@@ -43,6 +47,7 @@ class Profiles:
     strata: Labels | None = None
     names: tuple[str, ...] = ()
     at_means: bool = False
+    private: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -189,7 +194,10 @@ class Predictors:
         )
         at_means = any(not exact.issuperset(node.columns) for node in numbers)
         return replace(
-            self.encoder().encode(columns), names=name_rows(_named(categories), members), at_means=at_means
+            self.encoder().encode(columns),
+            names=name_rows(_named(categories), members),
+            at_means=at_means,
+            private=self._private(sorted(bound - exact), typical),
         )
 
     def groups(self) -> Labels:
@@ -233,10 +241,32 @@ class Predictors:
         sources = {name for node in categories if set(node.columns) & set(names) for name in node.columns}
         made = [factor for node, factor in categories.items() if sources & set(node.columns)]
         codes = combine(made, self.length)[0]
-        order = np.lexsort([*(as_factor(self.raw[name]).codes for name in names), codes])
+        # A number that is made from such columns, as an age is from two dates, then stands at its own median.
+        numbers = [
+            n
+            for c in self.codings
+            for n in c.side.variables
+            if n not in categories and set(n.columns) <= set(names)
+        ]
+        keys = [
+            *(as_factor(self.raw[name]).codes for name in names),
+            *(finite_numbers(n, self.table) for n in numbers),
+        ]
+        order = np.lexsort([*keys, codes])
         sizes = np.bincount(codes)
         medians: Ints = order[sizes.cumsum() - sizes // 2 - 1]
         return medians[codes]
+
+    def _private(self, names: list[str], rows: Ints) -> frozenset[str]:
+        """Those of the columns whose values in the given rows are rare: labels one by one, and the rest together."""
+        labels = [name for name in names if isinstance(self.raw[name], Factor)]
+        private: list[str] = []
+        for group in filter(
+            None, [*([name] for name in labels), [name for name in names if name not in labels]]
+        ):
+            codes = combine([as_factor(self.raw[name]) for name in group], self.length)[0]
+            private += group if np.bincount(codes)[codes[rows]].min() < _FEWEST_ALIKE else []
+        return frozenset(private)
 
 
 def _as_spelt(values: Column, levels: tuple[object, ...]) -> Column:

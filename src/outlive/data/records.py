@@ -8,9 +8,10 @@ import numpy as np
 from outlive.arrays import Floats, Ints
 from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
+from outlive.data.privacy import labelled_columns
 from outlive.data.response import read_outcome, read_units
 from outlive.data.roles import check_endpoints, check_subjects
-from outlive.data.rows import amounts, complete_rows, filter_rows, labelled_columns, parse_where
+from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.data.units import years_per
 from outlive.errors import Option, OutliveError, listing

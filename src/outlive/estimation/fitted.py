@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from outlive.arguments import critical_value, tail_share
 from outlive.arrays import Floats, Ints
 from outlive.data.profiles import Profiles
 from outlive.data.summary import DataSummary
 from outlive.errors import OutliveError
-from outlive.estimation.intervals import critical_value, tail_share
 from outlive.estimation.model import Model
 from outlive.families.family import Effect, Link
 

@@ -26,7 +26,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         if self.bic_n not in BIC_N:
-            raise unknown("bic_n", self.bic_n, BIC_N)
+            raise OutliveError(Option("bic_n"), f" must be {listing(BIC_N, last='or')}, not {self.bic_n!r}.")
         if not isinstance(self.fixed, Mapping):
             raise OutliveError('fixed must be a dict of values, such as {"shape": 1}.')
         object.__setattr__(self, "fixed", dict(self.fixed))

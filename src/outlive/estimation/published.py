@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -18,7 +19,7 @@ from outlive.estimation.fitted import StoredModel
 from outlive.estimation.model import Model, parameter_designs
 from outlive.families.family import Family, Link
 from outlive.formula import limits
-from outlive.formula.design import Coding
+from outlive.formula.design import Coding, Levels
 from outlive.formula.parse import Node, quote
 from outlive.formula.terms import expand, parse_right_side
 from outlive.formula.values import label
@@ -27,6 +28,9 @@ from outlive.seeds import derive_seed
 _PRINTED = 1e-3
 """How far rounding in print may leave a correlation matrix from symmetric, or an eigenvalue below 0."""
 _ON_LINK = re.compile(r"log(?:it)?\((\w+)\)")
+
+_PARAMETER = re.compile(r"(?i:gamma\d+|rate\d*|theta|shape|scale|meanlog|sdlog|mu|sigma)|[PQ]")
+"""Names that are another model's parameters far more often than covariates."""
 
 
 class Published(NamedTuple):
@@ -52,13 +56,27 @@ def published_model(
         raise OutliveError(
             f"{family.name} has the parameters {listing(needed, 40)}, and {listing(absent)} is not given."
         )
-    encoder = _encoder(family, [name for name in names if name not in needed], levels)
+    effects = [name for name in names if name not in needed]
+    if surplus := [name for name in effects if _PARAMETER.fullmatch(name)]:
+        location = family.parameter_names[family.location]
+        raise OutliveError(
+            f"{family.name} has the parameters {listing(needed, 40)}, and no {listing(surplus)}. Check the model"
+            " and any"
+            f" knots. For a covariate of that name, write {location}({surplus[0]})."
+        )
+    encoder = _encoder(family, effects, levels)
+    # Here, as in a fit, an effect on the location goes by its covariate's name alone.
+    prefix = re.compile(rf"{family.parameter_names[family.location]}\((.+)\)")
+    names = [
+        m[1] if (m := prefix.fullmatch(name)) and m[1] not in family.parameter_names else name
+        for name in names
+    ]
     model = Model(family, parameter_designs(family, encoder.without_rows, encoder.ancillary))
     if sorted(names) != sorted(expected := [model.names[index] for index in model.shown]):
         raise OutliveError(f"With these levels, the coefficients must be {listing(expected, 40)}.")
     places, coefficients = [model.names.index(name) for name in names], np.zeros(model.size)
     for index, (name, value) in zip(places, given.values.items(), strict=True):
-        is_natural = given.natural and name in family.parameter_names
+        is_natural = given.natural and index in model.baselines and not _ON_LINK.fullmatch(name)
         coefficients[index] = (
             family.parameters[model.baselines.index(index)].estimated(value) if is_natural else value
         )
@@ -98,6 +116,8 @@ def published_model(
 
 def _plain(name: str, family: Family) -> str:
     """Such as "shape" for "log(shape)", as a workbook labels the estimation scale."""
+    if name == "[1]":  # R prints a lone coefficient without its name.
+        return family.parameter_names[0]
     match = _ON_LINK.fullmatch(name)
     bounded = [parameter.name for parameter in family.parameters if parameter.link is not Link.IDENTITY]
     return match[1] if match and match[1] in bounded else name
@@ -117,10 +137,7 @@ def _encoder(family: Family, effects: Sequence[str], levels: Mapping[str, Sequen
     codings = {}
     for parameter, own in terms.items():
         side = expand(parse_right_side(" + ".join(own)))
-        codings[parameter] = Coding(
-            side,
-            tuple(tuple(levels[n.columns[0]]) if _is_factor(n, levels) else None for n in side.variables),
-        )
+        codings[parameter] = Coding(side, tuple(_levels_of(node, levels, effects) for node in side.variables))
     encoder = Encoder(codings.pop(location, None), codings)
     for name in levels.keys() - encoder.labels:
         raise OutliveError(
@@ -132,25 +149,32 @@ def _encoder(family: Family, effects: Sequence[str], levels: Mapping[str, Sequen
 def _variable(name: str, levels: Mapping[str, Sequence[object]]) -> str:
     """A factor whose level a column is named after, or else an expression such as log(age), or a plain column."""
     for factor, own in levels.items():
-        for text in (quote(factor), f"factor({quote(factor)})"):
+        for text in (quote(factor), f"factor({quote(factor)})", f"as.factor({quote(factor)})"):
             if any(name == text + label(level) for level in own):
                 return text
-    return name if re.fullmatch(r"(log|log2|log10|sqrt|exp|I)\(.*\)", name) else quote(name)
+    expression = re.fullmatch(r"((?:log|log2|log10|sqrt|exp|I)\(.*\))(TRUE)?", name)
+    return expression[1] if expression else quote(name)
 
 
-def _is_factor(node: Node, levels: Mapping[str, object]) -> bool:
-    return node.function in (None, "factor") and node.columns[0] in levels
+def _levels_of(node: Node, levels: Mapping[str, Sequence[object]], effects: Sequence[str]) -> Levels:
+    if node.function in (None, "factor", "as.factor") and node.columns[0] in levels:
+        return tuple(levels[node.columns[0]])
+    return (False, True) if any(f"{node}TRUE" in name for name in effects) else None
 
 
 def _default_profiles(encoder: Encoder, levels: Mapping[str, Sequence[object]]) -> Profiles:
-    """Each combination of the levels, with the other columns at 0, or at 1 if they are inside a function."""
-    inside = {
-        name for c in encoder.codings for node in c.side.variables if node.function for name in node.columns
-    }
-    options = [levels.get(name, [int(name in inside)]) for name in encoder.columns]
-    if prod(map(len, options)) > limits.GROUPS:
+    """Each combination of the levels, with the other columns at 0, or else at 1 or 100 if a logarithm needs that."""
+    if prod(map(len, levels.values())) > limits.GROUPS:
         raise OutliveError(f"The levels make more than {limits.GROUPS:,} combinations. Give fewer factors.")
-    return encoder.encode(dict(zip(encoder.columns, zip(*product(*options), strict=True), strict=True)))
+
+    def at(value: int) -> Profiles:
+        rows = product(*(levels.get(name, [value]) for name in encoder.columns))
+        return encoder.encode(dict(zip(encoder.columns, zip(*rows, strict=True), strict=True)))
+
+    for value in (0, 1):
+        with suppress(OutliveError):
+            return at(value)
+    return at(100)
 
 
 def _covariance(

@@ -138,9 +138,11 @@ class Cure(Family):
             starts += [_with_theta(start, theta) for start in [first, *(others if uncured < 0.1 else ())]]
         return starts
 
-    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def limit_paths(
+        self, time_summary: TimeSummary, near: Floats, errors: Floats
+    ) -> Sequence[Sequence[Start]]:
         theta = max(time_summary.censored_share * 0.8, 0.02)
-        paths = self.base.probes(time_summary.uncured(0.1), near[1:], errors[1:])
+        paths = self.base.limit_paths(time_summary.uncured(0.1), near[1:], errors[1:])
         return [[_with_theta(start, theta) for start in path] for path in paths]
 
     def directions(self, time_summary: TimeSummary) -> Floats:

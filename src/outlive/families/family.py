@@ -291,7 +291,9 @@ class Family(ABC):
     def starts(self, time_summary: TimeSummary) -> Iterable[Start]:
         """Starting values, the best guess first."""
 
-    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def limit_paths(
+        self, time_summary: TimeSummary, near: Floats, errors: Floats
+    ) -> Sequence[Sequence[Start]]:
         """Paths outwards along which other maxima may lie, given the best baselines so far."""
         return ()
 

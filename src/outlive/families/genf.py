@@ -167,7 +167,9 @@ class GenF(LocationScale):
         mu, log_sigma, _ = GENGAMMA.start_at(time_summary, q).values
         return Start([mu, log_sigma - math.log(1 + p / (2 + q * q)) / 2, q, math.log(p)], hold=("Q", "P"))
 
-    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def limit_paths(
+        self, time_summary: TimeSummary, near: Floats, errors: Floats
+    ) -> Sequence[Sequence[Start]]:
         return [[self._start_at(time_summary, q, p) for q, p in path] for path in _PATHS]
 
     def nested(self) -> Sequence[Nested]:

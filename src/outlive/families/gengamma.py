@@ -48,7 +48,9 @@ class Gengamma(LocationScale):
             mu, stretch = time_summary.location(time_summary.spread), time_summary.spread * (1.5 - q / 2)
         return Start([mu, log(stretch / max(abs(q), 1.0)), q], hold=("Q",))
 
-    def probes(self, time_summary: TimeSummary, near: Floats, errors: Floats) -> Sequence[Sequence[Start]]:
+    def limit_paths(
+        self, time_summary: TimeSummary, near: Floats, errors: Floats
+    ) -> Sequence[Sequence[Start]]:
         """Towards each limit of Q that is within reach, judged on the bounded scale Q / √(1 + Q²)."""
         q, norm = near[2], hypot(1.0, near[2])
         sides = [side for side in (-1, 1) if 1 - side * q / norm < 3 * errors[2] / norm**3]

@@ -11,7 +11,7 @@ from outlive.arrays import Floats
 from outlive.autodiff.functions import log
 from outlive.autodiff.jet import Jet, Values
 from outlive.data.sample import Outcome
-from outlive.errors import OutliveError, plural, unknown
+from outlive.errors import Advice, OutliveError, plural, unknown
 from outlive.families.family import (
     HAZARD_RATIO,
     ODDS_RATIO,
@@ -69,13 +69,17 @@ class Spline(Transformed):
         self._boundary = None if boundary is None else checked_times("boundary", boundary, logs=True)
         if log_knots is not None:
             with np.errstate(over="ignore"):
-                checked_times("exp(log_knots)", np.exp(log_knots))
+                is_numbers = np.asarray(log_knots).dtype.kind in "iuf"
+                checked_times("exp(log_knots)", np.exp(log_knots) if is_numbers else log_knots)
             every = tuple(map(float, log_knots))
             self._internal, self._boundary = every[1:-1], every[:1] + every[1:][-1:]
         elif np.ndim(knots):
             self._internal = checked_times("knots", knots, logs=True)
         if self._boundary is not None and len(self._boundary) != 2:
-            raise OutliveError("A spline needs two boundary knots, such as boundary=[0.5, 10].")
+            raise OutliveError(
+                "A spline needs two boundary knots, such as ",
+                Advice("boundary=[0.5, 10].", "--boundary-knots 0.5,10."),
+            )
         count = checked_count(
             "knots", knots if self._internal is None else len(self._internal), 0, MOST_KNOTS
         )

@@ -1,7 +1,9 @@
 """Named numbers and matrices, as objects or as text pasted from R or a spreadsheet."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile, zip_longest
 from math import isnan
 from typing import Any, cast
 
@@ -16,20 +18,14 @@ from outlive.formula.values import number
 
 
 def read_vector(given: object) -> dict[str, float]:
-    """Numbers by name, from a dict, a Series, or text in which names and numbers each come in order.
+    """Numbers by name, from a dict, a Series, or text with the names above the numbers or before them.
 
     >>> read_vector("> coef(fit)\\n shape  scale \\n 0.32   2.44")
     {'shape': 0.32, 'scale': 2.44}
     """
-    pairs: list[tuple[object, object]] = []
+    pairs: Sequence[tuple[object, object]] = []
     if isinstance(given, str):
-        lines = _lines(given)
-        names, values = ([each for line in lines for each in line[part]] for part in (0, 1))
-        if len(names) != len(values):
-            raise OutliveError(
-                f"The text has {len(names)} names and {len(values)} numbers. Give a dict instead."
-            )
-        pairs = list(zip(names, values, strict=True))
+        pairs = list(_pasted_pairs(given))
     elif isinstance(given, Mapping | pd.Series):
         pairs = list(given.items())
     found = {str(name).strip(): value for name, value in pairs}
@@ -51,20 +47,12 @@ def read_matrix(given: object) -> tuple[list[str], Floats]:
     names: list[str] = []
     rows: Any = given
     if isinstance(given, str):
-        # R prints a wide matrix in blocks of columns, each of which names the rows again.
-        by_name: dict[str | int, list[float]] = defaultdict(list)
-        for place, (words, numbers) in enumerate(line for line in _lines(given) if line[1]):
-            by_name[" ".join(words) or place] += numbers
-        names, rows = (
-            [key for key in by_name if isinstance(key, str) and key[0] != "["],
-            list(by_name.values()),
-        )
+        names, rows = _pasted_rows(given)
     elif isinstance(given, pd.DataFrame):
         frame = given.set_index(given.columns[0]) if given.shape[1] == len(given) + 1 else given
-        if not is_integer_dtype(frame.columns):
-            names = [str(name) for name in (frame.columns if is_integer_dtype(frame.index) else frame.index)]
-            frame = frame[frame.index] if set(frame.index) == set(frame.columns) else frame
-        rows = frame.to_numpy()
+        labelled = (axis for axis in (frame.index, frame.columns) if not is_integer_dtype(axis))
+        names = [str(name) for name in next(labelled, ())]
+        rows = (frame[frame.index] if set(frame.index) == set(frame.columns) else frame).to_numpy()
     try:
         rows = [np.atleast_1d(np.asarray(row, float)) for row in ([rows] if is_number(rows) else rows)]
         if [len(row) for row in rows] == list(range(1, len(rows) + 1)):
@@ -74,17 +62,56 @@ def read_matrix(given: object) -> tuple[list[str], Floats]:
         raise OutliveError("The covariance or Cholesky factor must be a square matrix of numbers.") from None
 
 
-def _lines(text: str) -> list[tuple[list[str], list[float]]]:
-    """Each line's words and its numbers. R's prompts and a knitted document's marks are left out."""
+def read_numbers(given: object) -> Any:
+    """The numbers in pasted text, without any names. Anything else is returned as it is."""
+    return [x for line in _lines(given) for x in _split(line)[1]] if isinstance(given, str) else given
+
+
+def _lines(text: str) -> list[str]:
+    """Without blank ones, R's prompts, or a knitted document's marks."""
     lines = (
-        line.removeprefix("#>").removeprefix("##").replace("−", "-")
-        for line in map(str.strip, text.splitlines())
+        line.strip().removeprefix("#>").removeprefix("##").replace("−", "-") for line in text.splitlines()
     )
-    cells = [line.split("\t") if "\t" in line else line.split() for line in lines if not line.startswith(">")]
-    return [
-        (
-            [cell.strip() for cell in row if cell.strip() and isnan(number(cell))],
-            [x for x in map(number, row) if not isnan(x)],
+    return [line for line in lines if line.strip() and not line.startswith(">")]
+
+
+def _split(line: str) -> tuple[str, list[float]]:
+    """The text that a line starts with, and the numbers that it ends with."""
+    cells = line.split()
+    count = len(list(takewhile(lambda cell: not isnan(number(cell)), reversed(cells))))
+    return " ".join(cells[: len(cells) - count]), list(map(number, cells[len(cells) - count :]))
+
+
+def _pasted_pairs(text: str) -> Iterator[tuple[str, float]]:
+    lines = _lines(text)
+    if all(name and values for name, values in map(_split, lines)):
+        yield from (
+            (name.strip(), number(value)) for name, value in (line.rsplit(maxsplit=1) for line in lines)
         )
-        for row in cells
-    ]
+        return
+    for header, row in zip_longest(lines[::2], lines[1::2], fillvalue=""):
+        (words, values), names = _split(row), header.split("\t" if "\t" in header else None)
+        if len(names) > len(values) and "\t" not in row:
+            # A name has spaces. R aligns each to the right with its value, so count from the lines' ends.
+            ends = [len(header) - len(row) + match.end() for match in re.finditer(r"\S+", row)]
+            if all(end > 0 and header[end - 1 : end + 1].rstrip() == header[end - 1] for end in ends):
+                names = [header[start:end] for start, end in pairwise([0, *ends])]
+        if words or len(names) != len(values):
+            raise OutliveError(
+                f"Cannot match the names in {header.strip()!r} with the numbers below. Give a dict."
+            )
+        yield from zip(names, values, strict=True)
+
+
+def _pasted_rows(text: str) -> tuple[list[str], list[list[float]]]:
+    """R prints a wide matrix in blocks of columns, each of which names the rows again."""
+    rows: dict[str | int, list[float]] = defaultdict(list)
+    header: list[str] = []
+    for place, line in enumerate(_lines(text)):
+        name, values = _split(line)
+        if values:
+            rows[name or place] += values
+        else:
+            header += line.split("\t" if "\t" in line else None)
+    names = [key for key in rows if isinstance(key, str)] or header
+    return [name.strip() for name in names if name[0] != "["], list(rows.values())

@@ -14,26 +14,24 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from outlive._version import __version__
+from outlive import __version__
 from outlive.arguments import is_whole
 from outlive.arrays import Floats, as_vector
 from outlive.curves.draws import Draws
 from outlive.data.life_table import LifeTable
+from outlive.data.privacy import WITHHELD
 from outlive.data.profiles import Encoder, Profiles
-from outlive.data.roles import is_arm_name, is_control
-from outlive.data.rows import WITHHELD, is_design_column
 from outlive.data.summary import DataSummary
 from outlive.errors import OutliveError
 from outlive.estimation.fitted import Bootstrap, FittedModel, Posterior, StoredModel
 from outlive.estimation.model import Model, parameter_designs
 from outlive.families.custom import Custom
-from outlive.families.family import Link
 from outlive.families.names import described_family
 from outlive.formula.design import Coding, Design
 from outlive.formula.evaluate import check_functions
 from outlive.formula.parse import parse
 from outlive.formula.terms import RightSide
-from outlive.formula.values import label, normalise_label
+from outlive.formula.values import label
 from outlive.io.source import Source, opened
 from outlive.selection.arms import modelled_rankings
 from outlive.selection.grouped import GroupedRanking
@@ -45,7 +43,6 @@ _DATA_FIELDS = (
     *("formula", "time_unit", "follow_up", "observed", "first_entry", "n", "events"),
     *("effective_n", "effective_events", "weight_scale", "robust", "relative"),
 )
-_SCALES = {Link.IDENTITY: "identity", Link.LOG: "log", Link.LOGIT: "logit"}
 
 
 def saved_model(fit: FittedModel, bic_n: str | None) -> bytes:
@@ -201,8 +198,9 @@ def _data(fit: FittedModel) -> Json:
             "names": profiles.names,
             "at_means": profiles.at_means,
             "count": len(profiles),
+            "private": sorted(profiles.private),
             "columns": [
-                {"name": name, "values": _shown(str(name), values, data)}
+                {"name": name, "values": _shown(values, name in profiles.private)}
                 for name, values in profiles.frame.items()
             ],
         },
@@ -211,25 +209,13 @@ def _data(fit: FittedModel) -> Json:
     }
 
 
-def _shown(name: str, values: "pd.Series[Any]", data: DataSummary) -> list[object]:
-    """A column of the default profiles. Text or a date that names no category is one patient's, and is withheld."""
-    if (
-        name in data.encoder.labels
-        or is_design_column(name)
-        or is_arm_name(name)
-        or values.dtype.kind in "biuf"
-    ):
-        return list(map(_level, values.tolist()))
-    typed = {
-        normalise_label(part.value)
-        for c in data.encoder.codings
-        for n in c.side.predictors
-        for part in n.walk()
-    }
-    return [
-        _level(value) if normalise_label(value) in typed or is_control(value) else f"{WITHHELD} {code + 1}"
-        for value, code in zip(values.tolist(), pd.factorize(values)[0], strict=True)
-    ]
+def _shown(values: "pd.Series[Any]", private: bool) -> list[object]:
+    """A column of the default profiles. A private one keeps only which of its values are the same."""
+    return (
+        [f"{WITHHELD} {code + 1}" for code in pd.factorize(values)[0]]
+        if private
+        else list(map(_level, values.tolist()))
+    )
 
 
 def _covariates(coding: Coding | None, design: Design) -> Json | None:
@@ -267,7 +253,9 @@ def _read_data(data: Json) -> tuple[DataSummary, Profiles]:
         pd.DataFrame(columns, pd.RangeIndex(saved["count"])),
         {name: pair[1] for name, pair in others.items()},
     )
-    return summary, Profiles(frame, design, ancillary, None, tuple(saved["names"]), saved["at_means"])
+    return summary, Profiles(
+        frame, design, ancillary, None, tuple(saved["names"]), saved["at_means"], frozenset(saved["private"])
+    )
 
 
 def _read_covariates(saved: Json | None, count: int) -> tuple[Coding | None, Design]:
@@ -291,9 +279,6 @@ def _read_covariates(saved: Json | None, count: int) -> tuple[Coding | None, Des
 
 def _fit(fit: FittedModel, data: int) -> Json:
     model, posterior, bootstrap = fit.model, fit.posterior, fit.bootstrap
-    sampled = not (posterior or fit.covariance is None) and (
-        fit.unbounded or not (bootstrap or Draws(fit).normal)
-    )
     return {
         "model": model.family.description(),
         "data": data,
@@ -304,7 +289,7 @@ def _fit(fit: FittedModel, data: int) -> Json:
         "coefficients": [
             {
                 "name": name,
-                "scale": _SCALES[link],
+                "scale": link.name.lower(),
                 "estimate": value,
                 "fixed": index in model.fixed,
                 "unbounded": index in fit.unbounded,
@@ -317,7 +302,7 @@ def _fit(fit: FittedModel, data: int) -> Json:
         "survival_check": _survival_check(fit),
         "seed": hex(fit.seed),
         "identity": hex(fit.identity),
-        "likelihood_draws": fit.likelihood_draws() if sampled else None,
+        "likelihood_draws": Draws(fit).pool_to_keep,
         "posterior": posterior
         and {
             name: getattr(posterior, name)

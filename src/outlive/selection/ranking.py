@@ -35,7 +35,6 @@ def bic(loglik: float, k: int, n: float) -> float:
 
 POSTERIOR_CRITERIA = ("dic", "waic", "looic")
 TIED = 1e-6
-
 """Criteria closer than this are tied: it is above what the solver leaves ungained, and far below a real gap."""
 
 

@@ -322,7 +322,7 @@ class LogPosterior:
         """The family's starting values, and the first of each path to where other maxima may lie."""
         objective, family = self.objective, self.model.family
         count = len(family.parameters)
-        paths = family.probes(objective.time_summary, np.zeros(count), np.full(count, np.inf))
+        paths = family.limit_paths(objective.time_summary, np.zeros(count), np.full(count, np.inf))
         for start in chain(family.starts(objective.time_summary), (path[0] for path in paths if path)):
             yield self.model.uncentring @ objective.centred(objective.start(start))
 

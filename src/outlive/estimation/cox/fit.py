@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from outlive.arguments import critical_value
 from outlive.arrays import Bools, Floats
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.cox.likelihood import PartialLikelihood, RiskSetSums
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.newton import NewtonResult, maximise, split_at_limit
 from outlive.estimation.nonparametric.risk_sets import require_right_censored
 from outlive.estimation.robust import sandwich

@@ -6,10 +6,10 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
+from outlive.arguments import critical_value
 from outlive.arrays import Floats, Ints
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.mle.search import Maximum, Search
 from outlive.estimation.model import SampleModel

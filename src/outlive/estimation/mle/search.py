@@ -68,7 +68,6 @@ def _submodel(model: SampleModel, nested: Nested) -> Submodel:
 
 
 _FEW_EVENTS = 25
-
 """Below this, random restarts are added."""
 _DISTINCT = 1e-4
 """Log-likelihoods closer than this are one value, to the precision that fits are held to."""
@@ -202,7 +201,7 @@ class MultiStart:
         if self.best is not None:
             near = self.objective.centred(self.best.result.point)[baselines]
             errors = np.sqrt(self._covariance(self.best.result).diagonal()[baselines])
-        for path in self.model.family.probes(self.objective.time_summary, near, errors):
+        for path in self.model.family.limit_paths(self.objective.time_summary, near, errors):
             self._profile_path(path)
 
     def _random_restarts(self) -> None:
@@ -276,13 +275,15 @@ class MultiStart:
             maximum = Maximum(
                 self.objective.centred(ascent.result.point), ascent.value, None, self._reason(ascent), maxima
             )
-        for ((nested, *_), submodel), bar in zip(self.nested, bars, strict=True):
+        for ((nested, *_), nested_fit), bar in zip(self.nested, bars, strict=True):
             if bar > maximum.value:
                 reasons = [
-                    reason for reason in (nested.boundary and nested.boundary.limit, submodel.limit) if reason
+                    reason
+                    for reason in (nested.boundary and nested.boundary.limit, nested_fit.limit)
+                    if reason
                 ]
                 limit = ", and ".join(dict.fromkeys(reasons)) or f"the fit reduces to {nested.family.name}"
-                maximum = replace(submodel, limit=limit, maxima=maxima)
+                maximum = replace(nested_fit, limit=limit, maxima=maxima)
         return maximum
 
 
@@ -291,7 +292,6 @@ def _falls_short(floor: float, _: Floats, reach: float) -> bool:
 
 
 _PILOT_ROWS, _PILOT_EVENTS = 6000, 600
-
 """Enough for the pilot's maxima to lie within a few Newton steps of the whole sample's."""
 
 

@@ -11,10 +11,10 @@ from functools import partial
 
 import numpy as np
 
+from outlive.arguments import critical_value
 from outlive.arrays import Floats
 from outlive.data.sample import Outcome
 from outlive.errors import OutliveError
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.newton import maximise
 from outlive.estimation.nonparametric.risk_sets import Spans
 from outlive.estimation.nonparametric.step_estimate import NumbersAtRisk

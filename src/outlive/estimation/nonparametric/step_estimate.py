@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outlive.arguments import critical_value
 from outlive.arrays import Bools, Floats, as_vector
 from outlive.data.sample import Outcome
-from outlive.estimation.intervals import critical_value
 from outlive.estimation.nonparametric.risk_sets import TIE, running_total
 
 

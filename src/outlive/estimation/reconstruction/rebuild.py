@@ -1,6 +1,6 @@
 """Patient-level times from a digitised Kaplan–Meier curve and its numbers at risk.
 
-`steps.py` finds the curve's steps, `step_events.py` the events in each, and `placement.py` the times.
+`steps.py` finds the curve's steps, and `step_events.py` the events in each. Here they get their times.
 
 All who leave an interval have an event or are censored, so only their split is sought, and every number at
 risk holds by construction. Events lie on the steps. Before each step, enough patients are censored for its

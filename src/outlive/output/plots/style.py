@@ -16,6 +16,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
+from outlive.families.builtin import SPLINE_NAMES
 from outlive.output.colours import GRID, PALETTE
 
 INK = "#222222"
@@ -52,16 +53,15 @@ class LineStyle(TypedDict):
     linestyle: Dash
 
 
-# A colour per family; a dash per kind of model.
+# A colour per family; a dash per kind of model. Any other model gets its look from its name.
 _FAMILIES = ("weibull", "lognormal", "loglogistic", "gompertz", "gamma", "exponential", "gengamma", "genf")
-_SPLINES = [f"spline_{scale}_{knots}" for scale in ("hazard", "odds", "normal") for knots in (1, 2, 3)]
 _MODELS: dict[str, tuple[str, Dash]] = {
     **{
         prefix + family: (colour, dash)
         for prefix, dash in (("", SOLID), ("cure_", DASH_DOT_DOT), ("nmcure_", LONG))
         for family, colour in zip((*_FAMILIES, "weibull_ph"), PALETTE, strict=True)
     },
-    **{name: (PALETTE[i], (DASHED, DOTTED, DASH_DOT)[i // 3]) for i, name in enumerate(_SPLINES)},
+    **{name: (PALETTE[i], (DASHED, DOTTED, DASH_DOT)[i // 3]) for i, name in enumerate(SPLINE_NAMES)},
 }
 
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from matplotlib import style
 
-from outlive._version import __version__
+from outlive import __version__
 from outlive.output.report.context import Context, Request, attempted
 from outlive.output.report.document import Document, Section, template
 from outlive.output.report.extrapolation import extrapolation

@@ -79,13 +79,13 @@ class Curves:
     @property
     def faint(self) -> str:
         """A note on the lines of boundary fits, if there are any."""
-        return FAINT * any(not each.ranked for arm in self.scene.arms for each in arm.candidates)
+        return FAINT if any(not each.ranked for arm in self.scene.arms for each in arm.candidates) else ""
 
 
 def _tested(arms: Sequence[SampleArm]) -> Proportionality | str:
     try:
         return proportionality(arms)
-    except (ValueError, ArithmeticError) as error:
+    except OutliveError as error:
         return str(error)
 
 
@@ -152,7 +152,7 @@ def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]
     """Some blocks, ending in the reason if the data do not allow them."""
     try:
         yield from make()
-    except (ValueError, ArithmeticError) as error:
+    except OutliveError as error:
         yield Paragraph(f"{what} could not be made. {error}", "gap")
 
 

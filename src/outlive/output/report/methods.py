@@ -5,7 +5,7 @@ from math import isnan
 
 import numpy as np
 
-from outlive._version import __version__
+from outlive import __version__
 from outlive.data.sample import Sample
 from outlive.errors import listing
 from outlive.estimation.estimate import Estimate

@@ -4,7 +4,7 @@ from numbers import Real
 
 import pandas as pd
 
-from outlive._version import __version__
+from outlive import __version__
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.workbook import check, parameters, results, trace
 from outlive.output.workbook.book import GREY, Book, Formula, Sheet, Value

@@ -27,7 +27,7 @@ from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
 
 MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
-SCALES = {Link.IDENTITY: "", Link.LOG: "log", Link.LOGIT: "logit"}
+SCALES = {link: "" if link is Link.IDENTITY else link.name.lower() for link in Link}
 _OWN_COLUMNS = 12
 
 
