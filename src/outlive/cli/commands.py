@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from outlive import __version__
 from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions
 from outlive.cli.terminal import emit, starting_up, workers
+from outlive.version import __version__
 
 
 class _Command(TyperCommand):

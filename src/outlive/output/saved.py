@@ -14,7 +14,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from outlive import __version__
 from outlive.arguments import is_whole
 from outlive.arrays import Floats, as_vector
 from outlive.curves.draws import Draws
@@ -36,6 +35,7 @@ from outlive.io.source import Source, opened
 from outlive.selection.arms import modelled_rankings
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate, Ranking
+from outlive.version import __version__
 
 FORMAT = 1
 Json: TypeAlias = dict[str, Any]

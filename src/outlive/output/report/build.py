@@ -8,7 +8,6 @@ from itertools import count
 
 from matplotlib import style
 
-from outlive import __version__
 from outlive.output.report.context import Context, Request, attempted
 from outlive.output.report.document import Document, Section, template
 from outlive.output.report.extrapolation import extrapolation
@@ -17,6 +16,7 @@ from outlive.output.report.methods import methods, parameters
 from outlive.output.report.summary import summary
 from outlive.parallel import Progress
 from outlive.selection.grouped import GroupedRanking
+from outlive.version import __version__
 
 
 def as_html(document: Document) -> bytes:

@@ -5,7 +5,6 @@ from math import isnan
 
 import numpy as np
 
-from outlive import __version__
 from outlive.data.sample import Sample
 from outlive.errors import listing
 from outlive.estimation.estimate import Estimate
@@ -23,6 +22,7 @@ from outlive.output.report.document import (
 )
 from outlive.selection.arms import fitted_rankings
 from outlive.selection.ranking import Ranking
+from outlive.version import __version__
 
 
 def parameters(context: Context) -> Iterator[Block]:

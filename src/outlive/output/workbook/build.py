@@ -4,7 +4,6 @@ from numbers import Real
 
 import pandas as pd
 
-from outlive import __version__
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.workbook import check, parameters, results, trace
 from outlive.output.workbook.book import GREY, Book, Formula, Sheet, Value
@@ -13,6 +12,7 @@ from outlive.output.workbook.inputs import POPULATION_WIDTHS, general_inputs, wr
 from outlive.output.workbook.results import write_observed
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import RANK_CAUTION, verdict
+from outlive.version import __version__
 
 _YELLOW, _GREEN = "#FFC000", "#548235"
 

@@ -1,0 +1,1 @@
+"""Curves joined into the states of a decision model."""
