@@ -16,7 +16,13 @@ from outlive.arguments import whole_number
 from outlive.arrays import Floats
 from outlive.checks.bootstrap import SelectionBootstrap
 from outlive.checks.goodness_of_fit import FitTest, untestable
-from outlive.checks.plausibility import Extrapolation, crossings, extrapolation_of, population_hazard
+from outlive.checks.plausibility import (
+    Crossing,
+    Extrapolation,
+    crossings,
+    extrapolation_of,
+    population_hazard,
+)
 from outlive.checks.resampling import ModelSpec, batches
 from outlive.curves.cohort import Cohort, agreed_unit
 from outlive.errors import OutliveError, listing
@@ -40,7 +46,7 @@ class Finding:
     p_value: float
     win_share: float
     extrapolations: tuple[Extrapolation, ...]
-    arms_cross_at: float
+    crossing: Crossing | None
 
     @property
     def model(self) -> str:
@@ -96,7 +102,17 @@ class Finding:
     @property
     def arms_cross(self) -> bool:
         """Whether its curve crosses that of the same model in another arm before the horizon."""
-        return not isnan(self.arms_cross_at)
+        return self.crossing is not None
+
+    @property
+    def arms_cross_at(self) -> float:
+        """When it first does."""
+        return self.crossing.time if self.crossing else nan
+
+    @property
+    def crossing_arms(self) -> str:
+        """The two arms that cross then, in words."""
+        return label_listing(arm.label for arm in self.crossing.arms) if self.crossing else ""
 
     @property
     def beyond_data(self) -> float:
@@ -104,16 +120,25 @@ class Finding:
         return max((each.beyond_data for each in self.extrapolations), default=nan)
 
     def flags(self, unit: str | None = None) -> list[str]:
-        """Each reason for distrust, in a few words."""
+        """Each reason for distrust, in a few words. Where the group has several arms, it says in which."""
         below, cross = (_time(time, unit) for time in (self.below_population_from, self.arms_cross_at))
+        infinite = self._where(lambda each: each.infinite_mean)
+        highest = self._where(lambda each: each.plateau == self.plateau_level)
+        earliest = self._where(lambda each: each.below_population_from == self.below_population_from)
         applies = {
             self.status: not self.candidate.ranked,
-            "infinite mean": self.infinite_mean and not self.plateau,
-            f"plateau at {_percent(self.plateau_level)}": self.plateau,
-            f"hazard below population from {below}": self.below_population,
-            f"arms cross at {cross}": self.arms_cross,
+            f"infinite mean{infinite}": self.infinite_mean and not self.plateau,
+            f"plateau at {_percent(self.plateau_level)}{highest}": self.plateau,
+            f"hazard below population from {below}{earliest}": self.below_population,
+            f"{self.crossing_arms} cross at {cross}": self.arms_cross,
         }
         return [words for words, holds in applies.items() if holds]
+
+    def _where(self, holds: Callable[[Extrapolation], bool]) -> str:
+        labels = [each.arm for each in self.extrapolations if holds(each)]
+        if len(self.extrapolations) == 1:
+            return ""
+        return " in every arm" if len(labels) == len(self.extrapolations) else f" in {label_listing(labels)}"
 
     @property
     def note(self) -> str:
@@ -249,7 +274,7 @@ def check(
     for arm in arms:
         for candidate in arm.candidates:
             extrapolations[candidate].append(extrapolation_of(arm, candidate, horizon, expected))
-    crossed = _crossings(arms, horizon)
+    crossed = _crossings(arms, horizon, study.endpoints)
     p_values, shares = _bootstraps(study, resamples, seed, n_jobs, progress)
     findings = tuple(
         Finding(
@@ -258,7 +283,7 @@ def check(
             p_values.get(c, np.nan),
             shares.get(c, np.nan),
             tuple(extrapolations[c]),
-            crossed.get(c, np.nan),
+            crossed.get(c),
         )
         for r in study.rankings
         for c in r.ordered
@@ -266,14 +291,19 @@ def check(
     return Check(study, findings, resamples, horizon, population)
 
 
-def _crossings(arms: Sequence[SampleArm], horizon: float) -> dict[Candidate, float]:
-    sets, first = defaultdict(list), dict[Candidate, float]()
+def _crossings(
+    arms: Sequence[SampleArm], horizon: float, endpoints: Sequence[str]
+) -> dict[Candidate, Crossing]:
+    """Each candidate's earliest."""
+    sets, first = defaultdict(list), dict[Candidate, Crossing]()
     for arm in arms:
         for candidate in arm.candidates:
             sets[candidate if len(arms) > MOST_CROSSED else candidate.model].append((arm, candidate))
     for fits in sets.values():
-        for (_, candidate), time in zip(fits, crossings(fits, horizon), strict=True):
-            first[candidate] = float(np.fmin(first.get(candidate, np.nan), time))
+        candidates = dict(fits)
+        for crossing in sorted(crossings(fits, horizon, endpoints), key=lambda each: each.time):
+            for arm in crossing.arms:
+                first.setdefault(candidates[arm], crossing)
     return first
 
 

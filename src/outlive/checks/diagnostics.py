@@ -15,6 +15,7 @@ from outlive.data.sample import Outcome
 from outlive.errors import OutliveError, unknown
 from outlive.estimation.cox.fit import fit_cox
 from outlive.estimation.cox.proportional import ScoreTest, ph_test, schoenfeld
+from outlive.estimation.nonparametric.kaplan_meier import LogRank, logrank
 from outlive.estimation.nonparametric.step_estimate import Band, NumbersAtRisk
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.families.family import StraightLineScale
@@ -221,6 +222,15 @@ def proportionality(arms: Sequence[SampleArm]) -> Proportionality:
         residuals = run_means(*_by_time(scaled.times, scaled.residuals[j], weight), _MOST_RUNS)
         effects.append(ArmEffect(arm.label, ratio, lower, upper, tests[j], residuals, times, smooth))
     return Proportionality(arms[0].label, overall, tuple(effects))
+
+
+def logrank_of(arms: Sequence[SampleArm]) -> LogRank:
+    """The log-rank test that some arms share one hazard. Refuse intervals and right truncation."""
+    sample = pooled([arm.sample for arm in arms], adjusted=False)
+    if sample.outcome.has_intervals or sample.outcome.truncation is not None:
+        raise OutliveError("It needs exact event times, without right truncation.")
+    codes = np.arange(len(arms)).repeat([len(arm.sample) for arm in arms])
+    return logrank(sample.outcome, codes, cluster=sample.units if sample.robust else None)
 
 
 def _by_time(times: Floats, values: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:

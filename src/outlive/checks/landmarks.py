@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from math import floor, inf, log10
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,16 @@ from outlive.data.units import years_per
 from outlive.errors import OutliveError, listing
 from outlive.selection.arms import SampleArm, all_arms, find_arm, horizon_of
 from outlive.selection.grouped import GroupedRanking
+from outlive.selection.shortlist import summed_order
 
 LEADING = ("arm", "quantity", "time", "at_risk", "observed", "lower", "upper")
 """The columns that come before the external estimates and the models."""
+MOST_TIMES = 8
+UNNAMED = "external"
+"""The source of an external estimate that names none."""
+
+External: TypeAlias = Mapping[str, Mapping[tuple[str, float], float]]
+"""Each source's estimates of survival, by the arm's label and the time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +39,15 @@ class LandmarkTable:
 
     table: pd.DataFrame
     models: tuple[str, ...]
-    sources: tuple[str, ...]
+    external: External
     method: str
     horizon: float
     notes: tuple[str, ...]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The names of the external estimates."""
+        return tuple(self.external)
 
 
 def landmark_table(
@@ -46,7 +59,7 @@ def landmark_table(
 ) -> LandmarkTable:
     """The restricted mean is given to the end of the shortest arm's follow-up, and to the horizon."""
     arms, horizon = all_arms(study), horizon_of(study, horizon)
-    models = tuple(dict.fromkeys(each.model for ranking in study.rankings for each in ranking.ordered))
+    models = tuple(summed_order(study.rankings))
     outside = read_external(external, [arm.label for arm in arms], taken=(*LEADING, *models))
     if times is None:
         times = default_times(arms, horizon, arms[0].sample.time_unit)
@@ -68,9 +81,7 @@ def landmark_table(
         )
         notes.append(added.format(population))
     table = pd.concat(frames, ignore_index=True)
-    return LandmarkTable(
-        table, models, tuple(outside), method, horizon, (*notes, *overlay_notes(arms, population))
-    )
+    return LandmarkTable(table, models, outside, method, horizon, (*notes, *overlay_notes(arms, population)))
 
 
 def _columns(
@@ -78,7 +89,7 @@ def _columns(
     times: Floats,
     ends: Floats,
     models: Sequence[str],
-    outside: Mapping[str, Mapping[tuple[str, float], float]],
+    outside: External,
     population: Cohort | None,
 ) -> Iterator[tuple[str, object]]:
     observed, blank = arm.empirical, np.full(2 + len(ends), np.nan)
@@ -106,16 +117,29 @@ def default_times(arms: Sequence[SampleArm], horizon: float, unit: str | None) -
 
 
 def round_times(start: float, end: float, horizon: float, unit: str | None = None) -> Floats:
-    """Up to four round times in follow-up, three after it, and the horizon: whole years, if they suit.
+    """At most eight times after the start: round ones in follow-up and after it, and the horizon.
+
+    With a unit they are whole years if those suit, and they include 5 and 10 years if the horizon does.
 
     >>> round_times(0, 7.3, 36.5)
     array([ 2. ,  4. ,  6. , 10. , 20. , 30. , 36.5])
+    >>> round_times(0, 7.3, 36.5, "years")
+    array([ 1. ,  2. ,  3. ,  5. , 10. , 20. , 30. , 36.5])
     """
-    year = 1 / years_per(unit) if unit and (end - start) * years_per(unit) > 2 else 1.0
-    early = _multiples(start / year, min(end, horizon) / year, 4)
-    late = _multiples(end / year, 0.9 * horizon / year, 3)
-    times = (float(f"{year * time:.12g}") for time in (*early, *late))
-    return np.array([*(time for time in times if time < horizon * (1 - 1e-9)), horizon])
+    year = 1 / years_per(unit) if unit else np.nan
+    step = year if end - start > 2 * year else 1.0
+    early = step * _multiples(start / step, min(end, horizon) / step, 4)
+    late = step * _multiples(end / step, 0.9 * horizon / step, 3)
+    usual = [time for time in (5 * year, 10 * year) if start < time <= horizon * (1 + 1e-9)]
+
+    def adds_little(time: float) -> bool:
+        return any(0.79 < time / other < 1.21 and (time <= end) == (other <= end) for other in usual)
+
+    ladders = (time for time in chain(*zip_longest(early[::-1], late)) if time and not adds_little(time))
+    spare = [time for time in (year, 3 * year) if usual and start < time <= end]
+    by_priority = dict.fromkeys(float(f"{time:.12g}") for time in (*usual, *ladders, *spare))
+    times = [time for time in by_priority if time < horizon * (1 - 1e-9)]
+    return np.array([*sorted(times[: MOST_TIMES - 1]), horizon])
 
 
 def _multiples(low: float, high: float, most: int) -> Floats:
@@ -150,7 +174,7 @@ def read_external(
             raise OutliveError(f"The time of an external estimate must be 0 or more, not {time!r}. {_FORMS}")
         if not (isinstance(survival, Real) and 0 <= float(survival) <= 1):
             raise OutliveError(f"External survival at {time} is {survival!r}. Give a proportion from 0 to 1.")
-        name = "external" if pd.isna(source) else f"{source} (external)" if source in taken else str(source)
+        name = UNNAMED if pd.isna(source) else f"{source} (external)" if source in taken else str(source)
         values = sources.setdefault(name, {})
         for each in arms if pd.isna(arm) else [find_arm(arm, arms, "arm in external")]:
             if values.setdefault((each, float(time)), float(survival)) != survival:

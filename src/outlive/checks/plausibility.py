@@ -1,8 +1,9 @@
 """What a fitted curve implies beyond the data, in words and flags."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,22 +89,35 @@ def hazard_shape(arm: SampleArm, candidate: Candidate, horizon: float) -> str:
     return " then ".join("rising" if rising else "falling" for rising in moves) or "constant"
 
 
-def crossings(fits: Sequence[tuple[SampleArm, Candidate]], horizon: float) -> Floats:
-    """For each arm, the first time up to the horizon that its curve crosses another's, or else NaN."""
+class Crossing(NamedTuple):
+    """The first time that the curves of two arms cross."""
+
+    time: float
+    arms: tuple[SampleArm, SampleArm]
+
+
+def crossings(
+    fits: Sequence[tuple[SampleArm, Candidate]], horizon: float, endpoints: Collection[str] = ()
+) -> Iterator[Crossing]:
+    """Each pair of arms whose curves cross by the horizon. Two endpoints are compared only in the same patients."""
     start = max(arm.start for arm, _ in fits)
-    first = np.full(len(fits), np.nan)
     if len(fits) == 1 or start >= horizon:
-        return first
+        return
     times = start + (horizon - start) * np.linspace(0, 1, _POINTS) ** 2
     cumhaz = np.array([profile_curve(arm, candidate).cumhaz(times, None).estimate for arm, candidate in fits])
     with np.errstate(all="ignore"):
         survival = np.exp(cumhaz[:, :1] - cumhaz)
     apart = np.where(times <= min(arm.empirical.end for arm, _ in fits), APART_WITHIN, APART_BEYOND)
     for index, own in enumerate(survival):
-        gaps = survival - own
-        for gap in gaps[(gaps > apart).any(axis=1) & (gaps < -apart).any(axis=1)]:
-            lead = gap * np.sign(gap[np.argmax(np.abs(gap) > apart)])
-            before = np.flatnonzero(lead[: np.argmax(lead < -apart)] > 0)[-1]
-            time = np.interp(0.0, -lead[before : before + 2], times[before : before + 2])
-            first[index] = np.fmin(first[index], time)
-    return first
+        gaps = survival[:index] - own
+        for other in np.flatnonzero((gaps > apart).any(axis=1) & (gaps < -apart).any(axis=1)).tolist():
+            if _comparable(fits[other][0], fits[index][0], endpoints):
+                lead = gaps[other] * np.sign(gaps[other, np.argmax(np.abs(gaps[other]) > apart)])
+                before = np.flatnonzero(lead[: np.argmax(lead < -apart)] > 0)[-1]
+                time = np.interp(0.0, -lead[before : before + 2], times[before : before + 2])
+                yield Crossing(float(time), (fits[other][0], fits[index][0]))
+
+
+def _comparable(arm: SampleArm, other: SampleArm, endpoints: Collection[str]) -> bool:
+    differing = {name for name, value in arm.values.items() if other.values.get(name) != value}
+    return differing.isdisjoint(endpoints) or differing.issubset(endpoints)

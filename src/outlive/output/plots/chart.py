@@ -2,8 +2,8 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from math import ceil
 from typing import Any, cast
 
@@ -15,15 +15,18 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from outlive.arrays import Floats
+from outlive.checks.landmarks import External
 from outlive.checks.overlay import Overlay
 from outlive.curves.cohort import Cohort, agreed_unit
-from outlive.errors import OutliveError
+from outlive.errors import OutliveError, listing, plural
 from outlive.estimation.nonparametric.smooth_hazard import SmoothHazard, smooth_hazard
+from outlive.formula.values import label as value_label
 from outlive.output.plots import style
 from outlive.output.summary import shortened
 from outlive.selection.arms import SampleArm, shown_arms
 from outlive.selection.grouped import GroupedRanking
-from outlive.selection.ranking import Candidate
+from outlive.selection.ranking import Candidate, Ranking
+from outlive.selection.shortlist import shortlist, summed_order
 
 MOST_PANELS = 48
 HEIGHT = 2.75
@@ -31,12 +34,16 @@ HEIGHT = 2.75
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """What goes on one Axes. Drawn small, it needs `height` inches, and `foot` more at the bottom."""
+    """What goes on one Axes. Drawn small, it needs `height` inches, and `foot` more at the bottom.
+
+    `legend` is for when it stands apart from the chart's other plots, if that differs from the chart's.
+    """
 
     title: str
     draw: Callable[[Axes], object]
     height: float = HEIGHT
     foot: float = 0.0
+    legend: Sequence[style.Key] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +62,7 @@ class Chart:
         own, ax = ax is None, style.new_axes(ax)
         _draw(self.plots[0], ax)
         if self.legend and own:
-            style.add_legend(ax, self.legend, outside=True)
+            style.add_legend(ax, self._keys, outside=True)
             cast(Figure, ax.figure).set_figwidth(style.FIGURE_SIZE[0] + 1.5)
         elif self.legend:
             backed: dict[str, Any] = {
@@ -64,27 +71,34 @@ class Chart:
                 "edgecolor": "none",
                 "fontsize": style.FONT_SIZE - 1,
             }
-            ax.legend(handles=self._handles, ncols=1 + len(self.legend) // 12, **style.LEGEND | backed)
+            ax.legend(handles=self._handles, ncols=1 + len(self._keys) // 12, **style.LEGEND | backed)
         style.add_fonts(ax)
         return ax
 
     @property
+    def _keys(self) -> list[style.Key]:
+        """The legend, with a count in place of the models that are off the shortlist."""
+        drawn = [key for key in self.legend if not key.spare]
+        spare = len(self.legend) - len(drawn)
+        return [*drawn, style.Key(f"{plural(spare, 'more model')} not drawn", "none")] if spare else drawn
+
+    @property
     def _handles(self) -> list[Line2D]:
-        return [key.handle() for key in self.legend]
+        return [key.handle() for key in self._keys]
 
     def _grid(self) -> Figure:
         from matplotlib import pyplot
 
         count = len(self.plots)
         columns = 2 if count in (2, 4) else 3
-        rows, across = ceil(count / columns), 2 * columns
+        rows = ceil(count / columns)
         height = rows * (0.6 + max(plot.height + plot.foot for plot in self.plots))
-        size = (3.9 * columns, height + 0.22 * ceil(len(self.legend) / across))
+        size = (3.9 * columns, height + 0.22 * ceil(len(self._keys) / columns))
         figure = pyplot.figure(figsize=size, layout="constrained")
         for place, plot in enumerate(self.plots, start=1):
             _draw(plot, style.new_axes(figure.add_subplot(rows, columns, place)))
         if self.legend:
-            figure.legend(handles=self._handles, loc="outside lower center", ncols=across - 1, **style.LEGEND)
+            figure.legend(handles=self._handles, loc="outside lower center", ncols=columns, **style.LEGEND)
         style.add_fonts(figure)
         return figure
 
@@ -106,17 +120,15 @@ def check_panels(count: int, kind: str) -> None:
 
 
 def model_keys(study: GroupedRanking, *, formal: bool = False) -> dict[str, style.Key]:
-    """Each candidate's line, in the order asked for, under its name or, if `formal`, its label."""
+    """Each candidate's line, by summed criterion, under its name or, if `formal`, its label."""
     labels = {each.model: each.label for ranking in study.rankings for each in ranking.candidates}
     formal = formal and len(set(labels.values())) == len(labels)
-    return {
-        model: style.Key(labels[model] if formal else model, model=model, **look)
-        for model, look in style.model_styles(labels).items()
-    }
+    keys = style.model_lines({model: label if formal else model for model, label in labels.items()})
+    return {model: keys[model] for model in summed_order(study.rankings)}
 
 
 DATA_END = style.Key("Extrapolation starts", style.MUTED, style.DOTTED)
-_TIMES = 160
+_TIMES, _MARKS_ON_A_LINE = 160, 5
 _BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 
 
@@ -132,6 +144,11 @@ class Scene:
     together: bool = False
     population: Cohort | None = None
     """Applied to every model's curve."""
+    endpoint: str | None = None
+    """What the curves are of, such as "Overall survival"."""
+    chosen: frozenset[str] = frozenset()
+    """Models that are on the shortlist whatever their rank."""
+    external: External = field(default_factory=dict)
     _overlays: dict[SampleArm, list[Overlay]] = field(default_factory=dict, repr=False)
     _smoothed: dict[SampleArm, SmoothHazard | None] = field(default_factory=dict, repr=False)
 
@@ -145,7 +162,7 @@ class Scene:
         together: bool = False,
         formal: bool = False,
     ) -> "Scene":
-        """The scene of some models, by any of their names, or else of all."""
+        """The scene of some models, by any of their names, or else of all with a shortlist."""
         check_panels(len(study.rankings), "groups")
         (arms, pooled), keys = shown_arms(study), model_keys(study, formal=formal)
         if models is not None:
@@ -153,18 +170,45 @@ class Scene:
             keys = {model: keys[model] for model in (arms[0].ranking.find(name).model for name in names)}
             if not keys:
                 raise OutliveError("No models were named. Leave out models= to draw them all.")
-        return cls(study, arms, pooled, keys, agreed_unit(arms[0].source.time_unit, unit), together)
+        unit, named = agreed_unit(arms[0].source.time_unit, unit), frozenset(() if models is None else keys)
+        return cls(study, arms, pooled, keys, unit, together, chosen=named)
 
     @property
     def follow_up(self) -> float:
         """The latest time in any arm."""
         return max(arm.empirical.end for arm in self.arms)
 
-    @property
-    def legend(self) -> list[style.Key]:
-        """The lines of the models that have a curve."""
-        fitted = {each.model for arm in self.arms for each in arm.candidates}
-        return [key for model, key in self.keys.items() if model in fitted]
+    @cached_property
+    def shortlist(self) -> set[str]:
+        """The models that are drawn without being asked for."""
+        return shortlist(self.study.rankings, self.chosen)
+
+    def endpoint_of(self, arms: Sequence[SampleArm]) -> str | None:
+        """What some arms' curves are of: their own level of the endpoints, if they share one, or else the scene's."""
+        names = {", ".join(_level(name, arm.values[name]) for name in self.study.endpoints) for arm in arms}
+        return (names.pop() if len(names) == 1 else None) or self.endpoint
+
+    def survival_axis(self, ax: Axes, arms: Sequence[SampleArm]) -> None:
+        """From 0 to 1, under the endpoint's name."""
+        ax.set(ylim=(0, 1.02), ylabel=style.plain(shortened(self.endpoint_of(arms) or "Survival", 36)))
+
+    def legend(self, arms: Sequence[SampleArm]) -> list[style.Key]:
+        """The lines of the models that have a curve in some arms, with a note on each leader."""
+        fitted = {each.model for arm in arms for each in arm.candidates}
+        rankings, keys = list(dict.fromkeys(arm.ranking for arm in arms)), []
+        for model in (model for model in self.keys if model in fitted):
+            led = [ranking for ranking in rankings if _leads(ranking, model)]
+            key = self._key(model, leads=bool(led))
+            if led:
+                names = listing((shortened(ranking.label) for ranking in led), 2)
+                where = "" if len(led) == len(rankings) else f" in {names}"
+                key = replace(key, note=f"lowest {led[0].criterion.upper()}{where}")
+            keys.append(key)
+        return keys
+
+    def _key(self, model: str, *, leads: bool) -> style.Key:
+        width = style.LEADER_WIDTH if leads else style.LINE_WIDTH
+        return replace(self.keys[model], width=width, spare=model not in self.shortlist)
 
     def arm_keys(self, arms: Sequence[SampleArm]) -> list[style.Key]:
         """The line that each of some arms keeps in every plot."""
@@ -187,24 +231,51 @@ class Scene:
                 self._smoothed[arm] = None
         return self._smoothed[arm]
 
-    def by_arm(self, draw: Callable[..., object], foot: float = 0.0) -> list[Plot]:
-        """A plot of each arm, or one of them all. `draw` takes the Axes, the scene and the arms."""
-        if self.together or len(self.arms) == 1:
-            title = self.arms[0].ranking.label if len(self.arms) == 1 else ""
-            return [Plot(title, partial(draw, scene=self, arms=self.arms), foot=foot)]
-        return [Plot(arm.label, partial(draw, scene=self, arms=[arm]), foot=foot) for arm in self.arms]
+    def by_arm(
+        self,
+        draw: Callable[..., object],
+        marks: Callable[[Sequence[SampleArm]], Sequence[style.Key]],
+        foot: float = 0.0,
+    ) -> Chart:
+        """A plot of each arm, or one of them all.
 
-    def draw_model(self, ax: Axes, candidate: Candidate, x: Floats, y: Floats) -> Line2D:
-        """A model's line, faint if it is not ranked."""
-        key = self.keys[candidate.model]
-        (line,) = ax.plot(x, y, color=key.color, linestyle=key.linestyle, label=style.plain(key.label))
-        line.set(linewidth=1.4, alpha=None if candidate.ranked else 0.4, gid=key.gid, zorder=3)
+        `draw` takes the Axes, the scene and the arms. `marks` gives the legend's entries that are not models.
+        """
+
+        def plot(title: str, arms: Sequence[SampleArm]) -> Plot:
+            legend = [*self.legend(arms), *marks(arms)]
+            return Plot(title, partial(draw, scene=self, arms=arms), foot=foot, legend=legend)
+
+        whole = plot(self.arms[0].ranking.label if len(self.arms) == 1 else "", self.arms)
+        if self.together or len(self.arms) == 1:
+            return Chart([whole], whole.legend)
+        return Chart([plot(arm.label, [arm]) for arm in self.arms], whole.legend)
+
+    def draw_model(self, ax: Axes, arm: SampleArm, candidate: Candidate, x: Floats, y: Floats) -> Line2D:
+        """A model's line: thick if it leads in the arm, faint if it is not ranked, and hidden if it is spare."""
+        key = self._key(candidate.model, leads=_leads(arm.ranking, candidate.model))
+        (line,) = ax.plot(x, y, label=style.plain(key.label), **key.line)
+        line.set(alpha=None if candidate.ranked else 0.4, gid=key.gid, zorder=3, visible=not key.spare)
+        if key.mark:  # Staggered, so that the marks of models that fit alike stay apart.
+            step = max(len(x) // _MARKS_ON_A_LINE, 1)
+            place = sorted(self.keys, key=lambda model: model not in self.shortlist).index(candidate.model)
+            line.set_markevery((step * (3 * place % 7 + 1) // 7, step))
         return line
 
     def time_axis(self, ax: Axes, start: float, end: float) -> None:
         """From 0 or, if nobody enters until much later, from then."""
         ax.set(xlim=(start if 0.2 * end < start < end else 0, end), xlabel=style.time_label(self.unit))
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+
+
+def _leads(ranking: Ranking, model: str) -> bool:
+    """Whether a model is ranked first, and had a rival."""
+    return len(ranking.ranked) > 1 and ranking.best.model == model
+
+
+def _level(column: str, value: object) -> str:
+    """A code such as 1 says nothing without its column's name."""
+    return value if isinstance(value, str) else f"{column}={value_label(value)}"
 
 
 def curve_times(start: float, end: float) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import cycle, product
 from math import isfinite
 
 import numpy as np
@@ -10,10 +11,14 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from outlive.arrays import Floats
+from outlive.checks.landmarks import UNNAMED
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, needed_unit
 from outlive.errors import unknown
+from outlive.estimation.nonparametric.follow_up import censoring_times
+from outlive.estimation.nonparametric.kaplan_meier import METHOD
 from outlive.estimation.nonparametric.smooth_hazard import FEW_AT_RISK
+from outlive.output.colours import PALETTE
 from outlive.output.plots import style
 from outlive.output.plots.chart import (
     DATA_END,
@@ -27,7 +32,13 @@ from outlive.output.plots.chart import (
     name_arm,
     remark,
 )
-from outlive.output.plots.kaplan_meier import MOST_ROWS_AT_RISK, at_risk_inches, draw_at_risk, draw_steps
+from outlive.output.plots.kaplan_meier import (
+    MOST_ROWS_AT_RISK,
+    at_risk_inches,
+    draw_at_risk,
+    draw_censoring,
+    draw_steps,
+)
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.summary import shortened
 from outlive.selection.arms import SampleArm, sparse_spans
@@ -37,45 +48,93 @@ from outlive.selection.ranking import WEAK_LEAD, Ranking
 MOST_BANDS = 4
 _BAND = style.Key("95% limits", style.BAND, shape="area")
 _FEW = style.Key(f"Fewer than {FEW_AT_RISK} at risk", "#FCF0D8", shape="area")
-_POPULATION = style.Key("General population", style.INK, style.DASHED)
+_POPULATION = style.Key("General population", "#A8A8A8", width=3.2)
 _SMOOTHED = style.Key("Smoothed hazard", style.INK)
+_CENSORED = style.Key("Censored", style.INK, shape="|")
 
 _Expected = Callable[[quantities.Quantity, Floats], Floats]
 
 
 def observed_chart(scene: Scene) -> Chart:
-    """The arms' empirical curves together, with numbers at risk and, if arms are few, bands."""
-    foot = at_risk_inches(len(scene.arms)) * (len(scene.arms) <= MOST_ROWS_AT_RISK)
-    return Chart([Plot("", partial(_observed, scene=scene), foot=foot)], scene.arm_keys(scene.arms))
+    """For each endpoint, its arms' empirical curves, with numbers at risk and, if arms are few, bands."""
+    endpoints: dict[str | None, list[SampleArm]] = {}
+    for arm in scene.arms:
+        endpoints.setdefault(scene.endpoint_of([arm]), []).append(arm)
+    plots = [
+        Plot(
+            name if name and len(endpoints) > 1 else "",
+            partial(_observed, scene=scene, arms=arms),
+            foot=at_risk_inches(len(arms)) if len(arms) <= MOST_ROWS_AT_RISK else 0.0,
+            legend=_observed_legend(scene, arms),
+        )
+        for name, arms in endpoints.items()
+    ]
+    return Chart(plots, _observed_legend(scene, scene.arms))
 
 
-def _observed(ax: Axes, scene: Scene) -> None:
-    keys, level = scene.arm_keys(scene.arms), 0.95 if len(scene.arms) <= MOST_BANDS else None
-    for arm, key in zip(scene.arms, keys, strict=True):
+def _observed_legend(scene: Scene, arms: Sequence[SampleArm]) -> list[style.Key]:
+    bands = [_BAND] if len(arms) <= MOST_BANDS else []
+    return [*scene.arm_keys(arms), *_censored_key(arms), *bands]
+
+
+def _observed(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
+    keys, level = scene.arm_keys(arms), 0.95 if len(arms) <= MOST_BANDS else None
+    for arm, key in zip(arms, keys, strict=True):
         draw_steps(ax, arm.empirical, color=key.color, linestyle=key.linestyle, level=level)
-    scene.time_axis(ax, min(arm.start for arm in scene.arms), 1.03 * scene.follow_up)
-    ax.set(ylim=(0, 1.02), ylabel="Survival")
+        draw_censoring(ax, arm.empirical, _censored(arm), key.color)
+    scene.time_axis(ax, min(arm.start for arm in arms), 1.03 * scene.follow_up)
+    scene.survival_axis(ax, arms)
     if len(keys) <= MOST_ROWS_AT_RISK:
-        curves = {arm.label: arm.empirical for arm in scene.arms}
+        curves = {arm.label: arm.empirical for arm in arms}
         draw_at_risk(ax, curves, [key.color for key in keys], named=ax.bbox.width > 5 * ax.figure.dpi)
+
+
+def _censored(arm: SampleArm) -> Floats:
+    """The times to mark. Turnbull's estimate has none, since its curve is not known at them."""
+    times = censoring_times(arm.sample) if arm.empirical.method == METHOD else np.zeros(0)
+    return times[times >= arm.start]
+
+
+def _censored_key(arms: Sequence[SampleArm]) -> list[style.Key]:
+    return [_CENSORED] if any(len(_censored(arm)) for arm in arms) else []
 
 
 def survival_chart(
     scene: Scene, horizon: float | None = None, cohort: Cohort | None = None, *, at_risk: bool = True
 ) -> Chart:
-    """Over follow-up or, given one, up to a horizon."""
-    draw = partial(
-        _survival, at_risk=at_risk, end=horizon or 1.03 * scene.follow_up, expected=_expected(scene, cohort)
-    )
-    method = " or ".join(dict.fromkeys(arm.empirical.method for arm in scene.arms))
-    marks = [
-        style.Key(method, style.INK),
-        _BAND,
-        _FEW,
-        DATA_END,
-        *([_POPULATION] if cohort is not None else []),
-    ]
-    return Chart(scene.by_arm(draw, at_risk_inches(1) * at_risk), [*scene.legend, *marks])
+    """Over follow-up or, given one, up to a horizon. Censoring is marked along with the numbers `at_risk`."""
+    end = horizon or 1.03 * scene.follow_up
+
+    def marks(arms: Sequence[SampleArm]) -> list[style.Key]:
+        return [
+            style.Key(" or ".join(dict.fromkeys(arm.empirical.method for arm in arms)), style.INK),
+            *(_censored_key(arms) if at_risk else []),
+            _BAND,
+            _FEW,
+            DATA_END,
+            *([_POPULATION] if cohort is not None else []),
+            *_external(scene, arms, end),
+        ]
+
+    draw = partial(_survival, at_risk=at_risk, end=end, expected=_expected(scene, cohort))
+    return scene.by_arm(draw, marks, at_risk_inches(1) if at_risk else 0.0)
+
+
+def source_label(source: str) -> str:
+    """The name of an external estimate, as a legend or a table has it."""
+    return "External estimate" if source == UNNAMED else source
+
+
+def _external(scene: Scene, arms: Sequence[SampleArm], end: float) -> dict[style.Key, Floats]:
+    """The mark of each source that has estimates for some arms by the end, with their times and survival."""
+    labels, found = {arm.label for arm in arms}, {}
+    looks = cycle(product((style.INK, *PALETTE), style.MARKERS))
+    for (source, values), (colour, shape) in zip(scene.external.items(), looks, strict=False):
+        if points := [
+            (time, value) for (arm, time), value in values.items() if arm in labels and time <= end
+        ]:
+            found[style.Key(source_label(source), colour, shape=shape)] = np.array(points).T
+    return found
 
 
 def _survival(
@@ -84,10 +143,11 @@ def _survival(
     for place, arm in enumerate(arms):
         times, observed = curve_times(arm.start, end), arm.empirical
         draw_steps(ax, observed, label=observed.method).set(linewidth=1.2, zorder=4)
+        if at_risk:
+            draw_censoring(ax, observed, _censored(arm))
         for overlay in scene.overlays(arm):
-            scene.draw_model(
-                ax, overlay.candidate, np.r_[arm.start, times], np.r_[1, overlay.survival(times)]
-            )
+            survival = np.r_[1, overlay.survival(times)]
+            scene.draw_model(ax, arm, overlay.candidate, np.r_[arm.start, times], survival)
         for span in sparse_spans(arm):
             lane = (place / len(arms), (place + 1) / len(arms))
             heights = (0, 1) if len(arms) == 1 else 0.06 * np.array(lane)
@@ -101,8 +161,11 @@ def _survival(
         times = np.r_[start, curve_times(start, end)]
         accrued = expected(quantities.cumhaz, times)
         _population(ax, times, np.exp(accrued[0] - accrued))
+    for key, points in _external(scene, arms, end).items():
+        (drawn,) = ax.plot(*points, label=style.plain(key.label), **key.line)
+        drawn.set(markersize=7, markeredgecolor="white", zorder=5, clip_on=False)
     scene.time_axis(ax, start, end)
-    ax.set(ylim=(0, 1.02), ylabel="Survival")
+    scene.survival_axis(ax, arms)
     if at_risk and len(arms) <= MOST_ROWS_AT_RISK:
         draw_at_risk(ax, {arm.label: arm.empirical for arm in arms})
 
@@ -112,7 +175,7 @@ def hazard_chart(scene: Scene, horizon: float | None = None, cohort: Cohort | No
     end, expected = horizon or 1.03 * scene.follow_up, _expected(scene, cohort)
     draw = partial(_hazards, end=end, expected=expected, limits=_hazard_limits(scene, end, expected))
     marks = [_SMOOTHED, _BAND, DATA_END, *([_POPULATION] if cohort is not None else [])]
-    return Chart(scene.by_arm(draw), [*scene.legend, *marks])
+    return scene.by_arm(draw, lambda _: marks)
 
 
 def _hazards(
@@ -127,7 +190,7 @@ def _hazards(
     for arm in arms:
         times, smooth = curve_times(arm.start, end), scene.smoothed(arm)
         for overlay in scene.overlays(arm):
-            scene.draw_model(ax, overlay.candidate, times, overlay.hazard(times))
+            scene.draw_model(ax, arm, overlay.candidate, times, overlay.hazard(times))
         mark_data_end(ax, arm.empirical.end)
         if smooth is None:
             remark(ax, "Too few events to smooth" + (" in some arms" if len(arms) > 1 else ""))
@@ -147,12 +210,12 @@ def _hazards(
 
 
 def _hazard_limits(scene: Scene, end: float, expected: _Expected | None) -> tuple[float, float]:
-    """The same in every arm, and wide enough for all but a spike at time 0 or a wild tail."""
+    """The same in every arm, and wide enough for the shortlist, but for a spike at time 0 or a wild tail."""
     seen, far = [np.zeros(1)], [np.zeros(1)]
     for arm in scene.arms:
         if smooth := scene.smoothed(arm):
             seen.append(np.minimum(smooth.upper, 1.4 * np.quantile(smooth.estimate, 0.98)))
-        for overlay in scene.overlays(arm):
+        for overlay in (each for each in scene.overlays(arm) if each.candidate.model in scene.shortlist):
             late = overlay.hazard(np.linspace(arm.start, end, 12)[1:])
             (far if smooth or not overlay.candidate.ranked else seen).append(late)
     if expected is not None:
@@ -173,7 +236,7 @@ def _expected(scene: Scene, cohort: Cohort | None) -> _Expected | None:
 
 
 def _population(ax: Axes, times: Floats, values: Floats) -> None:
-    ax.plot(times, values, color=_POPULATION.color, linestyle=_POPULATION.linestyle, linewidth=1.2, zorder=4)
+    ax.plot(times, values, zorder=2, **_POPULATION.line)
 
 
 _SCALES = {
@@ -230,7 +293,7 @@ def _draw(
                 _mark(ax, row, own[model], keys[model], scale)
             else:
                 why = "too few subjects" if model in own else statuses[model]
-                _remark(ax, row, f"not ranked: {why}").set_gid(keys[model].gid)
+                _remark(ax, row, f"not ranked: {why}")
             row += 1
     ax.set_yticks(list(labels), list(labels.values()))
     ax.set(ylim=(row - 0.4, -0.6), xlabel=_SCALES[scale][1].format(name))
@@ -240,14 +303,12 @@ def _draw(
 def _mark(ax: Axes, row: int, value: float, key: style.Key, scale: str) -> None:
     # Absolute values have no natural zero for a bar to start from.
     if scale == "absolute":
-        ax.plot([value], [row], "o", color=key.color, gid=key.gid)
+        ax.plot([value], [row], "o", color=key.color)
     else:
-        ax.barh(row, value, height=0.66, color=key.color, edgecolor=key.color, linewidth=1.2, gid=key.gid)
+        ax.barh(row, value, height=0.66, color=key.color, edgecolor=key.color, linewidth=1.2)
     text = _SCALES[scale][2].format(value)
     place = (6 if scale == "absolute" else 4, 0)
-    ax.annotate(
-        text, (value, row), place, textcoords="offset points", va="center", gid=key.gid, **style.SMALL
-    )
+    ax.annotate(text, (value, row), place, textcoords="offset points", va="center", **style.SMALL)
 
 
 def _remark(ax: Axes, row: int, text: str) -> Text:
@@ -258,7 +319,7 @@ def _frame(ax: Axes, values: Sequence[float], scale: str) -> None:
     """Leave room for the labels, and shade the differences that are too small to matter."""
     least, most = min(values, default=0.0), max(values, default=0.0)
     span = max(most - least, 1.5 * WEAK_LEAD if scale != "relative" else 0.01)
-    ax.set_xlim(least - 0.06 * span * (scale == "absolute"), least + 1.28 * span)
+    ax.set_xlim(least - (0.06 * span if scale == "absolute" else 0), least + 1.28 * span)
     if scale != "relative" and values:
         ax.axvspan(least, least + WEAK_LEAD, color=style.SHADE, linewidth=0, zorder=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

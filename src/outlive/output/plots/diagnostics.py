@@ -1,6 +1,7 @@
 """Diagnostic plots: within each arm, and of the arms against each other."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, product
 
@@ -37,7 +38,7 @@ from outlive.selection.arms import SampleArm, rival_arms
 
 _GREYS = (style.INK, "#767676", "#ADADAD")
 _DASHES = (style.SOLID, style.DASHED, style.DOTTED)
-_IDEAL = style.Key("A perfect fit", style.INK, style.DASHED)
+_IDEAL = style.Key("A perfect fit", "#A8A8A8", width=3.2)
 _MARKS = 30
 
 
@@ -53,7 +54,12 @@ def straight_line_chart(scene: Scene, arms: Sequence[SampleArm], family: str | N
         fitted.update(line.model for line in lines)
         title = lines[0].scale.label + (f": {own[0].label}" if apart else "")
         plots.append(Plot(title, partial(_straight, scene=scene, arms=own, marks=marks, lines=lines)))
-    return Chart(plots, [*(key for key in scene.legend if key.model in fitted), *marks])
+    return Chart(plots, [*(_line(key) for model, key in scene.keys.items() if model in fitted), *marks])
+
+
+def _line(key: style.Key) -> style.Key:
+    """A family has its plot to itself, so its line is always drawn, and leaves the dashes to the arms."""
+    return replace(key, linestyle=style.SOLID, model=None, mark="")
 
 
 def _mark(place: int, label: str) -> style.Key:
@@ -84,7 +90,9 @@ def _straight(
         )
     for arm, line, mark, dash in zip(arms, lines, marks, cycle(_DASHES), strict=False):
         if line.fitted is not None and line.model is not None and line.model in scene.keys:
-            drawn = scene.draw_model(ax, arm.ranking.find(line.model), *line.fitted)
+            key = _line(scene.keys[line.model])
+            (drawn,) = ax.plot(*line.fitted, label=style.plain(key.label), zorder=3, **key.line)
+            drawn.set_alpha(None if arm.ranking.find(line.model).ranked else 0.4)
             if len(arms) > 1 and len(line.fitted.x):
                 drawn.set(marker=mark.shape, markevery=[0, -1], markerfacecolor=mark.color, linestyle=dash)
     if scale.log_time:
@@ -106,7 +114,7 @@ def _spaced(points: Points, log_time: bool) -> Points:
 
 def residual_chart(scene: Scene) -> Chart:
     """The cumulative hazard of each model's Cox–Snell residuals."""
-    return Chart(scene.by_arm(_residuals), [*scene.legend, _IDEAL])
+    return scene.by_arm(_residuals, lambda _: [_IDEAL])
 
 
 def _residuals(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
@@ -115,12 +123,12 @@ def _residuals(ax: Axes, scene: Scene, arms: Sequence[SampleArm]) -> None:
         for overlay in scene.overlays(arm):
             x, y = cox_snell(arm, overlay.candidate)
             if len(x) > 1:
-                scene.draw_model(ax, overlay.candidate, x, y)
+                scene.draw_model(ax, arm, overlay.candidate, x, y)
                 ends.append(max(x[-1], y[-1]))
     if not ends:
         remark(ax, "Too few events, or too few at risk")
     end = 1.05 * min(max(ends), 1.5 * float(np.median(ends))) if ends else 1.0
-    ax.plot([0, end], [0, end], color=_IDEAL.color, linestyle=_IDEAL.linestyle, linewidth=1, zorder=4)
+    ax.plot([0, end], [0, end], zorder=2, **_IDEAL.line)
     ax.set(xlim=(0, end), ylim=(0, end), xlabel="Cox–Snell residual", ylabel="Cumulative hazard")
     ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
 
@@ -213,7 +221,7 @@ def hazard_ratio_chart(scene: Scene, arms: Sequence[SampleArm], horizon: float |
     plots = [Plot(f"{arm.label} against {reference.label}", partial(draw, arms=[arm])) for arm in others]
     if scene.together and len(plots) > 1:
         plots = [Plot(f"Against {reference.label}", partial(draw, arms=others))]
-    return Chart(plots, [*scene.legend, DATA_END])
+    return Chart(plots, [*scene.legend(others), DATA_END])
 
 
 def _ratios(ax: Axes, scene: Scene, reference: SampleArm, arms: Sequence[SampleArm], end: float) -> None:
@@ -224,8 +232,11 @@ def _ratios(ax: Axes, scene: Scene, reference: SampleArm, arms: Sequence[SampleA
         shown = [each for each in arm.candidates[::-1] if each.model in ratios and each.model in scene.keys]
         for candidate in shown:
             other = reference.ranking.find(candidate.model)
-            scene.draw_model(ax, other if candidate.ranked else candidate, times, ratios[candidate.model])
-            settled.append(ratios[candidate.model][len(times) // 10 :])
+            scene.draw_model(
+                ax, arm, other if candidate.ranked else candidate, times, ratios[candidate.model]
+            )
+            if candidate.model in scene.shortlist:
+                settled.append(ratios[candidate.model][len(times) // 10 :])
         if len(arms) > 1 and shown:
             name_arm(ax, arm, times[len(times) // 2], ratios[shown[-1].model][len(times) // 2])
         mark_data_end(ax, min(arm.empirical.end, reference.empirical.end))

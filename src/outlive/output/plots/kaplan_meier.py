@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 
-from outlive.arrays import Ints
+from outlive.arrays import Floats, Ints
 from outlive.estimation.nonparametric.step_estimate import StepEstimate, log_log_band
 from outlive.estimation.reconstruction.rebuild import RebuiltArm
 from outlive.output.plots import style
@@ -17,6 +17,7 @@ from outlive.output.summary import shortened
 MOST_STEPS = 2000
 MOST_ROWS_AT_RISK = 12
 _ROW_POINTS = 13
+_CENSORING_SLIVERS, _CENSORING_HEIGHT = 300, 0.014
 
 
 def plot_kaplan_meier(
@@ -64,6 +65,14 @@ def draw_steps(
     return ax.step(times, heights, where="post", color=color, linestyle=linestyle, linewidth=1.5, label=name)[
         0
     ]
+
+
+def draw_censoring(ax: Axes, curve: StepEstimate, times: Floats, color: str = style.INK) -> None:
+    """A tick across the curve at each of some rising times or, of those too close to tell apart, the first."""
+    times = times[np.diff(np.floor(times / (curve.end or 1) * _CENSORING_SLIVERS), prepend=-1) > 0]
+    ends = curve.survival(times).estimate[:, None] + _CENSORING_HEIGHT * np.array([-1, 1, np.nan])
+    # One broken line is far smaller in a page than a marker for each.
+    ax.plot(times.repeat(3), ends.ravel(), color=color, linewidth=0.6, zorder=4, label="_censored")
 
 
 def visible_steps(curve: StepEstimate) -> Ints:

@@ -1,7 +1,7 @@
 """The look that every plot shares. It is set on each Axes, never in the user's rcParams."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -26,10 +26,11 @@ SHADE = "#EEF1F5"
 BAND = "#E0E0E0"
 FONT_SIZE = 9
 SMALL: dict[str, Any] = {"fontsize": FONT_SIZE - 1, "color": MUTED}
-LEGEND: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handlelength": 3}
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE, "labelcolor": INK, "handlelength": 4}
 FIGURE_SIZE = (7.0, 4.6)
-MODEL_ID = "model:"
-"""Begins the id of whatever is drawn for one model."""
+LINE_WIDTH, LEADER_WIDTH = 1.4, 2.4
+MODEL_ID, SPARE_ID = "model:", "spare:"
+"""Begin the id of a model's curve, on the shortlist and off it."""
 
 Dash = tuple[float, tuple[float, ...]]
 SOLID: Dash = (0, ())
@@ -40,9 +41,10 @@ DASH_DOT_DOT: Dash = (0, (4, 1.3, 1, 1.3, 1, 1.3))
 LONG: Dash = (0, (11, 2))
 SHORT: Dash = (0, (2.4, 1.2))
 SPARSE: Dash = (0, (3, 4))
+LONG_SHORT: Dash = (0, (10, 1.5, 3, 1.5))
 
 
-Shape = Literal["line", "area", "o", "^", "s"]
+Shape = Literal["line", "area", "o", "^", "s", "|"]
 MARKERS: tuple[Shape, ...] = ("o", "^", "s")
 
 
@@ -53,67 +55,114 @@ class LineStyle(TypedDict):
     linestyle: Dash
 
 
-# A colour per family; a dash per kind of model. Any other model gets its look from its name.
-_FAMILIES = ("weibull", "lognormal", "loglogistic", "gompertz", "gamma", "exponential", "gengamma", "genf")
-_MODELS: dict[str, tuple[str, Dash]] = {
-    **{
-        prefix + family: (colour, dash)
-        for prefix, dash in (("", SOLID), ("cure_", DASH_DOT_DOT), ("nmcure_", LONG))
-        for family, colour in zip((*_FAMILIES, "weibull_ph"), PALETTE, strict=True)
-    },
-    **{name: (PALETTE[i], (DASHED, DOTTED, DASH_DOT)[i // 3]) for i, name in enumerate(SPLINE_NAMES)},
+# A colour per family, and a mark per kind of model. The models of one kind all differ in dash.
+_FAMILIES = (
+    "weibull",
+    "lognormal",
+    "loglogistic",
+    "gompertz",
+    "gamma",
+    "exponential",
+    "gengamma",
+    "genf",
+    "weibull_ph",
+)
+_DASHES = (SOLID, DASHED, DASH_DOT, SHORT, DASH_DOT_DOT, LONG, DOTTED, LONG_SHORT, SPARSE)
+_KINDS = {
+    "": _FAMILIES,
+    "o": [f"cure_{family}" for family in _FAMILIES],
+    "s": [f"nmcure_{family}" for family in _FAMILIES],
+    "^": SPLINE_NAMES,
 }
+_OTHER_MARK = "D"
+_MARKS = {name: mark for mark, names in _KINDS.items() for name in names}
+_STYLES = [
+    LineStyle(color=colour, linestyle=_DASHES[(place + shift) % len(_DASHES)])
+    for shift, (place, colour) in product(range(len(_DASHES)), enumerate(PALETTE))
+]
+_MODELS, _OTHERS = dict(zip(_MARKS, _STYLES, strict=False)), _STYLES[len(_MARKS) :]
 
 
 def model_style(name: str) -> LineStyle:
-    """The colour and dash that a model keeps in every plot.
+    """The colour and dash that a model keeps in every plot. One that is not built in gets them from its name.
 
     >>> model_style("weibull")
     {'color': '#0072B2', 'linestyle': (0, ())}
     """
-    code = crc32(name.encode())
-    colour, dash = _MODELS.get(name, (PALETTE[code % len(PALETTE)], (SHORT, SPARSE)[code % 2]))
-    return {"color": colour, "linestyle": dash}
+    return _MODELS.get(name, _OTHERS[crc32(name.encode()) % len(_OTHERS)]).copy()
 
 
 @dataclass(frozen=True)
 class Key:
-    """An entry of a legend. `model` names the model that it stands for, if any."""
+    """An entry of a legend. `model` names the model that it stands for, if any.
+
+    A line may have a hollow `mark` along it. `note` follows the label in a legend. A `spare` model is off the
+    shortlist, and is drawn only where a reader can ask for it.
+    """
 
     label: str
     color: str
     linestyle: Dash = SOLID
     shape: Shape = "line"
     model: str | None = None
+    mark: str = ""
+    width: float = LINE_WIDTH
+    note: str = ""
+    spare: bool = False
 
     @property
     def gid(self) -> str | None:
-        """The id by which a page finds what is drawn for the model."""
-        return None if self.model is None else MODEL_ID + legible(self.model)
+        """The id by which a page finds the model's curves."""
+        return None if self.model is None else (SPARE_ID if self.spare else MODEL_ID) + legible(self.model)
+
+    @property
+    def text(self) -> str:
+        """The label with its note."""
+        return f"{self.label} ({self.note})" if self.note else self.label
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """Keywords for `Axes.plot`. Dashes keep their length whatever the width."""
+        offset, dashes = self.linestyle
+        look = {
+            "color": self.color,
+            "linestyle": (offset, tuple(length * LINE_WIDTH / self.width for length in dashes)),
+            "linewidth": self.width,
+        }
+        if self.shape in (*MARKERS, "|"):
+            return look | {"linestyle": "none", "marker": self.shape, "markersize": 5}
+        return look | {"marker": self.mark, "markersize": 4, "markerfacecolor": "white"}
 
     def handle(self) -> Line2D:
         """A sample of the line, to show in a legend."""
-        line = Line2D([], [], color=self.color, linestyle=self.linestyle, label=plain(self.label))
-        line.set(linewidth=8 if self.shape == "area" else 1.6, solid_capstyle="butt")
-        if self.shape in MARKERS:
-            line.set(linestyle="none", marker=self.shape, markersize=4.5)
+        line = Line2D([], [], label=plain(self.text), solid_capstyle="butt", **self.line)
+        line.set_linewidth(8 if self.shape == "area" else self.width)
         return line
 
 
 def model_styles(names: Iterable[str]) -> dict[str, LineStyle]:
-    """Each model's style. A model under a name of the user's own moves to a free one if its own is taken."""
-    spare = [LineStyle(color=colour, linestyle=dash) for dash, colour in product((SHORT, SPARSE), PALETTE)]
+    """Each model's style. One under a name of the user's own moves to a free dash, or else to a free colour."""
     styles: dict[str, LineStyle] = {}
     for name in dict.fromkeys(names):
-        own = model_style(name)
-        styles[name] = next((each for each in (own, *spare) if each not in styles.values()), own)
+        own, taken = model_style(name), [look for other, look in styles.items() if other not in _MODELS]
+        dashes = [look["linestyle"] for look in taken]
+        options = [own] if name in _MODELS else [own, *_OTHERS]
+        styles[name] = min(options, key=lambda look: (look in taken, look["linestyle"] in dashes))
     return styles
 
 
+def model_lines(labels: Mapping[str, str]) -> dict[str, Key]:
+    """Each labelled model's line. They differ in dash or mark, and so need no colour to be told apart."""
+    return {
+        model: Key(labels[model], model=model, mark=_MARKS.get(model, _OTHER_MARK), **look)
+        for model, look in model_styles(labels).items()
+    }
+
+
 def arm_style(index: int) -> LineStyle:
-    """The colour of the index-th arm, with a dash once the colours run out."""
+    """The colour and dash of the index-th arm."""
     lap, place = divmod(index, len(PALETTE))
-    return {"color": PALETTE[place], "linestyle": (SOLID, DASHED, DOTTED, DASH_DOT)[lap % 4]}
+    return {"color": PALETTE[place], "linestyle": _DASHES[(place + lap) % len(_DASHES)]}
 
 
 def legible(text: object) -> str:

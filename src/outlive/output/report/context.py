@@ -1,8 +1,9 @@
 """The evidence that a report's sections draw on, and the pieces that they share."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import nan
 
 from outlive.appraisal.base_case import BaseCase, Choice
 from outlive.appraisal.settings import Settings
@@ -16,6 +17,7 @@ from outlive.errors import Option, OutliveError, listing
 from outlive.output.plots.chart import Chart, Scene, model_keys
 from outlive.output.plots.style import Key
 from outlive.output.report.document import (
+    NARROW,
     WIDE,
     Block,
     Panel,
@@ -23,20 +25,24 @@ from outlive.output.report.document import (
     ReportFigure,
     Row,
     TableCell,
+    count_cell,
     in_prose,
     when,
 )
 from outlive.parallel import Progress
 from outlive.selection.arms import MOST_ARMS, SampleArm, fitted_rankings, horizon_of, rival_arms
 from outlive.selection.grouped import GroupedRanking
+from outlive.selection.ranking import Candidate, Ranking
 
 READING = "How to read it:"
 FAINT = "A faint line is a fit that has only a degenerate limit, and is not ranked."
+MOST_WIDE = 6
+"""More plots than this share one figure, and are drawn small."""
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The options of a report, as given. `name` is that of its file."""
+    """The options of a report, as given. `name` is that of its file, and `endpoint` such as "Overall survival"."""
 
     name: str
     horizon: float | None
@@ -50,6 +56,7 @@ class Request:
     model: Choice
     cycle: float | str | None
     discount: float
+    endpoint: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +98,10 @@ def _tested(arms: Sequence[SampleArm]) -> Proportionality | str:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """`found` is the evidence from the curves or, if the comparison has none, the reason."""
+    """`found` is the evidence from the curves or, if the comparison has none, the reason.
+
+    `keys` are in the order of every table: by the criterion, summed over the groups.
+    """
 
     study: GroupedRanking
     request: Request
@@ -100,9 +110,17 @@ class Context:
 
     @classmethod
     def of(
-        cls, study: GroupedRanking, request: Request, n_jobs: int | None, progress: Progress | None
+        cls,
+        study: GroupedRanking,
+        request: Request,
+        n_jobs: int | None,
+        progress: Progress | None,
+        chosen: Collection[str] | None = None,
     ) -> "Context":
-        """Refuse bad options first, and then run the bootstraps."""
+        """Refuse bad options first, and then run the bootstraps.
+
+        The `chosen` models, by default those of the base case, are drawn whatever their rank.
+        """
         if len(study.rankings) > MOST_ARMS:
             raise OutliveError(
                 f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}. Keep"
@@ -115,7 +133,7 @@ class Context:
             fitted_rankings(study)
         except OutliveError as refusal:
             return cls(study, request, keys, str(refusal))
-        return cls(study, request, keys, _curves(study, request, n_jobs, progress))
+        return cls(study, request, keys, _curves(study, request, n_jobs, progress, chosen))
 
     @property
     def curves(self) -> Curves:
@@ -123,6 +141,26 @@ class Context:
         if isinstance(self.found, str):
             raise OutliveError(self.found)
         return self.found
+
+    @property
+    def noun(self) -> str:
+        """What each ranking is of: an "arm", unless it holds several or is one of an arm's endpoints."""
+        if isinstance(self.found, str):
+            return "group" if self.study.endpoints else "arm"
+        scene = self.found.scene
+        several = scene.pooled or len({arm.ranking for arm in scene.arms}) < len(scene.arms)
+        return "group" if several or self.study.endpoints else "arm"
+
+    def caption(self, text: str, label: str = "") -> str:
+        """A caption that names any endpoint, and its group or arm if there is more than one."""
+        return titled(
+            text, ", ".join(part for part in (self.request.endpoint, label) if part and part != "All")
+        )
+
+    def ordered(self, ranking: Ranking) -> list[Candidate]:
+        """A group's candidates, in the order of every table."""
+        own = {each.model: each for each in ranking.candidates}
+        return [own[model] for model in self.keys if model in own]
 
     def names(self, models: Iterable[str], most: int = 8) -> str:
         """Models as the middle of a sentence has them. A name of the user's own stays as it is."""
@@ -133,8 +171,31 @@ class Context:
         """A table's row for a model."""
         return Row([TableCell(self.keys[model].label), *cells], self.keys[model], strong)
 
+    def ranked_row(self, ranking: Ranking, candidate: Candidate, cells: Sequence[TableCell]) -> Row:
+        """A model's row that begins with its rank in a group, and is strong if that is first."""
+        rank = ranking.ranks().get(candidate.model)
+        cell = TableCell(candidate.status, nan, flagged=True) if rank is None else count_cell(rank)
+        return self.row(candidate.model, [cell, *cells], strong=rank == 1)
 
-def _curves(study: GroupedRanking, request: Request, n_jobs: int | None, progress: Progress | None) -> Curves:
+    def shortlist_note(self) -> Iterator[Paragraph]:
+        """Which models the plots leave out, if any."""
+        drawn = self.curves.scene.shortlist
+        if spare := [model for model in self.keys if model not in drawn]:
+            yield Paragraph(
+                f"The plots show a shortlist of {len(drawn)} of the {len(self.keys)} models: any that is chosen, and"
+                f" those that rank highest in some {self.noun}. The tables keep every model. Not on the shortlist"
+                f" are {self.names(spare, len(spare))}.",
+                "note",
+            )
+
+
+def _curves(
+    study: GroupedRanking,
+    request: Request,
+    n_jobs: int | None,
+    progress: Progress | None,
+    chosen: Collection[str] | None,
+) -> Curves:
     horizon, cohort = horizon_of(study, request.horizon), request.cohort
     scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
     cohort = cohort and replace(cohort, unit=needed_unit("A life table", scene.unit))
@@ -145,6 +206,12 @@ def _curves(study: GroupedRanking, request: Request, n_jobs: int | None, progres
     )
     base = BaseCase.of(study, settings, request.model)
     checked = check(study, request.resamples, request.seed, horizon, cohort, n_jobs, progress)
+    scene = replace(
+        scene,
+        endpoint=request.endpoint,
+        chosen=frozenset((each.model for each in base.chosen.values()) if chosen is None else chosen),
+        external=landmarks.external if landmarks else {},
+    )
     return Curves(scene, checked, landmarks, base)
 
 
@@ -158,9 +225,19 @@ def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]
 
 def figure(caption: str, chart: Chart, *notes: str) -> ReportFigure:
     """A chart, drawn."""
-    panels, note = [Panel.of(plot) for plot in chart.plots], " ".join(filter(None, notes))
-    wide = Panel.of(chart.plots[0], WIDE) if len(panels) == 1 else None
-    return ReportFigure(caption, panels, chart.legend, note, wide)
+    wide = len(chart.plots) == 1
+    panels = [Panel.of(plot, WIDE if wide else NARROW) for plot in chart.plots]
+    return ReportFigure(caption, panels, chart.legend, " ".join(filter(None, notes)), wide)
+
+
+def wide_figures(caption: str, chart: Chart, *notes: str) -> Iterator[ReportFigure]:
+    """A figure across the page for each plot, with its title in the caption, unless there are very many."""
+    if len(chart.plots) > MOST_WIDE:
+        yield figure(caption, chart, *notes)
+        return
+    for plot in chart.plots:
+        alone = Chart([replace(plot, title="")], plot.legend or chart.legend)
+        yield figure(titled(caption, plot.title), alone, *notes)
 
 
 def titled(caption: str, label: str) -> str:

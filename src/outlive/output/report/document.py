@@ -17,19 +17,20 @@ from matplotlib.text import Annotation
 from matplotlib.textpath import text_to_path
 
 from outlive.output.plots import style
-from outlive.output.plots.chart import Plot
+from outlive.output.plots.chart import HEIGHT, Plot
 from outlive.output.plots.style import Key, legible
 
 NARROW, WIDE = 3.6, 7.6
 """Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
-DOTS_PER_INCH = 220
+_WIDE_HEIGHT = 3.1
+_DOTS_PER_INCH = 190
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """The title stays outside the picture, so that a user's text wraps and can be in any script."""
 
-    title: str
+    plot: Plot
     figure: Figure
 
     @classmethod
@@ -38,7 +39,7 @@ class Panel:
 
         Margins are reckoned from the labels, since a layout engine would double the time.
         """
-        height = plot.height + plot.foot
+        height = (_WIDE_HEIGHT if width == WIDE and plot.height == HEIGHT else plot.height) + plot.foot
         figure = Figure(figsize=(width, height))
         ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
         plot.draw(ax)
@@ -58,16 +59,31 @@ class Panel:
         ax.yaxis.set_label_coords((margin - axis + 0.19) / width, (bottom + top) / 2, figure.transFigure)
         ax.xaxis.set_label_coords((left + right) / 2, bottom - 0.27 / height, figure.transFigure)
         ax.set_title("", y=1)
-        return cls(plot.title, figure)
+        return cls(plot, figure)
+
+    @property
+    def title(self) -> str:
+        """That of its plot."""
+        return self.plot.title
+
+    def narrow(self) -> "Panel":
+        """The same plot for a phone."""
+        return Panel.of(self.plot)
 
     def svg(self, salt: str) -> str:
         """Markup to place in a page, with real text. `salt` keeps its ids apart from other panels'."""
         buffer = StringIO()
+        spare = [line for line in self.figure.axes[0].lines if not line.get_visible()]
+        for line in spare:  # A page holds them, for the reader to switch on.
+            line.set_visible(True)
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": salt}):
             self.figure.savefig(buffer, format="svg")
+        for line in spare:
+            line.set_visible(False)
         whole = buffer.getvalue()
         box = whole.partition('viewBox="')[2].partition('"')[0]
         body = re.sub(r"<style.*?</style>", "", whole.partition("</metadata>")[2], count=1, flags=re.DOTALL)
+        body = body.replace(f'<g id="{style.SPARE_ID}', '<g class="hidden" data-model="')
         body = re.sub(r'<g id="[^"]*"', "<g", body.replace(f'<g id="{style.MODEL_ID}', '<g data-model="'))
         body = re.sub(r' d="[^"<]*"', lambda path: re.sub(r"(?<=\.\d\d)\d+|\n", "", path[0]), body)
         return f'<svg viewBox="{box}" aria-hidden="true">' + re.sub(r">\s+<", "><", body)
@@ -75,7 +91,7 @@ class Panel:
     def png(self) -> BytesIO:
         """A picture fine enough to print."""
         buffer = BytesIO()
-        self.figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+        self.figure.savefig(buffer, format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
         return buffer
 
 
@@ -86,10 +102,10 @@ def _inches(label: str) -> float:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A `note` is small print, and a `gap` says why something could not be made."""
+    """A `note` is small print, a `gap` says why something is missing, and a `subheading` is below a `heading`."""
 
     text: str
-    role: Literal["plain", "note", "gap", "warning", "code", "heading"] = "plain"
+    role: Literal["plain", "note", "gap", "warning", "code", "heading", "subheading"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -111,21 +127,35 @@ class TableCell:
 
 @dataclass(frozen=True)
 class Row:
-    """The first cell names the row. `key` is the line of the model that it concerns."""
+    """The first cell names the row. `key` is the line of the model that it concerns.
+
+    A `fixed` row, such as the observed values or a total, is shaded and keeps its place when the others are sorted.
+    """
 
     cells: Sequence[TableCell]
     key: Key | None = None
     strong: bool = False
+    fixed: bool = False
 
 
 @dataclass(frozen=True)
 class ReportTable:
-    """Rows of cells under headings."""
+    """Rows of cells under headings.
+
+    One whose rows belong together is not `sortable`. A `collapsed` one opens on a page only when it is asked for.
+    """
 
     caption: str
     headings: Sequence[str]
     rows: Sequence[Row]
     note: str = ""
+    sortable: bool = True
+    collapsed: bool = False
+
+    @property
+    def sorts(self) -> bool:
+        """Whether it is sortable, and has enough rows for that to help."""
+        return self.sortable and sum(not row.fixed for row in self.rows) > 2
 
     @property
     def numeric(self) -> list[bool]:
@@ -135,13 +165,13 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class ReportFigure:
-    """Panels that share a caption and a legend. A lone panel also has a `wide` form, to fill the page."""
+    """Panels that share a caption and a legend. A `wide` figure has one, drawn to fill the page."""
 
     caption: str
     panels: Sequence[Panel]
     legend: Sequence[Key] = ()
     note: str = ""
-    wide: Panel | None = None
+    wide: bool = False
 
 
 Block: TypeAlias = Paragraph | BulletList | ReportTable | ReportFigure

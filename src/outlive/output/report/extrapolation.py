@@ -1,6 +1,6 @@
 """The sections on what lies beyond follow-up, and the life-years."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import isclose, isnan, nan
 
@@ -8,12 +8,12 @@ import pandas as pd
 
 from outlive.appraisal.base_case import ArmResult, BaseCase
 from outlive.arguments import HORIZON_FACTOR
-from outlive.checks.landmarks import LandmarkTable
+from outlive.checks.landmarks import MOST_TIMES, LandmarkTable
 from outlive.data.units import years_per
 from outlive.estimation.nonparametric.step_estimate import Band
-from outlive.output.plots.comparison import hazard_chart, survival_chart
+from outlive.output.plots.comparison import hazard_chart, source_label, survival_chart
 from outlive.output.plots.diagnostics import hazard_ratio_chart
-from outlive.output.report.context import READING, Context, Curves, attempted, figure, titled
+from outlive.output.report.context import READING, Context, attempted, figure, titled, wide_figures
 from outlive.output.report.document import (
     NO_VALUE,
     Block,
@@ -29,18 +29,18 @@ from outlive.output.report.document import (
 )
 from outlive.selection.arms import MOST_ARMS, Arm, SampleArm
 
-_MOST_TIMES = 8
-
 
 def extrapolation(context: Context) -> Iterator[Block]:
     """The curves up to the horizon, then each arm's landmarks."""
     curves, request = context.curves, context.request
     default = f", which is {HORIZON_FACTOR} times the longest follow-up since none was given"
+    why = default if request.horizon is None else ""
     yield Paragraph(
-        f"The horizon is {curves.horizon}{default * (request.horizon is None)}. Models that fit alike can"
+        f"The horizon is {curves.horizon}{why}. Models that fit alike can"
         " part widely after the data end, and only outside evidence and judgement can choose between them."
     )
-    yield from attempted("The remaining plots", lambda: _plots(curves))
+    yield from context.shortlist_note()
+    yield from attempted("The remaining plots", lambda: _plots(context))
     yield Paragraph("Landmarks", "heading")
     if curves.landmarks is None:
         yield Paragraph(
@@ -53,25 +53,31 @@ def extrapolation(context: Context) -> Iterator[Block]:
     for place, arm in enumerate(curves.scene.arms):
         own = table.iloc[place * size : (place + 1) * size]
         survival, others = (own[(own["quantity"] == "survival") == wanted] for wanted in (True, False))
-        for start in range(0, len(survival), _MOST_TIMES):
-            yield _survival(context, curves.landmarks, arm, survival.iloc[start : start + _MOST_TIMES])
+        for start in range(0, len(survival), MOST_TIMES):
+            yield _survival(context, curves.landmarks, arm, survival.iloc[start : start + MOST_TIMES])
         yield _averages(context, arm, others)
 
 
-def _plots(curves: Curves) -> Iterator[Block]:
+def _plots(context: Context) -> Iterator[Block]:
+    curves = context.curves
     scene, horizon, cohort = curves.scene, curves.check.horizon, curves.check.population
     adjusted = replace(scene, population=cohort, _overlays={})
     own = "The models' own hazards are shown, before the population is applied." if cohort else ""
     notes = [f"The general population is {cohort}. {cohort.note}" if cohort else "", curves.faint]
-    yield figure(
-        f"Survival up to {curves.horizon}{curves.base.settings.adjustment('with')}",
+    yield from wide_figures(
+        f"{scene.endpoint or 'Survival'} up to {curves.horizon}{curves.base.settings.adjustment('with')}",
         survival_chart(adjusted, horizon, cohort, at_risk=False),
         *notes,
     )
-    yield figure(f"Hazards up to {curves.horizon}", hazard_chart(scene, horizon, cohort), own, curves.faint)
+    yield from wide_figures(
+        context.caption(f"Hazards up to {curves.horizon}"),
+        hazard_chart(scene, horizon, cohort),
+        own,
+        curves.faint,
+    )
     for arms in curves.rivals[1]:
         yield figure(
-            "The hazard ratio that each model implies",
+            context.caption("The hazard ratio that each model implies"),
             hazard_ratio_chart(scene, arms, horizon),
             f"{READING} if a line stays away from 1, its model assumes that the arms differ for ever.",
             own,
@@ -82,17 +88,18 @@ def _plots(curves: Curves) -> Iterator[Block]:
 def _survival(context: Context, landmarks: LandmarkTable, arm: SampleArm, frame: pd.DataFrame) -> ReportTable:
     observed = frame[["observed", "lower", "upper"]].to_numpy().tolist()
     rows = [
-        Row([TableCell(arm.empirical.method), *(percent_cell(*band) for band in observed)], strong=True),
-        Row([TableCell("Number at risk"), *map(count_cell, frame["at_risk"])]),
+        _unranked_row(arm.empirical.method, (percent_cell(*band) for band in observed)),
+        _unranked_row("Number at risk", map(count_cell, frame["at_risk"])),
         *(
-            Row([TableCell(_source(name)), *map(percent_cell, frame[name])], strong=True)
+            _unranked_row(source_label(name), map(percent_cell, frame[name]))
             for name in landmarks.sources
             if frame[name].notna().any()
         ),
         *_model_rows(context, arm, frame, percent_cell),
     ]
     times = [_time(time, context.curves.scene.unit) for time in frame["time"]]
-    return ReportTable(titled("Survival at chosen times", arm.label), ["Estimate", *times], rows)
+    caption = titled(f"{context.curves.scene.endpoint or 'Survival'} at chosen times", arm.label)
+    return ReportTable(caption, ["Estimate", "Rank", *times], rows)
 
 
 def _averages(context: Context, arm: SampleArm, frame: pd.DataFrame) -> ReportTable:
@@ -101,7 +108,7 @@ def _averages(context: Context, arm: SampleArm, frame: pd.DataFrame) -> ReportTa
     if isnan(bands[0][0]):
         observed[0] = TableCell("not reached", bands[0][0])
     rows = [
-        Row([TableCell(arm.empirical.method), *observed], strong=True),
+        _unranked_row(arm.empirical.method, observed),
         *_model_rows(context, arm, frame, figures_cell),
     ]
     headings = [
@@ -109,27 +116,24 @@ def _averages(context: Context, arm: SampleArm, frame: pd.DataFrame) -> ReportTa
         for quantity, time in zip(frame["quantity"], frame["time"], strict=True)
     ]
     caption = "Median and mean survival, undiscounted" + (f", in {unit}" if unit else "")
-    return ReportTable(titled(caption, arm.label), ["Estimate", *headings], rows)
+    return ReportTable(context.caption(caption, arm.label), ["Estimate", "Rank", *headings], rows)
 
 
 def _model_rows(
     context: Context, arm: SampleArm, frame: pd.DataFrame, cell: Callable[[float], TableCell]
 ) -> Iterator[Row]:
-    for each in arm.ranking.ordered:
-        key = context.keys[each.model]
-        name = (
-            TableCell(key.label) if each.ranked else TableCell(f"{key.label} ({each.status})", flagged=True)
-        )
-        yield Row([name, *map(cell, frame[each.model])], key)
+    for each in context.ordered(arm.ranking):
+        yield context.ranked_row(arm.ranking, each, list(map(cell, frame[each.model])))
 
 
-def _source(name: str) -> str:
-    return "External estimate" if name == "external" else name
+def _unranked_row(name: str, cells: Iterable[TableCell]) -> Row:
+    """What the models are set against."""
+    return Row([TableCell(name), TableCell(""), *cells], fixed=True)
 
 
 def _time(time: float, unit: str | None) -> str:
     """In years, if it is a whole number of them."""
-    years = time * years_per(unit) if unit in ("hours", "days", "weeks") else 0.0
+    years = time * years_per(unit) if unit in ("hours", "days", "weeks", "months") else 0.0
     if years >= 1 and isclose(years, round(years)):
         return when(years, "years")
     return when(time, unit).capitalize()

@@ -1,18 +1,16 @@
-"""The sections on follow-up: the data, proportional hazards, the criteria and the checks of fit."""
+"""The sections on follow-up: proportional hazards, the criteria and the checks of fit."""
 
 from collections.abc import Iterator, Sequence
 from math import inf, isnan, nan
 
 from outlive.checks.check import FIT_CAUTION, LEVEL, Finding, by_group
 from outlive.checks.diagnostics import Proportionality
-from outlive.checks.overlay import is_averaged, overlay_notes, window_notes
+from outlive.checks.overlay import is_averaged, overlay_notes
 from outlive.errors import plural
-from outlive.output.plots.chart import Chart, Scene
+from outlive.output.plots.chart import Chart
 from outlive.output.plots.comparison import (
-    MOST_BANDS,
     criteria_chart,
     hazard_chart,
-    observed_chart,
     survival_chart,
 )
 from outlive.output.plots.diagnostics import (
@@ -24,7 +22,9 @@ from outlive.output.plots.diagnostics import (
 )
 from outlive.output.plots.style import MARKERS
 from outlive.output.printed import CRITERION_NAMES
-from outlive.output.report.context import READING, Context, attempted, figure, titled
+from outlive.output.report.context import READING, Context, attempted, figure, titled, wide_figures
+from outlive.output.report.data import CHI_SQUARE, chi_square_cells
+from outlive.output.report.data import data as data
 from outlive.output.report.document import (
     Block,
     BulletList,
@@ -39,9 +39,8 @@ from outlive.output.report.document import (
     p_value,
     p_words,
     percent,
-    percent_cell,
 )
-from outlive.selection.arms import MOST_ARMS, SampleArm, label_listing
+from outlive.selection.arms import SampleArm, label_listing
 from outlive.selection.grouped import APPROXIMATE
 from outlive.selection.joint import JOINT_CAUTION, STRUCTURES, joint_or_separate
 from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Candidate, Ranking
@@ -60,73 +59,6 @@ def subtitle(context: Context) -> str:
     return " · ".join(filter(None, parts))
 
 
-def data(context: Context) -> Iterator[Block]:
-    """A row and a curve for each arm, and what was done to the data."""
-    scene, rankings = context.curves.scene, context.study.rankings
-    method, unit = scene.arms[0].empirical.method, f" ({scene.unit})" if scene.unit else ""
-    rows = [_row(arm) for arm in scene.arms]
-    for failed in (ranking for ranking in rankings if ranking.sample is None):
-        sizes = [count_cell(failed.n), count_cell(failed.events or 0)]
-        rows.append(Row([TableCell(failed.label), *sizes, *[count_cell(nan)] * 3]))
-    headings = [
-        "Arm",
-        "Subjects",
-        "Events",
-        f"Median{unit}",
-        f"Longest follow-up{unit}",
-        "Survival at its end",
-    ]
-    note = [
-        f"Medians and survival are {method} estimates, with 95% limits beneath.",
-        *window_notes(scene.arms),
-    ]
-    yield ReportTable("The data", headings, rows, " ".join(note))
-    if notes := list(_data_notes(context)):
-        yield BulletList(notes)
-    caption = f"{method} estimate{'s' if len(scene.arms) > 1 else ''} of survival"
-    yield figure(
-        caption + (", with 95% limits" if len(scene.arms) <= MOST_BANDS else ""), observed_chart(scene)
-    )
-    if scene.pooled:
-        yield Paragraph(
-            f"The formula's categories make more than {MOST_ARMS} arms, so the plots pool them.",
-            "gap",
-        )
-
-
-def _row(arm: SampleArm) -> Row:
-    observed, sample = arm.empirical, arm.sample
-    median, last = (
-        [float(part[0]) for part in band] for band in (observed.median(), observed.survival(observed.end))
-    )
-    return Row(
-        [
-            TableCell(arm.label),
-            TableCell(
-                fixed(sample.n, 0),
-                sample.n,
-                "" if sample.outcome.sampling_weights is None else f"effective {sample.effective_n:,.1f}",
-            ),
-            count_cell(arm.sample.outcome.events),
-            TableCell("not reached", nan) if isnan(median[0]) else figures_cell(*median),
-            figures_cell(arm.sample.outcome.follow_up),
-            percent_cell(*last),
-        ]
-    )
-
-
-def _data_notes(context: Context) -> Iterator[tuple[str, str]]:
-    study = context.study
-    yield from (("", note) for note in study.notes)
-    for ranking in study.rankings:
-        own = ranking.sample.notes if ranking.sample else [f"Not fitted. {ranking.reason}"]
-        yield from ((ranking.label and f"{ranking.label}:", note) for note in own if note not in study.notes)
-    arms = context.curves.scene.arms
-    for note in dict.fromkeys(note for arm in arms for note in arm.empirical.notes):
-        labels = [arm.label for arm in arms if note in arm.empirical.notes]
-        yield (f"{label_listing(labels)}:" if len(labels) < len(arms) else ""), note
-
-
 def proportional_hazards(context: Context) -> Iterator[Block]:
     """The test and plots of each set of arms, then joint against separate models."""
     curves = context.curves
@@ -136,7 +68,7 @@ def proportional_hazards(context: Context) -> Iterator[Block]:
         yield Paragraph(f"There are {count} arms to compare, so no test is made.", "gap")
         return
     if len(context.study.by) > 1 and column in context.study.by:
-        yield Paragraph(f"Groups that differ only in {column} are set against each other.")
+        yield Paragraph(f"Arms that differ only in {column} are set against each other.")
     for arms, tested in zip(sets, curves.proportionality, strict=True):
         if len(sets) > 1:
             yield Paragraph(label_listing(arm.label for arm in arms), "heading")
@@ -157,38 +89,39 @@ def _set(context: Context, arms: Sequence[SampleArm], tested: Proportionality | 
             else f"The test of Schoenfeld residuals does not reject proportional hazards ({p_words(p)})."
             " It often has little power, and says nothing of the time after follow-up."
         )
-        yield _effects(tested)
+        yield _effects(context, tested)
     parallel, stretched = log_cumhaz_chart(scene, arms), quantile_chart(scene, arms)
     yield figure(
-        "Log cumulative hazards and quantiles",
+        context.caption("Log cumulative hazards and quantiles"),
         Chart([*parallel.plots, *stretched.plots], parallel.legend),
         f"{READING} if the hazard ratio is constant, the log cumulative hazards are parallel. If the time ratio"
         " is constant, the quantiles lie on a line through the origin.",
     )
     if not isinstance(tested, str):
         yield figure(
-            "Scaled Schoenfeld residuals",
+            context.caption("Scaled Schoenfeld residuals"),
             schoenfeld_chart(scene, arms, tested),
             "The curve is the residuals' trend, with 95% limits. Points are their means over five or more"
             f" consecutive event times. {READING} if hazards are proportional, the trend is level.",
         )
 
 
-def _effects(tested: Proportionality) -> ReportTable:
-    lines = [(e.label, figures_cell(e.hazard_ratio, e.lower, e.upper), e.test) for e in tested.effects]
-    lines += [("All arms", count_cell(nan), tested.test)] if len(lines) > 1 else []
+def _effects(context: Context, tested: Proportionality) -> ReportTable:
     rows = [
         Row(
             [
-                *[TableCell(label), ratio, fixed_cell(test.statistic, 2), count_cell(test.df)],
-                TableCell(p_value(test.p_value), test.p_value, flagged=test.p_value <= LEVEL),
+                TableCell(each.label),
+                figures_cell(each.hazard_ratio, each.lower, each.upper),
+                *chi_square_cells(each.test),
             ]
         )
-        for label, ratio, test in lines
+        for each in tested.effects
     ]
+    if len(rows) > 1:
+        rows.append(Row([TableCell("All arms"), count_cell(nan), *chi_square_cells(tested.test)], fixed=True))
     return ReportTable(
-        f"Hazard ratios against {tested.reference}, and tests that they are constant",
-        ["Arm", "Hazard ratio", "Chi-square", "Degrees of freedom", "p"],
+        context.caption(f"Hazard ratios against {tested.reference}, and tests that they are constant"),
+        ["Arm", "Hazard ratio", *CHI_SQUARE],
         rows,
         "From a Cox model with the arms alone, with 95% limits beneath each ratio.",
     )
@@ -208,19 +141,18 @@ def _structures(context: Context, column: str | None) -> Iterator[Block]:
 
 
 def _structure_table(context: Context, ranking: Ranking) -> ReportTable:
-    place = {each.model: index for index, each in enumerate(ranking.ordered)}
     pairs = {model: [each for each in ranking.candidates if each.family == model] for model in context.keys}
     deltas, rows = ranking.deltas(), list[Row]()
-    for model, pair in sorted(pairs.items(), key=lambda item: min(place[each.model] for each in item[1])):
+    for model, pair in pairs.items():
         cells = [
             *(count_cell(nan if each.k is None else each.k) for each in pair),
             *(_criterion(each, name) for name in ("aic", "bic") for each in pair),
             TableCell(_preference(*(deltas.get(each.model) for each in pair))),
         ]
-        rows.append(context.row(model, cells, strong=bool(deltas) and not rows))
+        rows.append(context.row(model, cells, strong=bool(deltas) and ranking.best in pair))
     headings = [f"{name}, {each}" for name in ("k", "AIC", "BIC") for each in STRUCTURES]
     return ReportTable(
-        titled("Joint and separate models", ranking.label), ["Model", *headings, "AIC prefers"], rows
+        context.caption("Joint and separate models", ranking.label), ["Model", *headings, "AIC prefers"], rows
     )
 
 
@@ -242,11 +174,17 @@ def criteria(context: Context) -> Iterator[Block]:
         f"Smaller is better, and the data hardly separate models that are under {WEAK_LEAD:g} points apart."
         f" {RANK_CAUTION}"
     )
+    ranked = [ranking for ranking in rankings if ranking.ranked]
+    if len(ranked) > 1 and len(context.keys) > 1:
+        yield Paragraph(
+            f"Every table lists the models in one order, by their {ranked[0].criterion.upper()} summed over the"
+            f" {context.noun}s. Each {context.noun}'s leader is in bold."
+        )
     if any(ranking.robust for ranking in rankings):
         yield Paragraph(APPROXIMATE)
-    if ranked := [ranking for ranking in rankings if ranking.ranked]:
+    if ranked:
         yield figure(
-            f"Each model's {ranked[0].criterion.upper()} above the smallest",
+            context.caption(f"Each model's {ranked[0].criterion.upper()} above the smallest"),
             criteria_chart(context.study, context.keys),
             f"The shaded strip is {WEAK_LEAD:g} points wide.",
         )
@@ -260,32 +198,29 @@ def _table(context: Context, ranking: Ranking) -> ReportTable:
     posterior = ranking.criterion == "dic"
     names = ["dic", "p_dic", "waic", "looic", "aic", "bic"] if posterior else ["aic", "aicc", "bic"]
     deltas = {name: ranking.deltas(name) for name in (["dic"] if posterior else ["aic", "bic"])}
-    ranks, weights = ranking.ranks(), ranking.weights()
-    rows = []
-    for each in ranking.ordered:
-        rank = ranks.get(each.model)
+    weights, rows = ranking.weights(), []
+    for each in context.ordered(ranking):
         cells = [
-            TableCell(each.status, nan, flagged=True) if rank is None else count_cell(rank),
             count_cell(nan if each.k is None else each.k),
             fixed_cell(each.loglik, 2),
             *(fixed_cell(each.criteria.get(name, nan), 1) for name in names),
             *(fixed_cell(own.get(each.model, nan), 1) for own in deltas.values()),
             fixed_cell(weights.get(each.model, nan), 3),
         ]
-        rows.append(context.row(each.model, cells, strong=rank == 1))
+        rows.append(context.ranked_row(ranking, each, cells))
     headings = [
         *["Model", "Rank", "k", "Log-likelihood"],
         *(CRITERION_NAMES[name] for name in names),
         *(f"Δ{CRITERION_NAMES[name]}" for name in deltas),
         "Weight",
     ]
-    return ReportTable(titled("Information criteria", ranking.label), headings, rows)
+    return ReportTable(context.caption("Information criteria", ranking.label), headings, rows)
 
 
 def _notes(context: Context, ranking: Ranking) -> list[tuple[str, str]]:
     """Each distinct note once, after the models that it concerns."""
     models: dict[str, list[str]] = {}
-    for candidate in ranking.ordered:
+    for candidate in context.ordered(ranking):
         for note in candidate.notes:
             models.setdefault(note, []).append(context.keys[candidate.model].label)
     return [("; ".join(names) + ":", note) for note, names in models.items()]
@@ -298,13 +233,16 @@ def fit(context: Context) -> Iterator[Block]:
     """The overlays, the checks and the diagnostic plots."""
     curves = context.curves
     scene, faint = curves.scene, curves.faint
-    survival = survival_chart(scene)
-    yield figure("Fitted and observed survival during follow-up", survival, *overlay_notes(scene.arms), faint)
+    yield from context.shortlist_note()
+    caption = f"{scene.endpoint or 'Survival'} during follow-up, fitted and observed"
+    yield from wide_figures(caption, survival_chart(scene), *overlay_notes(scene.arms), faint)
     yield from attempted(
         "The plot of hazards",
-        lambda: [
-            figure("Fitted and smoothed hazards", hazard_chart(scene, None, curves.check.population), faint)
-        ],
+        lambda: wide_figures(
+            context.caption("Fitted and smoothed hazards"),
+            hazard_chart(scene, None, curves.check.population),
+            faint,
+        ),
     )
     yield Paragraph("Checks of adequacy", "heading")
     yield Paragraph(
@@ -316,16 +254,18 @@ def fit(context: Context) -> Iterator[Block]:
         _checks(context, group) for group in by_group(curves.check.findings) if group[0].ranking.sample
     )
     yield Paragraph("Diagnostic plots", "heading")
-    yield from attempted("The straight-line plots", lambda: _straight_lines(scene))
+    yield from attempted("The straight-line plots", lambda: _straight_lines(context))
     note = f"{READING} if a model is right, its line is near the diagonal, except where few are left at the far end."
     yield from attempted(
-        "The plot of residuals", lambda: [figure("Cox–Snell residuals", residual_chart(scene), note, faint)]
+        "The plot of residuals",
+        lambda: [figure(context.caption("Cox–Snell residuals"), residual_chart(scene), note, faint)],
     )
 
 
 def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
     resampled, rows = context.curves.check.resamples > 0, []
-    for each in group:
+    ranking, findings = group[0].ranking, {each.candidate: each for each in group}
+    for each in (findings[candidate] for candidate in context.ordered(ranking)):
         tests = [
             TableCell(p_value(each.p_value), each.p_value, flagged=each.rejected),
             TableCell("" if isnan(each.p_value) else "yes" if each.rejected else "no", flagged=each.rejected),
@@ -336,7 +276,7 @@ def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
             TableCell(percent(each.beyond_data, 0), each.beyond_data),
             TableCell("; ".join(each.flags(context.curves.scene.unit)) or "none"),
         ]
-        rows.append(context.row(each.model, [*tests * resampled, *outlook]))
+        rows.append(context.ranked_row(ranking, each.candidate, [*tests, *outlook] if resampled else outlook))
     tested = ["Test of fit, p", "Rejected", "Share of wins"] if resampled else []
     notes = [
         *(
@@ -348,17 +288,18 @@ def _checks(context: Context, group: Sequence[Finding]) -> ReportTable:
         " flag is of the model itself, before any floor.",
         *dict.fromkeys(each.note for each in group if each.candidate.ranked and resampled),
     ]
-    headings = ["Model", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
-    return ReportTable(titled("Checks", group[0].ranking.label), headings, rows, " ".join(notes).strip())
+    headings = ["Model", "Rank", *tested, "Shape of the hazard", "Share of mean beyond the data", "Flags"]
+    return ReportTable(context.caption("Checks", ranking.label), headings, rows, " ".join(notes).strip())
 
 
-def _straight_lines(scene: Scene) -> Iterator[Block]:
+def _straight_lines(context: Context) -> Iterator[Block]:
+    scene = context.curves.scene
     size = 1 if len(scene.arms) <= _MOST_APART else len(MARKERS)
     for start in range(0, len(scene.arms), size):
         arms = scene.arms[start : start + size]
         partly = any(arm.start or arm.stop < inf for arm in arms)
         yield figure(
-            titled("Straight-line plots", label_listing(arm.label for arm in arms)),
+            context.caption("Straight-line plots", label_listing(arm.label for arm in arms)),
             straight_line_chart(scene, arms),
             f"Points come from the {arms[0].empirical.method} estimate. {READING} if a family is right, they"
             " lie near its line.",

@@ -1,71 +1,19 @@
-"""The closing sections: each model's parameters, what was done and assumed, and how to do it again."""
+"""The closing section: what was done and assumed, and how to do it again."""
 
 from collections.abc import Iterator
-from math import isnan
 
 import numpy as np
 
 from outlive import __version__
 from outlive.data.sample import Sample
 from outlive.errors import listing
-from outlive.estimation.estimate import Estimate
-from outlive.estimation.fitted import coefficient_table
-from outlive.output.printed import knot_lines
-from outlive.output.report.context import Context, titled
+from outlive.output.report.context import Context
 from outlive.output.report.document import (
     Block,
     BulletList,
     Paragraph,
-    ReportTable,
-    TableCell,
-    figures,
-    figures_cell,
 )
-from outlive.selection.arms import fitted_rankings
-from outlive.selection.ranking import Ranking
-
-
-def parameters(context: Context) -> Iterator[Block]:
-    """A table for each group."""
-    yield Paragraph(
-        "Names and scales are those of the R package flexsurv. A parameter that tends to a limit has no standard error."
-    )
-    for ranking in fitted_rankings(context.study):
-        fits = {each.model: each.estimate for each in ranking.ordered if each.ranked and each.estimate}
-        if fits:
-            yield _table(context, ranking, fits)
-
-
-def _table(context: Context, ranking: Ranking, fits: dict[str, Estimate]) -> ReportTable:
-    lines = [(model, cells) for model, estimate in fits.items() for cells in _lines(estimate)]
-    posterior = ranking.criterion == "dic"
-    headings = [
-        "Parameter",
-        *(["Posterior median", "SD"] if posterior else ["Estimate", "SE"]),
-        *["Lower 95%", "Upper 95%"],
-        *(["Effect (95% limits)"] if any(cells[-1].text for _, cells in lines) else []),
-    ]
-    rows = [context.row(model, cells[: len(headings)]) for model, cells in lines]
-    knots = (
-        f"{context.keys[model].label}: {line}."
-        for model, fit in fits.items()
-        for line in knot_lines(fit.model.family)
-    )
-    return ReportTable(titled("Parameters", ranking.label), ["Model", *headings], rows, " ".join(knots))
-
-
-def _lines(estimate: Estimate) -> Iterator[list[TableCell]]:
-    table, model = coefficient_table(estimate), estimate.model
-    held = {model.names[index] for index in model.fixed}
-    numbers = table.iloc[:, :7].to_numpy().tolist()
-    for name, values, effect in zip(table.index, numbers, table["effect"], strict=True):
-        ratio, lower, upper = map(figures, values[4:])
-        meaning = effect if isnan(values[4]) else f"{effect} {ratio}"
-        yield [
-            TableCell(f"{name} (fixed)" if name in held else name),
-            *(figures_cell(value, digits=4) for value in values[:4]),
-            TableCell(meaning if isnan(values[5]) else f"{meaning} ({lower} to {upper})"),
-        ]
+from outlive.output.report.parameters import parameters as parameters
 
 
 def methods(context: Context) -> Iterator[Block]:
@@ -101,7 +49,7 @@ def _methods(context: Context) -> Iterator[str]:
     else:
         yield "Ranks are by AIC, at the maximum of each likelihood."
     if study.by:
-        yield f"Each group of {listing(study.by)} was fitted separately."
+        yield f"Each {context.noun} (by {listing(study.by)}) was fitted separately."
     effective = "effective " if any(ranking.effective_n for ranking in study.rankings) else ""
     size = f" The n of BIC and AICc is the {effective}number of {study.plan.bic_n}." if study.plan else ""
     yield f"A model's weight is exp(−Δ/2), scaled to sum to 1.{size}"

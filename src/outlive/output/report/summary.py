@@ -55,9 +55,9 @@ def _where(context: Context, rankings: Sequence[Ranking]) -> str:
     if total == 1:
         return ""
     if len(rankings) == total:
-        return " in both groups" if total == 2 else " in every group"
+        return f" in both {context.noun}s" if total == 2 else f" in every {context.noun}"
     if len(rankings) > _MOST_IN_FULL:
-        return f" in {len(rankings)} of the {total} groups"
+        return f" in {len(rankings)} of the {total} {context.noun}s"
     return f" in {label_listing(ranking.label for ranking in rankings)}"
 
 
@@ -90,7 +90,7 @@ def _support(context: Context, ranked: Sequence[Ranking], findings: Sequence[Fin
         yield "The test of fit rejects no candidate."
     elif len(tested) > _MOST_IN_FULL:
         failing = [group[0].ranking for group in tested if group[0].rejected]
-        where = _where(context, failing) if failing else " in no group"
+        where = _where(context, failing) if failing else f" in no {context.noun}"
         yield f"The test of fit rejects the leading model{where}."
     else:
         rejected = _gathered(context, {group[0].ranking: _rejected(context, group) for group in tested})
@@ -132,7 +132,7 @@ def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding
         each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
     ]:
         share = _span(shares, "{:.0%}".format)
-        varies = ", depending on the group" if " to " in share else ""
+        varies = f", depending on the {context.noun}" if " to " in share else ""
         yield f"The leader comes first by AIC in {share} of bootstrap resamples{varies}."
 
 
@@ -188,9 +188,12 @@ def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[
         floored = ", before the floor" if context.curves.check.population else ""
         yield f"Under the leading model{floored}, {_joined('', troubles)}."
     if crossing := [each for each in leaders if each.arms_cross]:
-        unit, first = context.curves.scene.unit, {each.model: each.arms_cross_at for each in crossing}
-        times = [f"{_about([time], unit)} under {context.names([model])}" for model, time in first.items()]
-        yield f"The curves of two arms cross {_joined('at', times[:_MOST_NAMED])}."
+        unit = context.curves.scene.unit
+        pairs = dict.fromkeys(
+            f"{each.crossing_arms} cross at {_about([each.arms_cross_at], unit)} under {context.names([each.model])}"
+            for each in crossing
+        )
+        yield f"The curves {_joined('of', list(pairs)[:_MOST_NAMED])}."
 
 
 def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:

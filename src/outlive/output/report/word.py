@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from io import BytesIO
+from itertools import zip_longest
 from math import ceil
 
 import docx
@@ -14,12 +16,15 @@ import numpy as np
 from docx.enum.table import WD_ALIGN_VERTICAL
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
-from docx.shared import Length, Mm, Pt
+from docx.oxml.shape import CT_Inline
+from docx.shared import Inches, Length, Mm
+from docx.table import Table
 from docx.text.paragraph import Paragraph as WordParagraph
 from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
 
-from outlive.output.plots.style import MARKERS, Key, add_fonts, legible, missing_letters
+from outlive.errors import plural
+from outlive.output.plots.style import Key, add_fonts, legible, missing_letters
 from outlive.output.report.document import (
     Block,
     BulletList,
@@ -34,8 +39,9 @@ from outlive.output.report.document import (
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)
 PANEL_WIDTH = Mm(80)
-_MOST_ON_A_PAGE = 6
-_STYLES = {"plain": "Normal", "heading": "Heading 2"}
+_SWATCH = (0.45, 0.1)
+_LEGEND_COLUMNS = 3
+_STYLES = {"plain": "Normal", "heading": "Heading 2", "subheading": "Heading 3"}
 # In twentieths of a point, as Word measures tables.
 _LETTER, _PADDING = 88, 180
 
@@ -45,8 +51,7 @@ def as_word(document: Document) -> bytes:
     writer = _Writer(document)
     for section in document.sections:
         writer.paragraph(section.title, "Heading 1")
-        for block in section.blocks:
-            writer.add(block)
+        writer.add_all(section.blocks)
     buffer = BytesIO()
     writer.file.save(buffer)
     return buffer.getvalue()
@@ -59,6 +64,8 @@ class _Writer:
         self.file = file = docx.Document()
         self.captions: Counter[str] = Counter()
         self.numbers: dict[str, str] = {}
+        self.swatches: dict[bytes, str] = {}
+        self.pictures = 0
         self._restyle()
         # python-docx's template is for Word 2010, which newer ones open in compatibility mode.
         for mode in file.settings.element.xpath('.//w:compatSetting[@w:name="compatibilityMode"]'):
@@ -86,12 +93,26 @@ class _Writer:
             spacing.getparent().remove(spacing)
 
     def paragraph(self, text: str, style: str) -> WordParagraph:
-        return self.file.add_paragraph(legible(text), style)
+        return _styled(self.file.add_paragraph(legible(text)), style)
 
-    def add(self, block: Block) -> None:
+    def add_all(self, blocks: Sequence[Block]) -> None:
+        """A section's blocks. The paragraphs between a heading and a table or figure stay on its page."""
+        opening: list[WordParagraph] | None = []
+        for block in blocks:
+            if isinstance(block, Paragraph):
+                paragraph = self.paragraph(block.text, _STYLES.get(block.role, block.role.title()))
+                if block.role in ("heading", "subheading"):
+                    opening = []
+                elif opening is not None:
+                    opening.append(paragraph)
+                continue
+            for paragraph in opening or ():
+                paragraph.paragraph_format.keep_with_next = True
+            opening = None
+            self._add(block)
+
+    def _add(self, block: BulletList | ReportTable | ReportFigure) -> None:
         match block:
-            case Paragraph(text, role):
-                self.paragraph(text, _STYLES.get(role, role.title()))
             case BulletList(items):
                 for lead, text in items:
                     item = self.paragraph("", "List Bullet")
@@ -103,8 +124,7 @@ class _Writer:
                 self.paragraph(block.note, "Note")
             case ReportFigure():
                 self._caption("Figure", block.caption)
-                self._panels(block)
-                self.paragraph(block.note, "Note")
+                self._figure(block)
 
     def _caption(self, kind: str, text: str) -> WordParagraph:
         self.captions[kind] += 1
@@ -113,35 +133,70 @@ class _Writer:
         caption.add_run(f". {legible(text)}")
         return caption
 
-    def _panels(self, figure: ReportFigure) -> None:
-        """Two panels to a row of a grid without lines. The legend takes the spare cell, or else a row."""
-        panels = [] if figure.wide else figure.panels
+    def _figure(self, figure: ReportFigure) -> None:
+        """Small panels go two to a row, and a page may end between rows. The legend takes any spare cell."""
+        keys = [key for key in figure.legend if not key.spare]
         if figure.wide:
-            self._panel(self.paragraph("", "Panel"), figure.wide, TEXT_WIDTH, figure.caption, keep=True)
-        if not (panels or figure.legend):
-            return
-        count = len(panels)
-        grid = self.file.add_table(ceil((count + bool(figure.legend)) / 2), 2)
+            self._panel(self.paragraph("", "Panel"), figure.panels[0], TEXT_WIDTH, figure.caption, keep=True)
+        else:
+            rows = self._grid(ceil(len(figure.panels) / 2), 2).rows
+            cells = [(cell, place == len(rows)) for place, row in enumerate(rows, 1) for cell in row.cells]
+            for (cell, last), panel in zip_longest(cells, figure.panels):
+                if panel is not None:
+                    self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=last)
+                else:
+                    cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER
+                    self._legend(cell.paragraphs[0], keys).paragraph_format.left_indent = Mm(12)
+                    keys = []
+        if keys:
+            share = ceil(len(keys) / _LEGEND_COLUMNS)
+            if not figure.wide:
+                self.paragraph("", "Spacer")  # Word would join two tables that touch.
+            for place, cell in enumerate(self._grid(1, _LEGEND_COLUMNS).rows[0].cells):
+                self._legend(cell.paragraphs[0], keys[place * share : (place + 1) * share])
+        spare = sum(key.spare for key in figure.legend)
+        left_out = f"Not drawn: {plural(spare, 'model')} off the shortlist." if spare else ""
+        self.paragraph(f"{figure.note} {left_out}".strip(), "Note")
+
+    def _grid(self, rows: int, columns: int) -> Table:
+        """A table without lines, none of whose rows is split between pages."""
+        grid: Table = self.file.add_table(rows, columns)
         for row in grid.rows:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
-        cells = [cell for row in grid.rows for cell in row.cells]
-        for cell, panel in zip(cells, panels, strict=False):
-            self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=count <= _MOST_ON_A_PAGE)
-        share = ceil(len(figure.legend) / max(len(cells) - count, 1))
-        for place, cell in enumerate(cells[count:]):
-            cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER if count % 2 else WD_ALIGN_VERTICAL.TOP
-            cell.paragraphs[0].style = "Legend"
-            _add_legend(cell.paragraphs[0], figure.legend[place * share : (place + 1) * share])
+        return grid
 
     def _panel(
         self, paragraph: WordParagraph, panel: Panel, width: Length, caption: str, *, keep: bool
     ) -> None:
-        paragraph.style = "Panel"
-        paragraph.paragraph_format.keep_with_next = keep
+        _styled(paragraph, "Panel").paragraph_format.keep_with_next = keep
         paragraph.add_run(panel.title and f"{legible(panel.title)}\n")
         panel, key = _drawable(panel, self.numbers)
-        _add_picture(paragraph, panel.png(), width, f"{caption}. {panel.title}")
+        image = self.file.part.get_or_add_image(panel.png())[0]
+        across, down = panel.figure.get_size_inches()
+        self._picture(paragraph, image, width, down / across, f"{caption}. {panel.title}")
         paragraph.add_run(key and f"\n{key}").bold = False
+
+    def _legend(self, paragraph: WordParagraph, keys: Sequence[Key]) -> WordParagraph:
+        _styled(paragraph, "Legend")
+        for place, key in enumerate(keys, start=1):
+            if (picture := _swatch(replace(key, label="", note=""))) not in self.swatches:
+                self.swatches[picture] = self.file.part.get_or_add_image(BytesIO(picture))[0]
+            width, ratio = Inches(_SWATCH[0]), _SWATCH[1] / _SWATCH[0]
+            self._picture(paragraph, self.swatches[picture], width, ratio, f"The mark of {key.label}")
+            paragraph.add_run(f"  {legible(key.text)}" + ("\n" if place < len(keys) else ""))
+        return paragraph
+
+    def _picture(
+        self, paragraph: WordParagraph, image: str, width: Length, ratio: float, description: str
+    ) -> None:
+        """Place an image that the file holds. `add_picture` would search the whole document for a free id."""
+        self.pictures += 1
+        inline = CT_Inline.new_pic_inline(
+            self.pictures, image, "image.png", width, Length(round(width * ratio))
+        )
+        inline.docPr.set("descr", legible(description))
+        inline.attrib.update(dict.fromkeys(("distT", "distB", "distL", "distR"), "0"))
+        paragraph.add_run()._r.add_drawing(inline)
 
 
 def _drawable(panel: Panel, numbers: dict[str, str]) -> tuple[Panel, str]:
@@ -153,7 +208,7 @@ def _drawable(panel: Panel, numbers: dict[str, str]) -> tuple[Panel, str]:
         return panel, ""
     figure = deepcopy(panel.figure)  # A page shows the same panel, in the browser's fonts.
     if not (lacking := re.escape("".join(add_fonts(figure)))):
-        return Panel(panel.title, figure), ""
+        return Panel(panel.plot, figure), ""
     key: dict[str, str] = {}
 
     def number(word: re.Match[str]) -> str:
@@ -166,19 +221,13 @@ def _drawable(panel: Panel, numbers: dict[str, str]) -> tuple[Panel, str]:
             axis.set_ticks(axis.get_ticklocs(), shown)
     for text in figure.findobj(Text):
         text.set_text(numbered(text.get_text()))
-    return Panel(panel.title, figure), "   ".join(f"{mark}\u00a0{word}" for word, mark in key.items())
+    return Panel(panel.plot, figure), "   ".join(f"{mark}\u00a0{word}" for word, mark in key.items())
 
 
-def _add_legend(paragraph: WordParagraph, keys: Sequence[Key]) -> None:
-    for place, key in enumerate(keys, start=1):
-        _add_picture(paragraph, BytesIO(_swatch(key)), Pt(24), f"The mark of {key.label}")
-        paragraph.add_run(f"  {legible(key.label)}" + ("\n" if place < len(keys) else ""))
-
-
-def _add_picture(paragraph: WordParagraph, picture: BytesIO, width: Length, description: str) -> None:
-    inline = paragraph.add_run().add_picture(picture, width=width)._inline
-    inline.docPr.set("descr", legible(description))
-    inline.attrib.update(dict.fromkeys(("distT", "distB", "distL", "distR"), "0"))
+def _styled(paragraph: WordParagraph, style: str) -> WordParagraph:
+    """Set a style by its id, which is its name without spaces. Looking up a name is slow."""
+    paragraph._p.style = style.replace(" ", "")
+    return paragraph
 
 
 def _render(name: str, **values: object) -> str:
@@ -215,9 +264,9 @@ def _widths(table: ReportTable) -> list[int]:
 @cache
 def _swatch(key: Key) -> bytes:
     """A picture of a legend's line."""
-    canvas, buffer = Canvas(figsize=(0.33, 0.08)), BytesIO()
+    canvas, buffer = Canvas(figsize=_SWATCH), BytesIO()
     line = key.handle()
-    line.set_data(([0.5], [0.5]) if key.shape in MARKERS else ([0, 1], [0.5, 0.5]))
+    line.set(data=([0, 0.5, 1], [0.5] * 3), markevery=[1])
     canvas.add_artist(line)
     canvas.savefig(buffer, format="png", dpi=300)
     return buffer.getvalue()

@@ -27,15 +27,17 @@
 {{ paragraph("Subtitle", "Subtitle", 20, after=200, colour=muted) }}
 {% call paragraph("Heading1", "heading 1", 28, before=360, colour=accent, bold=true, keep=true) %}<w:outlineLvl w:val="0"/>{% endcall %}
 {% call paragraph("Heading2", "heading 2", 23, before=280, after=80, colour=accent, bold=true, keep=true) %}<w:outlineLvl w:val="1"/>{% endcall %}
+{% call paragraph("Heading3", "heading 3", 20, before=220, after=60, colour=accent, bold=true, keep=true) %}<w:outlineLvl w:val="2"/>{% endcall %}
 {{ paragraph("Caption", "caption", 18, before=240, after=80, colour=accent, bold=true, keep=true) }}
-{{ paragraph("Note", "Note", 16, before=80, after=160, colour=muted) }}
+{{ paragraph("Note", "Note", 16, before=60, after=100, colour=muted) }}
 {{ paragraph("Gap", "Gap", 20, before=120) }}
 {{ paragraph("Warning", "Warning", 20, before=120, colour="A3320B", bold=true) }}
 {{ paragraph("Code", "Code", 17, font="Consolas") }}
-{% call paragraph("Legend", "Legend", 16, before=60, after=60, keep=true) %}<w:ind w:left="680"/>{% endcall %}
+{{ paragraph("Legend", "Legend", 15, before=40, after=0, keep=true) }}
+{{ paragraph("Spacer", "Spacer", 2, after=0, keep=true) }}
 {{ paragraph("TableText", "Table Text", 16, before=20, after=20) }}
 {% call paragraph("TableNumber", "Table Number", 16, before=20, after=20, base="TableText") %}<w:jc w:val="right"/>{% endcall %}
-{% call paragraph("Panel", "Panel", 17, before=100, after=20, bold=true) %}<w:jc w:val="center"/>{% endcall %}
+{% call paragraph("Panel", "Panel", 17, before=40, after=20, bold=true) %}<w:jc w:val="center"/>{% endcall %}
 {% call paragraph("Footer", "footer", 16, after=0, colour=muted) %}<w:jc w:val="center"/>{% endcall %}
 <w:style w:type="table" w:customStyle="1" w:styleId="ReportTable">
 <w:name w:val="Report Table"/>

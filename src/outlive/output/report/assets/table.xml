@@ -1,7 +1,7 @@
 {# A Word table. The styles that it names are set up in word.py. #}
-{% macro cell(text, number, width, keep, detail="", bold=false, flagged=false) %}
+{% macro cell(text, number, width, keep, detail="", bold=false, flagged=false, shaded=false) %}
 <w:tc>
-<w:tcPr><w:tcW w:w="{{ width }}" w:type="dxa"/></w:tcPr>
+<w:tcPr><w:tcW w:w="{{ width }}" w:type="dxa"/>{% if shaded %}<w:shd w:val="clear" w:color="auto" w:fill="F3F5F8"/>{% endif %}</w:tcPr>
 <w:p>
 <w:pPr><w:pStyle w:val="{{ 'TableNumber' if number else 'TableText' }}"/>{% if keep %}<w:keepNext/>{% endif %}</w:pPr>
 <w:r>
@@ -31,11 +31,12 @@
 {% endfor %}
 </w:tr>
 {% for row in table.rows %}
-{% set keep = table.rows | length <= 12 and (table.note or not loop.last) %}
+{# A short table stays whole. A long one leaves no row alone on a page. #}
+{% set keep = table.note if loop.last else loop.length <= 12 or loop.index < 3 or loop.revindex <= 3 %}
 <w:tr>
 <w:trPr><w:cantSplit/></w:trPr>
 {% for each in row.cells %}
-{{ cell(each.text, numeric[loop.index0], widths[loop.index0], keep, each.detail, row.strong, each.flagged) }}
+{{ cell(each.text, numeric[loop.index0], widths[loop.index0], keep, each.detail, row.strong, each.flagged, row.fixed) }}
 {% endfor %}
 </w:tr>
 {% endfor %}
