@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -174,6 +175,22 @@ def test_where_two_weibulls_cross():
         2 * [(s**a / r**b) ** (1 / (a - b))], 1e-3
     )
     assert not table.arms_cross["exponential"].any()
+
+
+def test_flags_name_the_arms():
+    data = pd.concat([trial(3, shape=0.7).assign(arm="A"), trial(4, shape=2).assign(arm="B")])
+    assert "A and B cross at" in str(ol.compare("Surv(time, event)", data, "weibull", by="arm").check(0))
+    joint = ol.compare("Surv(time, event) ~ arm", COLON, "gompertz")
+    assert re.search(r"plateau at \d+% in Lev_5FU", " ".join(str(joint.check(0)).split()))
+
+
+def test_different_endpoints_of_different_arms_are_not_said_to_cross():
+    parts = [
+        trial(3, shape=0.7).assign(arm="A", endpoint="OS"),
+        trial(4, shape=2).assign(arm="B", endpoint="PFS"),
+    ]
+    models = ol.compare("Surv(time, event)", pd.concat(parts), "weibull", by=["endpoint", "arm"])
+    assert not models.check(0).table.arms_cross.any()
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,16 @@ def test_default_landmarks_fit_one_table_and_follow_entry(share, end, factor, un
     assert factor < 1 or (times <= end * (1 + 1e-9)).any()
 
 
+@given(
+    st.floats(0.1, 60), st.floats(1, 100), st.sampled_from([("years", 1), ("months", 12), ("days", 365.25)])
+)
+def test_default_landmarks_have_five_and_ten_years(end, horizon, unit):
+    name, year = unit
+    years = round_times(0, end * year, horizon * year, name) / year
+    assert all(np.isclose(years, wanted).any() for wanted in (5, 10) if wanted <= horizon)
+    assert (np.diff(years) > 0).all()
+
+
 def test_between_arms(models):
     found, cox = all_arms(models.study), ol.cox(GROUPED, BC)
     result = proportionality(found)

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import outlive as ol
-from outlive.output.plots.style import model_style, model_styles
+from outlive.output.plots.style import model_lines, model_style, model_styles
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 FIVE = ["exponential", "weibull", "gompertz", "lognormal", "loglogistic"]
@@ -115,6 +115,47 @@ def test_a_model_keeps_its_colour(grouped):
 @given(st.sets(st.text(max_size=8), max_size=18))
 def test_models_under_any_names_look_different(names):
     assert len({tuple(look.values()) for look in model_styles(sorted(names)).values()}) == len(names)
+
+
+def test_lines_differ_without_their_colours():
+    families = [*FIVE, "weibull_ph", "gamma", "gengamma", "genf"]
+    names = [kind + name for kind in ("", "cure_", "nmcure_") for name in families] + list("abcdefghi")
+    names += [f"spline_{scale}_{k}" for scale in ("hazard", "odds", "normal") for k in (1, 2, 3)]
+    keys = model_lines({name: name for name in names}).values()
+    assert len({(key.linestyle, key.mark) for key in keys}) == len(names)
+
+
+def test_the_leader_is_thick_and_named(single):
+    ax = single.plot()
+    assert max(FIVE, key=lambda model: lines(ax, model)[0].get_linewidth()) == "lognormal"
+    assert ax.get_legend().get_texts()[0].get_text() == "lognormal (lowest AIC)"
+
+
+def test_many_models_are_cut_to_a_shortlist_unless_named():
+    models = ol.compare("Surv(recyrs, censrec)", BC, "standard,splines")
+    names, ax = models.table["model"].tolist(), models.plot()
+    assert [name for name in names if lines(ax, name)[0].get_visible()] == names[:6]
+    assert ax.get_legend().get_texts()[-1].get_text() == "10 more models not drawn"
+    assert all(line.get_visible() for line in models.plot(models=names).lines)
+
+
+def test_each_panel_names_its_own_endpoint():
+    data = pd.concat([BC.assign(endpoint="OS"), BC.assign(endpoint="PFS", recyrs=BC["recyrs"] / 2)])
+    figure = ol.compare("Surv(recyrs, censrec)", data, "exp", by="endpoint").plot()
+    assert [ax.get_ylabel() for ax in figure.axes] == ["OS", "PFS"]
+
+
+def test_censoring_is_marked_but_not_a_row_that_continues():
+    data = {
+        "id": [1, 1, 2, 3, 4],
+        "entry": [0, 1, 0, 0, 0],
+        "time": [1, 4, 2, 3, 5],
+        "event": [0, 1, 1, 0, 0],
+    }
+    (marks,) = lines(ol.compare("Surv(entry, time, event)", data, "exp", id="id").plot(), "_censored")
+    assert np.nanmean(marks.get_xydata().reshape(-1, 3, 2), axis=1) == pytest.approx(
+        np.array([[3, 0.75], [5, 0.375]])
+    )
 
 
 def test_the_weibull_line_has_its_shape_as_slope(single):

@@ -3,6 +3,7 @@
 import html
 import re
 import subprocess
+from io import BytesIO
 
 import docx
 import matplotlib
@@ -12,6 +13,9 @@ import pytest
 from support import program
 
 import outlive as ol
+from outlive.output.report.build import FORMATS, compose
+from outlive.output.report.context import Context, Request
+from outlive.output.report.document import Document, Paragraph, ReportFigure, ReportTable, Section
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
 FORMULA = "Surv(time, event)"
@@ -43,6 +47,17 @@ def section(page, title):
 
 def gaps(page):
     return " ".join(map(words, re.findall(r'class="gap">([^<]*)', page)))
+
+
+def blocks_of(comparison, kind, *, endpoint=None, external=None):
+    """The tables or the figures of a report, by caption."""
+    request = Request("r.html", None, None, None, None, external, 0, 0, None, None, None, 0.0, endpoint)
+    sections = compose(Context.of(comparison.study, request, None, None)).sections
+    return {block.caption: block for each in sections for block in each.blocks if isinstance(block, kind)}
+
+
+def texts(table):
+    return [[cell.text for cell in row.cells] for row in table.rows]
 
 
 @pytest.fixture(scope="module")
@@ -104,13 +119,107 @@ def test_a_curve_that_empties_early_and_a_boundary_fit_are_marked(tmp_path):
     page = page_of(ol.compare("Surv(entry, time, event)", men, "gompertz,gengamma"), tmp_path)
     assert "falls to 0 before everyone has entered" in section(page, "Summary")
     assert "Only a degenerate limit was found for the generalised gamma" in section(page, "Summary")
-    assert "Generalised gamma (boundary)" in section(page, "Extrapolation")
+    assert "Generalised gamma boundary" in section(page, "Extrapolation")
     assert "although others enter later" in section(page, "Extrapolation")
 
 
 def test_the_first_figure_has_numbers_at_risk(trial):
     counts = [(TWO["time"][TWO["arm"] == "Obs"] >= time).sum() for time in (0, 1000, 2000, 3000)]
     assert " ".join(map(str, counts)) + " Obs" in section(trial[1], "Data")
+
+
+@pytest.fixture(scope="module")
+def tables(trial):
+    return blocks_of(trial[0], ReportTable)
+
+
+def test_every_table_has_one_order_of_models_with_ranks_and_the_leader(trial, tables):
+    summed = trial[0].table.groupby("model")["aic"].sum().sort_values().index.tolist()
+    ranks = {arm: group.table.set_index("model")["rank_aic"] for arm, group in trial[0].groups.items()}
+    assert len({own.idxmin() for own in ranks.values()}) == 2
+    for start in ("Information criteria", "Checks", "Survival at chosen times", "Parameters"):
+        for arm, own in ranks.items():
+            rows = {row.key.model: row for row in tables[f"{start}: {arm}"].rows if row.key}
+            assert list(rows) == summed
+            assert {model: row.cells[1].value for model, row in rows.items()} == own.to_dict()
+            assert [model for model, row in rows.items() if row.strong] == [own.idxmin()]
+
+
+def test_the_log_rank_test_and_median_follow_up(tables):
+    test = ol.kaplan_meier(f"{FORMULA} ~ arm", TWO).logrank()
+    assert texts(tables["Log-rank test"]) == [
+        ["New\x0b<&> against Obs", f"{test.statistic:.2f}", "1", "0.002"]
+    ]
+    reverse = ol.kaplan_meier(f"{FORMULA} ~ arm", TWO.assign(event=1 - TWO["event"])).median()
+    column = tables["The data"].headings.index("Median follow-up (days)")
+    assert [row.cells[column].value for row in tables["The data"].rows] == reverse["estimate"].tolist()
+
+
+def test_intervals_say_why_they_have_neither(tmp_path):
+    page = page_of(ol.compare("Interval(lower, upper)", ol.dataset("bcdeter"), "exp", by="treat"), tmp_path)
+    assert "The log-rank test could not be made. It needs exact event times" in gaps(page)
+    assert "Median follow-up needs exact event times" in section(page, "Data")
+    assert "Censored" not in words(page)
+
+
+def test_a_wide_covariance_matrix_is_whole_across_its_tables():
+    models = ol.compare(f"{FORMULA} ~ age + factor(s)", TWO.assign(s=TWO.index % 6), "weibull")
+    tables, cov = blocks_of(models, ReportTable), models.best.cov.to_numpy()
+    first, rest = tables["Covariance matrices"], tables["Covariance matrices, continued"]
+    assert [row[1] for row in texts(first)[:3]] == ["1. log(shape)", "2. log(scale)", "3. age"]
+    shown = {
+        (int(row.cells[1].text.partition(".")[0]) - 1, int(heading) - 1): cell.value
+        for table in (first, rest)
+        for row in table.rows
+        for heading, cell in zip(table.headings[2:], row.cells[2:], strict=True)
+        if cell.text
+    }
+    assert shown == {(i, j): cov[i, j] for i in range(8) for j in range(i + 1)}
+
+
+def test_the_report_has_one_word_for_an_arm(trial):
+    assert not re.findall(
+        r"\bgroups?\b", words(trial[1].partition("<main>")[2].partition("</main>")[0]), re.I
+    )
+
+
+def test_the_endpoint_and_external_estimates_are_on_the_plots():
+    models = ol.compare(FORMULA, TWO, "exp", by="arm")
+    figures = blocks_of(models, ReportFigure, endpoint="Time on treatment", external={"Obs": {7305: 0.25}})
+    assert all("Time on treatment" in caption for caption in figures)
+    treated, control = (
+        each for caption, each in figures.items() if caption.startswith("Time on treatment up to")
+    )
+    (ax,) = control.panels[0].figure.axes
+    assert ax.get_ylabel() == "Time on treatment"
+    assert ax.lines[-1].get_xydata().tolist() == [[7305, 0.25]]
+    assert control.legend[-1].label == "External estimate" != treated.legend[-1].label
+
+
+def test_word_draws_the_shortlist_and_names_the_rest():
+    models = ol.compare("Surv(recyrs, censrec)", BC, "standard,splines")
+    request = Request("r.docx", None, None, None, None, None, 0, 0, None, "exponential", None, 0.0)
+    document = compose(Context.of(models.study, request, None, None))
+    FORMATS[".html"](document)
+    file = docx.Document(BytesIO(FORMATS[".docx"](document)))
+    fitted = document.sections[SECTIONS.index("Fit")].blocks[0]
+    drawn = {line.get_gid() for line in fitted.panels[0].figure.axes[0].lines if line.get_visible()}
+    assert drawn - {None} == {f"model:{name}" for name in [*models.table["model"][:5], "exponential"]}
+    legend = next(p.text for p in file.paragraphs if p.style.name == "Legend" and "lowest AIC" in p.text)
+    assert "Exponential" in legend
+    assert "Weibull" not in legend
+    note = next(p.text for p in file.paragraphs if "shortlist of 6 of the 16 models" in p.text)
+    assert "the Weibull" in note
+    assert "exponential" not in note
+
+
+def test_a_subheading_is_below_a_heading_and_keeps_its_table(tables):
+    blocks = [Paragraph("A", "heading"), Paragraph("B", "subheading"), Paragraph("C"), tables["The data"]]
+    document = Document("", "", [Section("S", blocks)], "")
+    assert re.search(r"<h3>A</h3>\s*<h4>B</h4>", FORMATS[".html"](document).decode())
+    paragraphs = {p.text: p for p in docx.Document(BytesIO(FORMATS[".docx"](document))).paragraphs}
+    assert [paragraphs[text].style.name for text in "AB"] == ["Heading 2", "Heading 3"]
+    assert paragraphs["C"].paragraph_format.keep_with_next
 
 
 def test_users_text_stays_text_in_both_formats(tmp_path):

@@ -52,18 +52,74 @@ def test_names_show_as_text(page):
     assert page.evaluate("[window.hit, document.scripts.length, document.images.length]") == [None, 1, 0]
 
 
+def figure(page, caption):
+    return page.locator("figure", has_text=caption).first
+
+
 def test_a_toggle_hides_one_model_in_every_plot(page):
-    before, toggles = shown(page, "weibull"), page.locator('[data-toggle="weibull"]')
+    before, toggles = shown(page, "gengamma"), page.locator('[data-toggle="gengamma"]')
     assert before > 20
     toggles.first.click()
-    assert (shown(page, "weibull"), shown(page, "lognormal")) == (0, before)
+    assert (shown(page, "gengamma"), shown(page, "spline_odds_1")) == (0, before)
     assert toggles.last.get_attribute("aria-pressed") == "false"
     toggles.last.press("Space")
-    assert shown(page, "weibull") == before
+    assert shown(page, "gengamma") == before
     page.get_by_role("button", name="Hide all").first.click()
-    assert shown(page, "lognormal") == 0
+    assert shown(page, "spline_odds_1") == 0
+    assert figure(page, "above the smallest").locator(".hidden").count() == 0
     page.get_by_role("button", name="Show all").first.press("Enter")
-    assert shown(page, "lognormal") == before
+    assert shown(page, "spline_odds_1") == shown(page, "weibull") == before
+
+
+def test_models_off_the_shortlist_start_switched_off(page):
+    toggle = page.locator('[data-toggle="weibull"]').first
+    assert (shown(page, "weibull"), toggle.get_attribute("aria-pressed")) == (0, "false")
+    page.get_by_role("button", name="10 more").first.click()
+    toggle.click()
+    assert shown(page, "weibull") == shown(page, "gengamma")
+    page.get_by_role("button", name="Shortlist").first.click()
+    assert shown(page, "weibull") == 0 < shown(page, "gengamma")
+
+
+def test_a_curve_is_named_by_the_pointer_and_by_the_keyboard(page):
+    own, name = figure(page, "Hazards up to"), page.get_by_role("status")
+    own.scroll_into_view_if_needed()
+    place = """path => {
+        const {x, y} = path.getPointAtLength(0.95 * path.getTotalLength()).matrixTransform(path.getScreenCTM());
+        return [x, y];
+    }"""
+    page.mouse.move(*own.locator('[data-model="gengamma"] > path').last.evaluate(place))
+    assert name.inner_text() == "Generalised gamma (lowest AIC)"
+    page.mouse.move(0, 0)
+    assert name.inner_text() == ""
+    own.get_by_role("button", name="Hide all").focus()
+    named = set()
+    for key in ("Tab", *["ArrowRight"] * 5):
+        page.keyboard.press(key)
+        named.add(name.inner_text())
+    assert named == set(own.locator('[aria-pressed="true"]').all_text_contents())
+
+
+def test_sorting_scrambles_no_table(page):
+    table = page.locator("table", has_text="Number at risk").first
+    first = table.locator("tbody th").all_inner_texts()
+    for _ in range(2):
+        table.get_by_role("button").last.click()
+        names = table.locator("tbody th").all_inner_texts()
+        assert names[:2] == ["Kaplan–Meier", "Number at risk"]
+        assert names != first
+    table.get_by_role("button").last.click()
+    assert table.locator("tbody th").all_inner_texts() == first
+    assert page.locator("table", has_text="meanlog").locator("button").count() == 0
+
+
+def test_a_table_says_that_it_scrolls_only_when_it_does(page):
+    caption = page.locator(".caption", has_text="Information criteria").first
+    hint = "caption => getComputedStyle(caption, '::after').content"
+    assert caption.evaluate(hint) == "none"
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.wait_for_selector(".overflows")
+    assert "Scroll sideways" in caption.evaluate(hint)
 
 
 def test_tables_sort_by_value(page):

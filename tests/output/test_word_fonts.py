@@ -10,7 +10,7 @@ from support import FILES
 
 import outlive as ol
 from outlive.output.plots import style
-from outlive.output.report.document import Panel
+from outlive.output.report.panel import Panel
 
 
 def test_without_a_font_word_gets_numbers_and_a_key(tmp_path, monkeypatch):

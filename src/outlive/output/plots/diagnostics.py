@@ -221,7 +221,7 @@ def hazard_ratio_chart(scene: Scene, arms: Sequence[SampleArm], horizon: float |
     plots = [Plot(f"{arm.label} against {reference.label}", partial(draw, arms=[arm])) for arm in others]
     if scene.together and len(plots) > 1:
         plots = [Plot(f"Against {reference.label}", partial(draw, arms=others))]
-    return Chart(plots, [*scene.legend(others), DATA_END])
+    return Chart(plots, [*scene.legend(arms), DATA_END])
 
 
 def _ratios(ax: Axes, scene: Scene, reference: SampleArm, arms: Sequence[SampleArm], end: float) -> None:

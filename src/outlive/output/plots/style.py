@@ -67,7 +67,7 @@ _FAMILIES = (
     "genf",
     "weibull_ph",
 )
-_DASHES = (SOLID, DASHED, DASH_DOT, SHORT, DASH_DOT_DOT, LONG, DOTTED, LONG_SHORT, SPARSE)
+_DASHES = (SOLID, DASHED, DASH_DOT, SHORT, DASH_DOT_DOT, LONG, LONG_SHORT, DOTTED, SPARSE)
 _KINDS = {
     "": _FAMILIES,
     "o": [f"cure_{family}" for family in _FAMILIES],

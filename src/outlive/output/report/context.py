@@ -17,10 +17,7 @@ from outlive.errors import Option, OutliveError, listing
 from outlive.output.plots.chart import Chart, Scene, model_keys
 from outlive.output.plots.style import Key
 from outlive.output.report.document import (
-    NARROW,
-    WIDE,
     Block,
-    Panel,
     Paragraph,
     ReportFigure,
     Row,
@@ -29,6 +26,7 @@ from outlive.output.report.document import (
     in_prose,
     when,
 )
+from outlive.output.report.panel import NARROW, WIDE, Panel
 from outlive.parallel import Progress
 from outlive.selection.arms import MOST_ARMS, SampleArm, fitted_rankings, horizon_of, rival_arms
 from outlive.selection.grouped import GroupedRanking
@@ -85,8 +83,9 @@ class Curves:
 
     @property
     def faint(self) -> str:
-        """A note on the lines of boundary fits, if there are any."""
-        return FAINT if any(not each.ranked for arm in self.scene.arms for each in arm.candidates) else ""
+        """A note on the lines of boundary fits, if any is on the shortlist."""
+        unranked = {each.model for arm in self.scene.arms for each in arm.candidates if not each.ranked}
+        return FAINT if unranked & self.scene.shortlist else ""
 
 
 def _tested(arms: Sequence[SampleArm]) -> Proportionality | str:

@@ -39,7 +39,6 @@ def extrapolation(context: Context) -> Iterator[Block]:
         f"The horizon is {curves.horizon}{why}. Models that fit alike can"
         " part widely after the data end, and only outside evidence and judgement can choose between them."
     )
-    yield from context.shortlist_note()
     yield from attempted("The remaining plots", lambda: _plots(context))
     yield Paragraph("Landmarks", "heading")
     if curves.landmarks is None:
@@ -69,6 +68,7 @@ def _plots(context: Context) -> Iterator[Block]:
         survival_chart(adjusted, horizon, cohort, at_risk=False),
         *notes,
     )
+    yield from context.shortlist_note()
     yield from wide_figures(
         context.caption(f"Hazards up to {curves.horizon}"),
         hazard_chart(scene, horizon, cohort),

@@ -6,7 +6,7 @@ from math import inf, isnan, nan
 from outlive.checks.check import FIT_CAUTION, LEVEL, Finding, by_group
 from outlive.checks.diagnostics import Proportionality
 from outlive.checks.overlay import is_averaged, overlay_notes
-from outlive.errors import plural
+from outlive.errors import listing, plural
 from outlive.output.plots.chart import Chart
 from outlive.output.plots.comparison import (
     criteria_chart,
@@ -68,7 +68,8 @@ def proportional_hazards(context: Context) -> Iterator[Block]:
         yield Paragraph(f"There are {count} arms to compare, so no test is made.", "gap")
         return
     if len(context.study.by) > 1 and column in context.study.by:
-        yield Paragraph(f"Arms that differ only in {column} are set against each other.")
+        others = listing(name for name in context.study.by if name != column)
+        yield Paragraph(f"Arms are compared within each level of {others}.")
     for arms, tested in zip(sets, curves.proportionality, strict=True):
         if len(sets) > 1:
             yield Paragraph(label_listing(arm.label for arm in arms), "heading")
@@ -176,9 +177,11 @@ def criteria(context: Context) -> Iterator[Block]:
     )
     ranked = [ranking for ranking in rankings if ranking.ranked]
     if len(ranked) > 1 and len(context.keys) > 1:
+        partly = any(len(ranking.ranked) < len(context.keys) for ranking in ranked)
+        last = f", with those not ranked in every {context.noun} last" if partly else ""
         yield Paragraph(
             f"Every table lists the models in one order, by their {ranked[0].criterion.upper()} summed over the"
-            f" {context.noun}s. Each {context.noun}'s leader is in bold."
+            f" {context.noun}s{last}. Each {context.noun}'s leader is in bold."
         )
     if any(ranking.robust for ranking in rankings):
         yield Paragraph(APPROXIMATE)
@@ -233,9 +236,9 @@ def fit(context: Context) -> Iterator[Block]:
     """The overlays, the checks and the diagnostic plots."""
     curves = context.curves
     scene, faint = curves.scene, curves.faint
-    yield from context.shortlist_note()
     caption = f"{scene.endpoint or 'Survival'} during follow-up, fitted and observed"
     yield from wide_figures(caption, survival_chart(scene), *overlay_notes(scene.arms), faint)
+    yield from context.shortlist_note()
     yield from attempted(
         "The plot of hazards",
         lambda: wide_figures(

@@ -29,21 +29,23 @@ from outlive.output.report.document import (
     Block,
     BulletList,
     Document,
-    Panel,
     Paragraph,
     ReportFigure,
     ReportTable,
     template,
 )
+from outlive.output.report.panel import Panel
 
 PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)
 PANEL_WIDTH = Mm(80)
 _SWATCH = (0.45, 0.1)
-_LEGEND_COLUMNS = 3
+_SHORT_KEY = 32
+"""A legend has three columns if no entry has more letters than this, and otherwise two."""
 _STYLES = {"plain": "Normal", "heading": "Heading 2", "subheading": "Heading 3"}
 # In twentieths of a point, as Word measures tables.
 _LETTER, _PADDING = 88, 180
+_FEWEST_LETTERS = 5
 
 
 def as_word(document: Document) -> bytes:
@@ -139,28 +141,26 @@ class _Writer:
         if figure.wide:
             self._panel(self.paragraph("", "Panel"), figure.panels[0], TEXT_WIDTH, figure.caption, keep=True)
         else:
-            rows = self._grid(ceil(len(figure.panels) / 2), 2).rows
+            rows = self._grid(ceil(len(figure.panels) / 2)).rows
             cells = [(cell, place == len(rows)) for place, row in enumerate(rows, 1) for cell in row.cells]
             for (cell, last), panel in zip_longest(cells, figure.panels):
                 if panel is not None:
                     self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=last)
                 else:
                     cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER
-                    self._legend(cell.paragraphs[0], keys).paragraph_format.left_indent = Mm(12)
+                    cell.paragraphs[0].paragraph_format.left_indent = Mm(8)
+                    self._legend(cell.paragraphs[0], keys, 1)
                     keys = []
         if keys:
-            share = ceil(len(keys) / _LEGEND_COLUMNS)
-            if not figure.wide:
-                self.paragraph("", "Spacer")  # Word would join two tables that touch.
-            for place, cell in enumerate(self._grid(1, _LEGEND_COLUMNS).rows[0].cells):
-                self._legend(cell.paragraphs[0], keys[place * share : (place + 1) * share])
+            columns = 3 if max(len(key.text) for key in keys) <= _SHORT_KEY else 2
+            self._legend(self.file.add_paragraph(), keys, columns)
         spare = sum(key.spare for key in figure.legend)
         left_out = f"Not drawn: {plural(spare, 'model')} off the shortlist." if spare else ""
         self.paragraph(f"{figure.note} {left_out}".strip(), "Note")
 
-    def _grid(self, rows: int, columns: int) -> Table:
-        """A table without lines, none of whose rows is split between pages."""
-        grid: Table = self.file.add_table(rows, columns)
+    def _grid(self, rows: int) -> Table:
+        """Two columns without lines, none of whose rows is split between pages."""
+        grid: Table = self.file.add_table(rows, 2)
         for row in grid.rows:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
         return grid
@@ -176,15 +176,19 @@ class _Writer:
         self._picture(paragraph, image, width, down / across, f"{caption}. {panel.title}")
         paragraph.add_run(key and f"\n{key}").bold = False
 
-    def _legend(self, paragraph: WordParagraph, keys: Sequence[Key]) -> WordParagraph:
-        _styled(paragraph, "Legend")
-        for place, key in enumerate(keys, start=1):
+    def _legend(self, paragraph: WordParagraph, keys: Sequence[Key], columns: int) -> None:
+        layout = _styled(paragraph, "Legend").paragraph_format
+        layout.keep_together = True
+        for column in range(1, columns):
+            layout.tab_stops.add_tab_stop(Length(TEXT_WIDTH * column // columns))
+        for place, key in enumerate(keys):
+            if place:
+                paragraph.add_run("\t" if place % columns else "\n")
             if (picture := _swatch(replace(key, label="", note=""))) not in self.swatches:
                 self.swatches[picture] = self.file.part.get_or_add_image(BytesIO(picture))[0]
             width, ratio = Inches(_SWATCH[0]), _SWATCH[1] / _SWATCH[0]
             self._picture(paragraph, self.swatches[picture], width, ratio, f"The mark of {key.label}")
-            paragraph.add_run(f"  {legible(key.text)}" + ("\n" if place < len(keys) else ""))
-        return paragraph
+            paragraph.add_run(f"  {legible(key.text)}")
 
     def _picture(
         self, paragraph: WordParagraph, image: str, width: Length, ratio: float, description: str
@@ -254,7 +258,8 @@ def _widths(table: ReportTable) -> list[int]:
         cells = [row.cells[j] for row in table.rows]
         whole = max((max(len(cell.text), 0.8 * len(cell.detail)) for cell in cells), default=0)
         words = " ".join([heading, *(cell.text for cell in cells)]).split()
-        needs.append(max(whole * numeric, min(max(map(len, words), default=1), 20)))
+        longest = max(map(len, words), default=1)
+        needs.append(max(whole if numeric else 0, min(longest, 20), _FEWEST_LETTERS))
         wishes.append(max(needs[-1], min(whole, 70), min(len(heading), 14)) + 0.1)
     least, most = (_PADDING + _LETTER * np.array(letters) for letters in (needs, wishes))
     widths = least + (most - least) * np.clip((TEXT_WIDTH.twips - least.sum()) / (most - least).sum(), 0, 1)
