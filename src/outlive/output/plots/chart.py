@@ -128,7 +128,7 @@ def model_keys(study: GroupedRanking, *, formal: bool = False) -> dict[str, styl
 
 
 DATA_END = style.Key("Extrapolation starts", style.MUTED, style.DOTTED)
-_TIMES, _MARKS_ON_A_LINE = 160, 5
+_TIMES, _MARKS_ON_A_LINE, _LONGEST_NOTE = 160, 5, 30
 _BACKING = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
 
 
@@ -200,7 +200,8 @@ class Scene:
             led = [ranking for ranking in rankings if _leads(ranking, model)]
             key = self._key(model, leads=bool(led))
             if led:
-                names = listing((shortened(ranking.label) for ranking in led), 2)
+                names = listing(ranking.label for ranking in led)
+                names = names if len(names) <= _LONGEST_NOTE else f"{len(led)} of {len(rankings)}"
                 where = "" if len(led) == len(rankings) else f" in {names}"
                 key = replace(key, note=f"lowest {led[0].criterion.upper()}{where}")
             keys.append(key)

@@ -102,13 +102,13 @@ def _censored_key(arms: Sequence[SampleArm]) -> list[style.Key]:
 def survival_chart(
     scene: Scene, horizon: float | None = None, cohort: Cohort | None = None, *, at_risk: bool = True
 ) -> Chart:
-    """Over follow-up or, given one, up to a horizon. Censoring is marked along with the numbers `at_risk`."""
+    """Over follow-up or, given one, up to a horizon. Censoring is marked only over follow-up, where it can be seen."""
     end = horizon or 1.03 * scene.follow_up
 
     def marks(arms: Sequence[SampleArm]) -> list[style.Key]:
         return [
             style.Key(" or ".join(dict.fromkeys(arm.empirical.method for arm in arms)), style.INK),
-            *(_censored_key(arms) if at_risk else []),
+            *(_censored_key(arms) if _over_follow_up(scene, end) else []),
             _BAND,
             _FEW,
             DATA_END,
@@ -118,6 +118,10 @@ def survival_chart(
 
     draw = partial(_survival, at_risk=at_risk, end=end, expected=_expected(scene, cohort))
     return scene.by_arm(draw, marks, at_risk_inches(1) if at_risk else 0.0)
+
+
+def _over_follow_up(scene: Scene, end: float) -> bool:
+    return end <= 1.1 * scene.follow_up
 
 
 def source_label(source: str) -> str:
@@ -143,7 +147,7 @@ def _survival(
     for place, arm in enumerate(arms):
         times, observed = curve_times(arm.start, end), arm.empirical
         draw_steps(ax, observed, label=observed.method).set(linewidth=1.2, zorder=4)
-        if at_risk:
+        if _over_follow_up(scene, end):
             draw_censoring(ax, observed, _censored(arm))
         for overlay in scene.overlays(arm):
             survival = np.r_[1, overlay.survival(times)]
@@ -222,7 +226,7 @@ def _hazard_limits(scene: Scene, end: float, expected: _Expected | None) -> tupl
         far.append(expected(quantities.hazard, np.linspace(scene.arms[0].start, end, 12)))
     typical, every = (values[np.isfinite(values)] for values in map(np.concatenate, (seen, seen + far)))
     top = typical.max() or every.max() or 1.0
-    if end <= 1.1 * scene.follow_up:
+    if _over_follow_up(scene, end):
         return 0.0, 1.1 * np.clip(every.max(), top, 1.5 * top)
     least = every.min(where=every > 0, initial=top / 3)
     return max(least, top / 1000) / 1.3, 1.3 * np.clip(every.max(), top, 30 * top)

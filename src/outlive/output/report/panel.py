@@ -16,7 +16,8 @@ from outlive.output.plots.chart import HEIGHT, Plot
 
 NARROW, WIDE = 3.6, 7.6
 """Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
-_WIDE_HEIGHT = 3.3
+_WIDE_HEIGHT = 3.5
+"""Inches, with any numbers at risk. Two such figures fit on a printed page with their legends."""
 _DOTS_PER_INCH = 180
 
 
@@ -51,8 +52,9 @@ class Panel:
     def _lay_out(self, width: float) -> None:
         """Margins are reckoned from the labels, since a layout engine would double the time."""
         plot, figure, ax = self.plot, self.figure, self.figure.axes[0]
-        # A plot that asks for a height of its own keeps it.
-        height = plot.foot + (_WIDE_HEIGHT if width == WIDE and plot.height == HEIGHT else plot.height)
+        height = plot.height + plot.foot
+        if width == WIDE and plot.height == HEIGHT:  # One that asks for a height of its own keeps it.
+            height = max(height, _WIDE_HEIGHT)
         figure.set_size_inches(width, height)
         ax.set_position((0, 0, 1, 1))
         formatter = ax.yaxis.get_major_formatter()

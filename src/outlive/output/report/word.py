@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from io import BytesIO
-from itertools import zip_longest
 from math import ceil
 
 import docx
@@ -18,7 +17,6 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.oxml.shape import CT_Inline
 from docx.shared import Inches, Length, Mm
-from docx.table import Table
 from docx.text.paragraph import Paragraph as WordParagraph
 from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
@@ -40,7 +38,7 @@ PAGE, MARGIN = (Mm(210), Mm(297)), Mm(20)
 TEXT_WIDTH = Mm(170)
 PANEL_WIDTH = Mm(80)
 _SWATCH = (0.45, 0.1)
-_SHORT_KEY = 32
+_SHORT_KEY = 36
 """A legend has three columns if no entry has more letters than this, and otherwise two."""
 _STYLES = {"plain": "Normal", "heading": "Heading 2", "subheading": "Heading 3"}
 # In twentieths of a point, as Word measures tables.
@@ -136,34 +134,31 @@ class _Writer:
         return caption
 
     def _figure(self, figure: ReportFigure) -> None:
-        """Small panels go two to a row, and a page may end between rows. The legend takes any spare cell."""
+        """The legend comes first, unless the panels leave a cell free for it."""
         keys = [key for key in figure.legend if not key.spare]
+        if keys and (figure.wide or len(figure.panels) % 2 == 0):
+            columns = 3 if max(len(key.text) for key in keys) <= _SHORT_KEY else 2
+            self._legend(self.file.add_paragraph(), keys, columns)
         if figure.wide:
             self._panel(self.paragraph("", "Panel"), figure.panels[0], TEXT_WIDTH, figure.caption, keep=True)
         else:
-            rows = self._grid(ceil(len(figure.panels) / 2)).rows
-            cells = [(cell, place == len(rows)) for place, row in enumerate(rows, 1) for cell in row.cells]
-            for (cell, last), panel in zip_longest(cells, figure.panels):
-                if panel is not None:
-                    self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=last)
-                else:
-                    cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER
-                    cell.paragraphs[0].paragraph_format.left_indent = Mm(8)
-                    self._legend(cell.paragraphs[0], keys, 1)
-                    keys = []
-        if keys:
-            columns = 3 if max(len(key.text) for key in keys) <= _SHORT_KEY else 2
-            self._legend(self.file.add_paragraph(), keys, columns)
+            self._grid(figure, keys)
         spare = sum(key.spare for key in figure.legend)
         left_out = f"Not drawn: {plural(spare, 'model')} off the shortlist." if spare else ""
         self.paragraph(f"{figure.note} {left_out}".strip(), "Note")
 
-    def _grid(self, rows: int) -> Table:
-        """Two columns without lines, none of whose rows is split between pages."""
-        grid: Table = self.file.add_table(rows, 2)
-        for row in grid.rows:
+    def _grid(self, figure: ReportFigure, keys: Sequence[Key]) -> None:
+        """Two panels to a row of a table without lines. A page may end between rows."""
+        rows = self.file.add_table(ceil(len(figure.panels) / 2), 2).rows
+        for row in rows:
             row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
-        return grid
+        cells = [(cell, place == len(rows)) for place, row in enumerate(rows, 1) for cell in row.cells]
+        for (cell, last), panel in zip(cells, figure.panels, strict=False):
+            self._panel(cell.paragraphs[0], panel, PANEL_WIDTH, figure.caption, keep=last)
+        for cell, _ in cells[len(figure.panels) :]:
+            cell.vertical_alignment = WD_ALIGN_VERTICAL.CENTER
+            cell.paragraphs[0].paragraph_format.left_indent = Mm(8)
+            self._legend(cell.paragraphs[0], keys, 1)
 
     def _panel(
         self, paragraph: WordParagraph, panel: Panel, width: Length, caption: str, *, keep: bool

@@ -33,7 +33,7 @@
 {{ paragraph("Gap", "Gap", 20, before=120) }}
 {{ paragraph("Warning", "Warning", 20, before=120, colour="A3320B", bold=true) }}
 {{ paragraph("Code", "Code", 17, font="Consolas") }}
-{{ paragraph("Legend", "Legend", 16, before=40, after=0, keep=true) }}
+{{ paragraph("Legend", "Legend", 15, before=0, after=0, keep=true) }}
 {{ paragraph("TableText", "Table Text", 16, before=20, after=20) }}
 {% call paragraph("TableNumber", "Table Number", 16, before=20, after=20, base="TableText") %}<w:jc w:val="right"/>{% endcall %}
 {% call paragraph("Panel", "Panel", 17, before=40, after=20, bold=true) %}<w:jc w:val="center"/>{% endcall %}
