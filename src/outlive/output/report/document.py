@@ -4,92 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO, StringIO
 from math import floor, isfinite, isinf, isnan, log10, nan
 from typing import Literal, TypeAlias
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.text import Annotation
-from matplotlib.textpath import text_to_path
 
-from outlive.output.plots import style
-from outlive.output.plots.chart import Plot
 from outlive.output.plots.style import Key, legible
-
-NARROW, WIDE = 3.6, 7.6
-"""Inches: for a panel among others or on a phone, and for one that has the page's width to itself."""
-DOTS_PER_INCH = 220
-
-
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """The title stays outside the picture, so that a user's text wraps and can be in any script."""
-
-    title: str
-    figure: Figure
-
-    @classmethod
-    def of(cls, plot: Plot, width: float = NARROW) -> "Panel":
-        """Draw on a new figure.
-
-        Margins are reckoned from the labels, since a layout engine would double the time.
-        """
-        height = plot.height + plot.foot
-        figure = Figure(figsize=(width, height))
-        ax = style.new_axes(figure.add_axes((0, 0, 1, 1)))
-        plot.draw(ax)
-        formatter = ax.yaxis.get_major_formatter()
-        labels = formatter.format_ticks(list(ax.get_yticks()))
-        axis = 0.3 * bool(ax.get_ylabel()) + 0.12 + max(map(_inches, labels), default=0)
-        hanging = [
-            _inches(text.get_text()) - text.xyann[0] / 72 + 0.05
-            for text in ax.texts
-            if isinstance(text, Annotation) and text.xyann[0] < 0
-        ]
-        margin = max([axis, *hanging])
-        left, right, bottom = margin / width, 1 - 0.18 / width, (0.47 + plot.foot) / height
-        top = 1 - (0.22 if formatter.get_offset() else 0.1) / height
-        ax.set_position((left, bottom, right - left, top - bottom))
-        # Placed by hand, the titles need no measuring of the tick labels.
-        ax.yaxis.set_label_coords((margin - axis + 0.19) / width, (bottom + top) / 2, figure.transFigure)
-        ax.xaxis.set_label_coords((left + right) / 2, bottom - 0.27 / height, figure.transFigure)
-        ax.set_title("", y=1)
-        return cls(plot.title, figure)
-
-    def svg(self, salt: str) -> str:
-        """Markup to place in a page, with real text. `salt` keeps its ids apart from other panels'."""
-        buffer = StringIO()
-        with rc_context({"svg.fonttype": "none", "svg.hashsalt": salt}):
-            self.figure.savefig(buffer, format="svg")
-        whole = buffer.getvalue()
-        box = whole.partition('viewBox="')[2].partition('"')[0]
-        body = re.sub(r"<style.*?</style>", "", whole.partition("</metadata>")[2], count=1, flags=re.DOTALL)
-        body = re.sub(r'<g id="[^"]*"', "<g", body.replace(f'<g id="{style.MODEL_ID}', '<g data-model="'))
-        body = re.sub(r' d="[^"<]*"', lambda path: re.sub(r"(?<=\.\d\d)\d+|\n", "", path[0]), body)
-        return f'<svg viewBox="{box}" aria-hidden="true">' + re.sub(r">\s+<", "><", body)
-
-    def png(self) -> BytesIO:
-        """A picture fine enough to print."""
-        buffer = BytesIO()
-        self.figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-        return buffer
-
-
-def _inches(label: str) -> float:
-    font = FontProperties(size=style.FONT_SIZE)
-    return text_to_path.get_text_width_height_descent(label, font, ismath=False)[0] / 72
+from outlive.output.report.panel import Panel
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A `note` is small print, and a `gap` says why something could not be made."""
+    """A `note` is small print, a `gap` says why something is missing, and a `subheading` is below a `heading`."""
 
     text: str
-    role: Literal["plain", "note", "gap", "warning", "code", "heading"] = "plain"
+    role: Literal["plain", "note", "gap", "warning", "code", "heading", "subheading"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -111,21 +41,35 @@ class TableCell:
 
 @dataclass(frozen=True)
 class Row:
-    """The first cell names the row. `key` is the line of the model that it concerns."""
+    """The first cell names the row. `key` is the line of the model that it concerns.
+
+    A `fixed` row, such as the observed values or a total, is shaded and keeps its place when the others are sorted.
+    """
 
     cells: Sequence[TableCell]
     key: Key | None = None
     strong: bool = False
+    fixed: bool = False
 
 
 @dataclass(frozen=True)
 class ReportTable:
-    """Rows of cells under headings."""
+    """Rows of cells under headings.
+
+    One whose rows belong together is not `sortable`. A `collapsed` one opens on a page only when it is asked for.
+    """
 
     caption: str
     headings: Sequence[str]
     rows: Sequence[Row]
     note: str = ""
+    sortable: bool = True
+    collapsed: bool = False
+
+    @property
+    def sorts(self) -> bool:
+        """Whether it is sortable, and has enough rows for that to help."""
+        return self.sortable and sum(not row.fixed for row in self.rows) > 2
 
     @property
     def numeric(self) -> list[bool]:
@@ -135,13 +79,13 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class ReportFigure:
-    """Panels that share a caption and a legend. A lone panel also has a `wide` form, to fill the page."""
+    """Panels that share a caption and a legend. A `wide` figure has one, drawn to fill the page."""
 
     caption: str
     panels: Sequence[Panel]
     legend: Sequence[Key] = ()
     note: str = ""
-    wide: Panel | None = None
+    wide: bool = False
 
 
 Block: TypeAlias = Paragraph | BulletList | ReportTable | ReportFigure
