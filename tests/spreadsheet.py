@@ -4,8 +4,10 @@ import subprocess
 from itertools import dropwhile, takewhile
 from xml.sax.saxutils import escape
 
+import ironcalc
 import openpyxl
 import pandas as pd
+from openpyxl.utils import coordinate_to_tuple
 from support import program
 
 _HELPERS = """
@@ -46,7 +48,45 @@ def arm_table(sheets, number):
 
 
 def results(sheets):
+    """The live results."""
     return _table(sheets["Results"], "Arm")
+
+
+def models_in_use(sheets):
+    return _table(sheets["Results"], "Model of")["Model"].tolist()
+
+
+def errors(sheets):
+    return [x for rows in sheets.values() for row in rows for x in row if str(x).startswith("#")]
+
+
+class SecondEngine:
+    """A workbook in IronCalc, whose cells are reached by name."""
+
+    def __init__(self, path):
+        self.model = ironcalc.load_from_xlsx(str(path), "en", "UTC", "en")
+        book = openpyxl.load_workbook(path, read_only=True)
+        self.cells = {
+            name: (book.sheetnames.index(sheet), *coordinate_to_tuple(address.replace("$", "")))
+            for name, each in book.defined_names.items()
+            if each.type == "RANGE"
+            for sheet, address in each.destinations
+            if ":" not in address
+        }
+        book.close()
+
+    def type(self, **cells):
+        for name, value in cells.items():
+            update = (
+                self.model.update_cell_with_text
+                if isinstance(value, str)
+                else self.model.update_cell_with_number
+            )
+            update(*self.cells[name], value)
+        self.model.evaluate()
+
+    def __getitem__(self, name):
+        return self.model.get_cell_value(*self.cells[name])
 
 
 def _text(value):

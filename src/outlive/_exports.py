@@ -1,5 +1,7 @@
 """The public names."""
 
+from outlive.api.appraisal import Appraisal
+from outlive.api.appraise import appraise
 from outlive.api.compare import bootstrap, compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
@@ -11,6 +13,7 @@ from outlive.api.modelled import average
 from outlive.api.population import Population
 from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
+from outlive.api.states import States, partition
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.priors import Belief, Beta, Gamma, LogNormal, Normal, Registry, Uniform
@@ -23,6 +26,7 @@ from outlive.io.life_tables import life_table
 from outlive.io.read import dataset, read
 
 __all__ = [
+    "Appraisal",
     "Belief",
     "Beta",
     "Comparison",
@@ -43,7 +47,9 @@ __all__ = [
     "Reconstruction",
     "Registry",
     "Spline",
+    "States",
     "Uniform",
+    "appraise",
     "average",
     "bootstrap",
     "compare",
@@ -57,6 +63,7 @@ __all__ = [
     "life_table",
     "load",
     "lrt",
+    "partition",
     "published",
     "rank",
     "rank_logliks",

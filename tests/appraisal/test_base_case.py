@@ -51,12 +51,13 @@ def test_the_command_its_report_and_its_workbook_agree(tmp_path, monkeypatch, ca
     page = " ".join(html.unescape(re.sub("<[^>]*>", " ", (tmp_path / "r.html").read_text("utf-8"))).split())
     rows = list(openpyxl.load_workbook("m.xlsx", data_only=True)["Results"].values)
     for arm, model in {"Lev_5FU": "lognormal", "Obs": "weibull"}.items():
-        live, stored, _ = (row for row in rows if row[0] == arm)
-        assert live[1] == stored[1] == model
-        assert [live[5], live[7]] == pytest.approx([stored[2], stored[5]], rel=1e-9)
-        assert "{:.2f} {:.2f} to {:.2f} {:.2f} {:.2f} to {:.2f}".format(*stored[2:]) in page
-        assert " ".join([arm, model, *(f"{value:.2f}" for value in stored[2:]), "Lev"]) in printed
-    assert "Gain over Lev " in page and any("gain over Lev" in str(row) for row in rows)
+        live, chosen, stored = [row for row in rows if row[0] == arm][:3]
+        assert chosen[1] == model
+        assert [live[3], live[5]] == pytest.approx([stored[2], stored[6]], rel=1e-9)
+        shown = [stored[j] for j in (2, 4, 5, 6, 8, 9)]
+        assert "{:.2f} {:.2f} to {:.2f} {:.2f} {:.2f} to {:.2f}".format(*shown) in page
+        assert " ".join([arm, model, *(f"{value:.2f}" for value in shown), "Lev"]) in printed
+    assert "Gain over Lev " in page and any("Gain over Lev" in row for row in rows)
     for said in (printed, page):
         assert "floored at that of United States" in said and "3.5% a year" in said
 

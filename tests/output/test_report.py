@@ -13,8 +13,8 @@ import pytest
 from support import program
 
 import outlive as ol
-from outlive.output.report.build import FORMATS, compose
-from outlive.output.report.context import Context, Request
+from outlive.output.report.build import FORMATS, comparison_report
+from outlive.output.report.context import Request
 from outlive.output.report.document import Document, Paragraph, ReportFigure, ReportTable, Section
 
 BC, COLON = ol.dataset("bc"), ol.dataset("colon")
@@ -23,6 +23,7 @@ TWO = COLON[COLON["arm"] != "Lev"].astype({"arm": str})
 TABLE = ol.LifeTable([0], [[0.01]], ("both",))
 SECTIONS = [
     "Summary",
+    "Overview",
     "Data",
     "Proportional hazards",
     "Criteria",
@@ -52,7 +53,7 @@ def gaps(page):
 def blocks_of(comparison, kind, *, endpoint=None, external=None):
     """The tables or the figures of a report, by caption."""
     request = Request("r.html", None, None, None, None, external, 0, 0, None, None, None, 0.0, endpoint)
-    sections = compose(Context.of(comparison.study, request, None, None)).sections
+    sections = comparison_report(comparison.study, request, None, None).sections
     return {block.caption: block for each in sections for block in each.blocks if isinstance(block, kind)}
 
 
@@ -82,7 +83,11 @@ def test_the_sections_come_in_order(trial):
 
 def test_the_summary_is_computed(trial):
     models, page, *_ = trial
-    summary = section(page, "Summary")
+    summary = section(page, "Summary") + section(page, "Overview")
+    assert re.search(
+        r"Obs Generalised gamma Clear: first of 3, by 9.1 AIC points first in \d+% of resamples", summary
+    )
+    assert re.search(r"New <&> Generalised gamma Rank 2 of 3, 0.\d AIC points behind the lognormal", summary)
     assert "belongs to the lognormal in New <&>, and to the generalised gamma in Obs" in summary
     assert "9.1 points ahead of the next in Obs" in summary
     assert "weak (under 2 points) over the generalised gamma in New <&>" in summary
@@ -109,6 +114,14 @@ def test_a_difference_is_claimed_only_where_both_intervals_exclude_zero(tmp_path
     assert re.search(r"of Lev_5FU over Obs is [^A-Z]* Both intervals exclude zero", summary)
 
 
+def test_each_models_gain_has_its_interval(trial, tables):
+    rows = tables["The life-years and gains under each model, with 95% limits"].rows
+    for row in rows[:-1]:
+        gain = trial[0].life_years(model=row.key.model).table.iloc[0, -3:]
+        assert f"{row.cells[2].text} {row.cells[2].detail}" == "{:.2f} {:.2f} to {:.2f}".format(*gain)
+    assert rows[-1].cells[0].text == "Model average"
+
+
 def test_a_difference_between_unlike_arms_is_not_passed_off_as_an_effect(tmp_path):
     page = page_of(ol.compare(f"{FORMULA} ~ age", TWO, "exp,weibull", by="arm"), tmp_path)
     assert "gains are not adjusted for them" in section(page, "Summary")
@@ -117,8 +130,8 @@ def test_a_difference_between_unlike_arms_is_not_passed_off_as_an_effect(tmp_pat
 def test_a_curve_that_empties_early_and_a_boundary_fit_are_marked(tmp_path):
     men = ol.dataset("channing").query("sex == 'male'")
     page = page_of(ol.compare("Surv(entry, time, event)", men, "gompertz,gengamma"), tmp_path)
-    assert "falls to 0 before everyone has entered" in section(page, "Summary")
-    assert "Only a degenerate limit was found for the generalised gamma" in section(page, "Summary")
+    assert "falls to 0 before everyone has entered" in section(page, "Overview")
+    assert "Only a degenerate limit was found for the generalised gamma" in section(page, "Overview")
     assert "Generalised gamma boundary" in section(page, "Extrapolation")
     assert "although others enter later" in section(page, "Extrapolation")
 
@@ -199,7 +212,7 @@ def test_the_endpoint_and_external_estimates_are_on_the_plots():
 def test_word_draws_the_shortlist_and_names_the_rest():
     models = ol.compare("Surv(recyrs, censrec)", BC, "standard,splines")
     request = Request("r.docx", None, None, None, None, None, 0, 0, None, "exponential", None, 0.0)
-    document = compose(Context.of(models.study, request, None, None))
+    document = comparison_report(models.study, request, None, None)
     FORMATS[".html"](document)
     file = docx.Document(BytesIO(FORMATS[".docx"](document)))
     fitted = document.sections[SECTIONS.index("Fit")].blocks[0]
@@ -255,7 +268,7 @@ def test_an_office_suite_opens_the_word_file(trial):
     profile = f"-env:UserInstallation={(word.parent / 'profile').as_uri()}"
     command = [program("soffice"), profile, "--headless", "--convert-to", "txt:Text", word.name]
     subprocess.run(command, cwd=word.parent, check=True, capture_output=True, timeout=120)
-    assert "Table 3. The data" in word.with_suffix(".txt").read_text(encoding="utf-8")
+    assert "Table 4. The data" in word.with_suffix(".txt").read_text(encoding="utf-8")
 
 
 def test_landmarks_methods_and_progress(trial):
@@ -298,7 +311,7 @@ def test_total_rejection_comes_first(tmp_path):
 def test_a_failed_group_is_listed_with_every_model(tmp_path):
     data = pd.concat([TWO[TWO["arm"] == "Obs"], TWO.head(3).assign(arm="Empty", event=0)])
     page = page_of(ol.compare(FORMULA, data, "exp,weibull", by="arm"), tmp_path)
-    assert "No model could be fitted in Empty" in section(page, "Summary")
+    assert "No model could be fitted in Empty" in section(page, "Overview")
     assert re.search("Exponential failed .* Weibull failed .* There are no events", section(page, "Criteria"))
 
 
@@ -307,7 +320,7 @@ def test_a_population_needs_a_unit(tmp_path):
     with pytest.raises(ol.OutliveError, match="needs the unit of the times"):
         page_of(models, tmp_path, population=population)
     page = page_of(models, tmp_path, population=population, time_unit="days")
-    assert "falls below the general population's" in section(page, "Summary")
+    assert "falls below the general population's" in section(page, "Overview")
 
 
 AWKWARD = {

@@ -19,7 +19,7 @@ BC = ol.dataset("bc")
 PLAIN = "Surv(recyrs, censrec)"
 TABLE = ol.life_table(ol.dataset("life_table_us_2019"))
 EXCEL_2007 = (
-    "ABS AND COUNTIF EXP GAMMALN IF IFERROR INDEX INT ISNUMBER LN LOOKUP MAX MEDIAN MIN NOT OR ROUND "
+    "ABS AND COLUMN COUNTIF EXP GAMMALN IF IFERROR INDEX INT ISNUMBER LN LOOKUP MAX MEDIAN MIN N NOT OR ROUND "
     "ROUNDUP ROWS SIGN SQRT SUM SUMPRODUCT"
 )
 EXCEL_2016 = {*EXCEL_2007.split(), "_xlfn.NORM.S.DIST", "_xlfn.GAMMA.DIST", "_xlfn.BETA.DIST"}
@@ -74,7 +74,7 @@ def test_without_a_unit_or_a_horizon(write, weibull):
     assert "five times the longest follow-up" in text_of(sheets["Guide"])
     assert not re.search("iscount|ife-years", text_of(sheets["Results"]) + text_of(sheets["1 Good"]))
     exact = weibull.best.rmst([5 * BC["recyrs"].max()], level=None)["estimate"]
-    np.testing.assert_allclose(results(sheets)["Time lived"], exact, rtol=1e-4)
+    np.testing.assert_allclose(results(sheets)["In all"], exact, rtol=1e-4)
 
 
 def test_a_cycle_that_does_not_divide_the_horizon_is_cut_short(write, weibull):
@@ -104,9 +104,7 @@ def test_relative_survival_says_so(write):
     background = {"background": TABLE, "age": "age", "sex": "sex", "time_unit": "days"}
     sheets = read(write(ol.compare("Surv(time, event)", ol.dataset("lung"), "exp", **background), cycle=500))
     assert "excess hazard" in text_of(sheets["Guide"])
-    assert {"Relative survival under the model", "Survival, with background mortality"} <= {
-        *arm_table(sheets, 1)
-    }
+    assert {"Chosen model", "With background mortality"} <= {*arm_table(sheets, 1)}
 
 
 def test_no_patients_time_or_age_is_in_it(write):
@@ -127,7 +125,7 @@ def test_labels_are_never_formulas_or_links(write):
     book = openpyxl.load_workbook(path)
     cells = [cell for sheet in book for row in sheet for cell in row]
     assert not [c for c in cells if c.hyperlink or (c.data_type == "f" and c.value in ("=1+1", "=A1", "=a1"))]
-    assert list(arm_table(read(path), 1))[-2:] == ["=A1", "=a1.2"]
+    assert list(arm_table(read(path), 1))[-4:-1] == ["=A1", "=a1.2", "average"]
     charts = [name for name in zipfile.ZipFile(path).namelist() if re.search(r"charts/chart\d", name)]
     sources = re.findall("<c:f>(.*?)</c:f>", zipfile.ZipFile(path).read(charts[0]).decode())
     assert len(sources) == 6 * len(labels)
@@ -201,7 +199,7 @@ def test_the_same_records_store_the_same_draws(write):
 
 def test_groups_with_identical_records_store_independent_draws(write):
     triplets = ol.compare(PLAIN, pd.concat([BC.assign(arm=arm) for arm in "abc"]), "exponential", by="arm")
-    normals, survival = np.hsplit(stored_draws(write(triplets, draws=1000, cycle=10)), 2)
+    normals, _, survival = np.hsplit(stored_draws(write(triplets, draws=1000, cycle=10)), 3)
     np.testing.assert_allclose(np.corrcoef(normals.T), np.eye(3), atol=0.12)
     np.testing.assert_array_equal(normals.argsort(axis=0), (-survival).argsort(axis=0))
 

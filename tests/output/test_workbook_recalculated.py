@@ -6,7 +6,7 @@ from secrets import randbits
 import numpy as np
 import pandas as pd
 import pytest
-from spreadsheet import Session, arm_table, read, results, text_of
+from spreadsheet import Session, arm_table, errors, models_in_use, read, results, text_of
 
 import outlive as ol
 
@@ -224,8 +224,7 @@ def run(tmp_path_factory):
 
 def test_no_state_has_an_error_cell(run):
     for key, sheets in run[1].items():
-        errors = [x for rows in sheets.values() for row in rows for x in row if str(x).startswith("#")]
-        assert not errors, key
+        assert not errors(sheets), key
 
 
 def test_the_check_sheet_passes_unless_a_formula_is_edited(run):
@@ -267,8 +266,8 @@ def test_every_model_in_every_arm_matches_the_library(run, name):
                 np.testing.assert_allclose(
                     table[model], exact, rtol=0, atol=1e-8, err_msg=f"{model}, {state}"
                 )
-            chosen = list(own)[1] if state else results(run[1][name, 0])["Model"].iloc[arm - 1]
-            assert table.filter(regex="urvival").iloc[:, 0].tolist() == table[chosen].tolist()
+            chosen = list(own)[1] if state else models_in_use(run[1][name, 0])[arm - 1]
+            assert table["Chosen model"].tolist() == table[chosen].tolist()
 
 
 def test_a_draw_can_change_the_sign_of_q(run):
@@ -296,32 +295,30 @@ def test_the_floor_and_life_years_follow_the_inputs(run, name, state, people, ra
     curve, times = run[0][name][model].curve(time_unit="days"), table["Time (days)"].to_numpy()
     assert times[-1] == 14610
     survival = by_cycles(curve, people.survival(times, time_unit="days"), times)
-    np.testing.assert_allclose(table["Survival, with the floor"], survival, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(table["Survival"], survival, rtol=0, atol=tolerance)
     exits = 1 - survival[1:] / survival[:-1]
-    np.testing.assert_allclose(
-        table["Transition probability, with the floor"][1:].astype(float), exits, atol=10 * tolerance
-    )
+    np.testing.assert_allclose(table["Transition probability"][1:].astype(float), exits, atol=10 * tolerance)
     shown = results(run[1][name, state]).iloc[0]
-    assert shown["Life-years"] == pytest.approx(np.trapezoid(survival, times) / 365.25, rel=tolerance)
+    assert shown["In all"] == pytest.approx(np.trapezoid(survival, times) / 365.25, rel=tolerance)
     exact = curve.floor(people).rmst([14610], level=None, discount=rate)["estimate"].item() / 365.25
-    assert shown["Discounted life-years"] == pytest.approx(exact, rel=1e-3 if state else 5e-3)
+    assert shown["Discounted"] == pytest.approx(exact, rel=1e-3 if state else 5e-3)
 
 
 def test_the_floor_switches_off(run):
     table = arm_table(run[1]["floor", "edited"], 1)
-    assert table["Survival, with the floor"].tolist() == table["gompertz"].tolist()
+    np.testing.assert_allclose(table["Survival"], table["gompertz"], rtol=1e-12)
 
 
 def test_relative_survival_takes_on_the_populations_mortality(run):
     table = arm_table(run[1]["relative", 0], 1)
     exact = run[0]["relative"].best.curve().all_cause(cohort()).survival(table["Time (days)"], level=None)
-    np.testing.assert_allclose(table["Survival, with background mortality"], exact["estimate"], atol=1e-8)
+    np.testing.assert_allclose(table["Survival"], exact["estimate"], atol=1e-8)
 
 
 @pytest.mark.parametrize("state", SILLY)
 def test_a_silly_input_withholds_the_results(run, state):
     sheets = run[1]["floor", state]
-    assert results(sheets)["Life-years"].tolist() == ["check inputs"]
+    assert results(sheets)["In all"].tolist() == ["check inputs"]
     assert ("too few to reach the horizon" if state == "short" else "is not valid") in text_of(
         sheets["Results"]
     )

@@ -1,16 +1,12 @@
 """The options that life-years, the report and the workbook share, so that they show one set of numbers."""
 
-import os
-from pathlib import Path
 from typing import TypedDict
 
 from outlive.api.population import Population, cohort_of
 from outlive.appraisal.base_case import BaseCase, Choice
-from outlive.appraisal.settings import Settings
 from outlive.arguments import yearly_rate
 from outlive.curves.draws import DRAWS
 from outlive.errors import unknown
-from outlive.io.writing import destination, write_whole
 from outlive.selection.grouped import GroupedRanking
 
 
@@ -35,8 +31,9 @@ def base_case(study: GroupedRanking, options: BaseCaseOptions) -> BaseCase:
     for name in options.keys() - BaseCaseOptions.__annotations__:
         raise unknown("option", name, BaseCaseOptions.__annotations__)
     draws = options.get("draws")
-    settings = Settings.of(
+    return BaseCase.of(
         study,
+        options.get("model"),
         options.get("horizon"),
         options.get("time_unit"),
         options.get("cycle"),
@@ -45,13 +42,3 @@ def base_case(study: GroupedRanking, options: BaseCaseOptions) -> BaseCase:
         DRAWS if draws is None else draws,
         options.get("seed"),
     )
-    return BaseCase.of(study, settings, options.get("model"))
-
-
-def write_workbook(study: GroupedRanking, path: str | os.PathLike[str], options: BaseCaseOptions) -> Path:
-    """The path is checked before anything slow is done."""
-    from outlive.output.workbook.build import build
-    from outlive.output.workbook.contents import Contents
-
-    target = destination(path, [".xlsx"])
-    return write_whole(target, build(Contents.of(base_case(study, options))))

@@ -13,6 +13,7 @@ from outlive.api.comparison import Comparison
 from outlive.api.cox import Cox
 from outlive.api.docstrings import documented
 from outlive.api.fit import Fit, FitOptions, sort_options
+from outlive.api.population import Population
 from outlive.api.results import ChiSquareTest
 from outlive.checks.bootstrap import resampled
 from outlive.checks.resampling import match_patients
@@ -54,7 +55,7 @@ def compare(
     >>> ol.compare("Surv(time, event)", ol.dataset("colon"), by="arm").groups["Obs"].best.model
     'gengamma'
     """
-    plan, reading = sort_options(find_families(models), options)
+    plan, reading = sort_options(find_families(models), data, options)
     call = python_call(formula, data, models=models, by=by, **options)
     reference = reading.get("reference") or {}
     if by is None or (isinstance(by, Sequence) and not by):
@@ -74,7 +75,11 @@ def compare(
             groups.subjects,
         )
     members = [
-        {each.model: Fit(each.estimate, plan.bic_n) for each in ranking.candidates if each.estimate}
+        {
+            each.model: Fit(each.estimate, plan.bic_n, ranking.label)
+            for each in ranking.candidates
+            if each.estimate
+        }
         for ranking in study.rankings
     ]
     return Comparison(study, members)
@@ -226,7 +231,11 @@ def python_call(formula: str, data: object, **options: Any) -> str:
     "ol.compare('Surv(time)', data, where='id != <withheld>')"
     """
     options["where"] = public_filter(formula, data, options.get("by"), options)
-    given = (f"{name}={value!r}" for name, value in options.items() if value is not None)
+    shown = {
+        name: "population" if isinstance(value, Population) else repr(value)
+        for name, value in options.items()
+    }
+    given = (f"{name}={shown[name]}" for name, value in options.items() if value is not None)
     return f"ol.compare({', '.join([repr(formula), 'data', *given])})"
 
 

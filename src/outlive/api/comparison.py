@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar, Unpack
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.base_case import CHOICE, BaseCaseOptions, base_case, write_workbook
+from outlive.api.base_case import CHOICE, BaseCaseOptions, base_case
 from outlive.api.docstrings import documented
+from outlive.api.documents import Paths, write_report, write_workbook
 from outlive.api.fit import Fit
 from outlive.api.modelled import Average
 from outlive.api.population import Population, cohort_of
@@ -33,7 +34,7 @@ from outlive.output.printed import (
 )
 from outlive.output.saved import saved_comparison
 from outlive.output.summary import Printable, Summary
-from outlive.parallel import Progress, progress_bar
+from outlive.parallel import Progress
 from outlive.selection.averaging import model_weights
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.joint import joint_or_separate
@@ -248,9 +249,9 @@ class Comparison(Printable, Generic[Member]):
         2    Poor       3.7  -6.5
         """
         base = base_case(self.study, options)
-        if not base.arms:
+        if not base.chosen:
             raise OutliveError("No model is ranked, so there are no life-years. See the notes in the table.")
-        return Result(base.table(), tuple(base.notes), life_years_summary(base))
+        return Result(base.table(), base.case.notes, life_years_summary(base))
 
     @documented(
         model=CHOICE,
@@ -262,7 +263,7 @@ class Comparison(Printable, Generic[Member]):
     )
     def report(
         self,
-        path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+        path: Paths,
         *,
         model: Choice = None,
         horizon: float | None = None,
@@ -285,21 +286,16 @@ class Comparison(Printable, Generic[Member]):
         >>> cmp.report("report.html", resamples=0).name
         'report.html'
         """
-        from outlive.output.report.build import FORMATS, rendered
+        from outlive.output.report.build import comparison_report
         from outlive.output.report.context import Request
 
-        paths = path if isinstance(path, Sequence) and not isinstance(path, str) else [path]
-        if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
-            raise OutliveError('Name the report\'s file, as in "report.html" or "report.docx".')
-        targets = [destination(each, FORMATS) for each in paths]
         if any(ranking.data and not ranking.sample for ranking in self.study.rankings):
             raise needs_rows("A report", "Write a workbook, or compare the models on the data again.")
-        at = None if times is None else number_vector(times, "times")
-        request = Request(
-            targets[0].name,
+        at, cohort = None if times is None else number_vector(times, "times"), cohort_of(population)
+        options = (
             horizon,
             time_unit,
-            cohort_of(population),
+            cohort,
             at,
             external,
             resamples,
@@ -309,12 +305,12 @@ class Comparison(Printable, Generic[Member]):
             cycle,
             yearly_rate(discount),
         )
-        with progress_bar("Bootstrapping", wanted=progress is None and resamples != 0) as bar:
-            suffixes = [target.suffix.casefold() for target in targets]
-            contents = rendered(self.study, request, suffixes, n_jobs, progress or bar)
-        for target, suffix in zip(targets, suffixes, strict=True):
-            write_whole(target, contents[suffix])
-        return targets[0]
+        return write_report(
+            path,
+            lambda name, bar: comparison_report(self.study, Request(name, *options), n_jobs, bar),
+            progress,
+            resamples,
+        )
 
     @documented(model=CHOICE)
     def workbook(self, path: str | os.PathLike[str], **options: Unpack[BaseCaseOptions]) -> Path:
@@ -327,7 +323,7 @@ class Comparison(Printable, Generic[Member]):
         >>> cmp.workbook("model.xlsx", cycle="1 year", discount=0.035).name
         'model.xlsx'
         """
-        return write_workbook(self.study, path, options)
+        return write_workbook(path, lambda: base_case(self.study, options).case)
 
     @documented()
     def save(self, path: str | os.PathLike[str]) -> Path:

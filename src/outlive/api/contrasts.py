@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.curve import Adjustments, Curve, as_curve
+from outlive.api.curve import Adjustments, Curve, as_curve, draws_frame
 from outlive.api.docstrings import documented
 from outlive.api.predictions import band_frame
+from outlive.api.states import States, StatesDifference
+from outlive.appraisal.cycles import cycle_columns, cycle_edges
 from outlive.arguments import horizon_or_default, number_vector, yearly_rate
 from outlive.arrays import Floats
 from outlive.curves import quantities
@@ -19,21 +21,28 @@ from outlive.curves.quantities import Area, Quantity
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.output.printed import band_table, facts_of, landmark_times
 from outlive.output.summary import Printable, Summary
+from outlive.states.states import StateDifference
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@documented(first="A curve, or a model without covariates.", second="The one to take from it.")
-def difference(first: Adjustments, second: Adjustments) -> "Difference":
-    """The first curve less the second. Curves of one fit stay correlated, and separate fits independent.
+@overload
+def difference(first: States, second: States) -> StatesDifference: ...
+@overload
+def difference(first: Adjustments, second: Adjustments) -> "Difference": ...
+@documented(first="A curve, a model without covariates, or states.", second="The one to take from it.")
+def difference(first: Adjustments | States, second: Adjustments | States) -> "Difference | StatesDifference":
+    """The first less the second. Curves of one fit stay correlated, and separate fits independent.
 
-    Returns an object with the predictions of a curve.
+    Returns an object with the predictions of a curve, or of states.
 
     >>> ol.difference(good, poor).rmst(10).round(1)
        time  estimate  lower  upper
     0  10.0       4.2    3.4    4.8
     """
+    if isinstance(first, States) and isinstance(second, States):
+        return StatesDifference(StateDifference.of(first._model, second._model))
     return Difference(as_curve(first, "The first"), as_curve(second, "The second"))
 
 
@@ -191,6 +200,48 @@ class Difference(Contrast):
         0       6.2
         """
         return self.quantile(0.5, level).drop(columns="p")
+
+    @documented(what='"survival", "hazard", "cumhaz" or "rmst".')
+    def samples(
+        self, times: ArrayLike, what: str = "survival", *, discount: float | None = None
+    ) -> pd.DataFrame:
+        """Each draw of the difference in a quantity, for a probabilistic analysis.
+
+        Returns a row per draw and a column per time.
+
+        >>> ol.difference(good, poor).samples([5, 10], "rmst").shape
+        (1000, 2)
+        """
+        joint, second = self.first._curve.joined(self.second._curve)
+        return draws_frame(
+            joint, lambda *asked: joint.simulate(*asked) - second.simulate(*asked), times, what, discount
+        )
+
+    @documented(
+        length='A number in the curves\' unit, or text such as "1 month" or "3 weeks".',
+        level="A level for limits on survival and the probability, which by default have none.",
+    )
+    def cycles(
+        self,
+        length: float | str,
+        horizon: float | None = None,
+        level: float | None = None,
+        *,
+        discount: float | None = None,
+        time_unit: str | None = None,
+    ) -> pd.DataFrame:
+        """The difference in each column of a curve's `cycles`.
+
+        Returns a row per cycle.
+
+        >>> ol.difference(good, poor).cycles(1, horizon=2)[["end", "survival", "time_lived"]].round(2)
+           end  survival  time_lived
+        0  1.0      0.13        0.06
+        1  2.0      0.30        0.22
+        """
+        joint = self._joint.in_unit(time_unit)
+        edges, area = cycle_edges(joint, length, horizon), joint.area(yearly_rate(discount))
+        return pd.DataFrame(cycle_columns(self._band, edges, level, area))
 
     @documented()
     def plot(

@@ -1,6 +1,7 @@
 """`Curve`: one survival curve with its uncertainty, and the adjustments that chain on it."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Unpack
 
@@ -13,11 +14,13 @@ from outlive.api.kaplan_meier import KaplanMeier
 from outlive.api.population import PEOPLE, People, Population, as_cohort
 from outlive.api.predictions import Prediction, Predictions, band_frame
 from outlive.api.results import labelled
-from outlive.appraisal.cycles import cycle_columns, cycle_length
+from outlive.appraisal.cycles import cycle_columns, cycle_edges
 from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
+from outlive.arrays import Floats
 from outlive.curves import quantities
 from outlive.curves.curve import CurveDraws
 from outlive.curves.fitted import RELATIVE, own_cohort, patients_like
+from outlive.curves.outside_ratio import read_ratio
 from outlive.data.life_table import LifeTable
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
@@ -36,6 +39,29 @@ def as_curve(value: object, name: str) -> "Curve":
     if not isinstance(value, Adjustments):
         raise OutliveError(f"{name} must be a curve, from fit.curve(...), not this {type(value).__name__}.")
     return value.curve()
+
+
+def draws_frame(
+    curve: CurveDraws,
+    simulate: Callable[[quantities.Quantity, Floats], Floats],
+    times: ArrayLike,
+    what: str,
+    discount: float | None,
+) -> pd.DataFrame:
+    """A row for each draw of the quantity that is named, and a column for each time."""
+    known: dict[str, quantities.Quantity] = {
+        "survival": quantities.survival,
+        "hazard": quantities.hazard,
+        "cumhaz": quantities.cumhaz,
+        "rmst": curve.area(yearly_rate(discount)),
+    }
+    if what not in known:
+        raise unknown("quantity", what, known)
+    if discount and what != "rmst":
+        raise OutliveError('Only "rmst" can be discounted.')
+    at = number_vector(times, "times")
+    values = simulate(known[what], at).T
+    return pd.DataFrame(values, pd.RangeIndex(len(values), name="draw"), pd.Index(at, name="time"))
 
 
 class Adjustments(Predictions):
@@ -65,8 +91,11 @@ class Adjustments(Predictions):
         towards="The comparator's curve.",
         start="When waning starts.",
         end="When it is complete. Without one, the effect stops at once.",
+        benefit_only="Whether only to remove a benefit. The curve then keeps its hazard wherever h₀ is lower.",
     )
-    def wane(self, towards: "Adjustments", start: float, end: float | None = None) -> "Curve":
+    def wane(
+        self, towards: "Adjustments", start: float, end: float | None = None, *, benefit_only: bool = False
+    ) -> "Curve":
         """Blend the hazard into a comparator's: h = (1 - w) h + w h₀, where w rises in a straight line from 0 to 1.
 
         Returns the adjusted curve.
@@ -79,41 +108,53 @@ class Adjustments(Predictions):
         last = first if end is None else one_number(end, "end")
         if last < first:
             raise OutliveError(f"Waning cannot end at {last:g}, before it starts at {first:g}.")
-        return curve._holding(curve._curve.wane(other._curve, first, last, other.name))
+        return curve._holding(curve._curve.wane(other._curve, first, last, other.name, benefit_only))
 
     @documented(
-        ratio="The hazard ratio.",
-        lower="Its lower limit. Without limits it is taken as known.",
+        ratio="A number, or a list of posterior draws. Over time it is {time: ratio}, or a table with the columns time"
+        " and ratio, and either lower and upper or draw. Each ratio holds from its time until the next.",
+        lower="A single ratio's lower limit. Without limits or draws, a ratio is taken as known.",
         upper="Its upper limit.",
-        level="The level of those limits.",
+        level="The level of the limits.",
     )
     def hazard_ratio(
         self,
-        ratio: float,
+        ratio: object,
         lower: float | None = None,
         upper: float | None = None,
         *,
         level: float = 0.95,
         seed: int | None = None,
     ) -> "Curve":
-        """Multiply the hazard by a ratio from elsewhere, which is lognormal with the spread of its limits.
+        """Multiply the hazard by a ratio from elsewhere, such as a network meta-analysis.
 
-        The same ratio and limits have the same draws on every curve, unless `seed` differs.
+        With limits it is lognormal, and has the same draws on every curve unless `seed` differs. Posterior draws
+        are used in their order, and their median is the estimate.
 
         Returns the adjusted curve.
 
         >>> poor.hazard_ratio(0.7, 0.5, 0.98).median().round(1)
           group  estimate  lower  upper
         0  Poor       3.4    2.6    4.5
+        >>> poor.hazard_ratio({0: 0.5, 2: 1.0}).median(level=None).round(1)
+          group  estimate
+        0  Poor       3.3
         """
-        curve, ratio, limits = self.curve(), one_number(ratio, "ratio", positive=True), None
-        if lower is not None or upper is not None:
-            limits = one_number(lower, "lower", positive=True), one_number(upper, "upper", positive=True)
-            if not limits[0] <= ratio <= limits[1]:
-                raise OutliveError(
-                    f"The ratio {ratio:g} must lie between its limits, {lower:g} and {upper:g}."
-                )
-        return curve._holding(curve._curve.hazard_ratio(ratio, limits, level, seed))
+        curve = self.curve()
+        return curve._holding(curve._curve.hazard_ratio(read_ratio(ratio, lower, upper, level, seed)))
+
+    @documented(time="The time from which nobody remains.")
+    def stop(self, time: float) -> "Curve":
+        """Apply a stopping rule, as for time on treatment: survival is 0 from a time. No later step undoes this.
+
+        Returns the adjusted curve.
+
+        >>> poor.stop(2).mean(level=None).round(2)
+          group  estimate
+        0  Poor      1.65
+        """
+        curve = self.curve()
+        return curve._holding(curve._curve.stop(one_number(time, "time", positive=True)))
 
     @documented(
         until="The time at which the model takes over.",
@@ -231,12 +272,8 @@ class Adjustments(Predictions):
         """
         curve = self.curve()
         drawn = curve._curve.in_unit(time_unit)
-        if isinstance(length, str):
-            length = cycle_length(length, drawn.unit)
-        end = horizon_or_default(horizon, drawn.follow_up)
-        columns = cycle_columns(
-            drawn, one_number(length, "length", positive=True), end, level, yearly_rate(discount)
-        )
+        edges = cycle_edges(drawn, length, horizon)
+        columns = cycle_columns(drawn.predict, edges, level, drawn.area(yearly_rate(discount)))
         return labelled(curve._profile, np.zeros(np.size(columns["cycle"]), np.intp), columns)
 
     @documented(what='"survival", "hazard" or "cumhaz".', label="The line's name in the legend.")
@@ -336,19 +373,7 @@ class Curve(Adjustments):
         >>> good.samples([1, 5, 10]).shape
         (1000, 3)
         """
-        known: dict[str, quantities.Quantity] = {
-            "survival": quantities.survival,
-            "hazard": quantities.hazard,
-            "cumhaz": quantities.cumhaz,
-            "rmst": self._curve.area(yearly_rate(discount)),
-        }
-        if what not in known:
-            raise unknown("quantity", what, known)
-        if discount and what != "rmst":
-            raise OutliveError('Only "rmst" can be discounted.')
-        at = number_vector(times, "times")
-        values = self._curve.simulate(known[what], at).T
-        return pd.DataFrame(values, pd.RangeIndex(len(values), name="draw"), pd.Index(at, name="time"))
+        return draws_frame(self._curve, self._curve.simulate, times, what, discount)
 
     def summary(self) -> Summary:
         """The adjustments, survival at a few times, and the median and mean."""

@@ -18,7 +18,7 @@ _PARAMETERS = {
     "id": "The column that says whose each row is, where a subject has several.",
     "ancillary": 'Covariates on parameters other than the location, such as {"shape": "arm"}.',
     "truncation": "A column of the latest time at which each row's event could have been seen.",
-    "background": "For relative survival, a life table or a column of expected hazards.",
+    "background": "For relative survival, a life table, an ol.Population or a column of expected hazards.",
     "age": "With a life table, the column of age in years at time 0.",
     "sex": "With a life table, the column of sex.",
     "zero_time": "Read an event at time 0 as having happened before this time.",
@@ -66,6 +66,11 @@ _SETUP = {
     "cox": f"cox = ol.cox({_BC})",
     "good": 'good = fit.curve({"group": "Good"})',
     "poor": 'poor = fit.curve({"group": "Poor"})',
+    "trial": 'trial = ol.dataset("colon_illness")',
+    "pfs": 'pfs = ol.fit("Surv(pfs_time, pfs_event)", trial, "lognormal", time_unit="years")',
+    "os": 'os = ol.fit("Surv(os_time, os_event)", trial, "lognormal", time_unit="years")',
+    "states": 'states = ol.partition({"progression-free": pfs, "progressed": os})',
+    "case": 'case = ol.Appraisal({"Poor": poor, "Good": good}, horizon=20, comparisons={"OS": cmp})',
 }
 """The lines that an example needs for each name that it uses, in the order in which they run."""
 
@@ -115,7 +120,7 @@ def _named_parameters(function: Callable[..., Any]) -> Iterator[inspect.Paramete
 
 def _with_setup(example: str) -> str:
     for name, line in reversed(_SETUP.items()):
-        if re.search(rf"(?<![\w.\"]){name}[.,)\[\]]", example) and not re.search(
+        if re.search(rf"(?<![\w.\"]){name}[.,)}}\[\]]", example) and not re.search(
             rf"import .*\b{name}\b|> {name} =", example
         ):
             example = f">>> {line}\n{example}"

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from outlive.api.base_case import BaseCaseOptions, write_workbook
+from outlive.api.base_case import BaseCaseOptions, base_case
 from outlive.api.docstrings import documented
+from outlive.api.documents import write_workbook
 from outlive.api.modelled import Modelled
+from outlive.api.population import Population
 from outlive.arguments import number_vector, whole_number
 from outlive.arrays import Floats, Ints
+from outlive.curves.cohort import agreed_unit
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare
 from outlive.data.sample import Sample
@@ -28,6 +31,7 @@ from outlive.estimation.plan import Plan
 from outlive.estimation.simulate import Lifetimes
 from outlive.families.family import Family
 from outlive.families.names import find_family
+from outlive.formula.table import DataTable
 from outlive.io.writing import destination, write_whole
 from outlive.output.printed import fit_summary, published_summary
 from outlive.output.saved import saved_model
@@ -190,12 +194,16 @@ class FitOptions(DataOptions, SamplingOptions, total=False):
     bic_n: str
 
 
-def sort_options(families: Sequence[Family], options: FitOptions) -> tuple[Plan, DataOptions]:
+def sort_options(families: Sequence[Family], data: object, options: FitOptions) -> tuple[Plan, DataOptions]:
     """Split the options into how to fit and how to read the data."""
     rest: dict[str, Any] = dict(options)
     for name in rest:
         if name not in FitOptions.__annotations__:
             raise unknown("option", name, FitOptions.__annotations__)
+    if isinstance(population := rest.get("background"), Population):
+        rest["background"] = population._background(len(DataTable(data)))
+        if not rest.get("output_unit"):
+            rest["time_unit"] = agreed_unit(rest.get("time_unit"), population.cohort.unit)
     method = str(rest.pop("method", "mle")).strip().casefold()
     if method not in _METHODS:
         raise unknown("method", method, _METHODS)
@@ -224,7 +232,7 @@ def fit(formula: str, data: object, model: str | Family, **options: Unpack[FitOp
     199.8981
     """
     family = find_family(model)
-    plan, reading = sort_options([family], options)
+    plan, reading = sort_options([family], data, options)
     sample = prepare(formula, data, **reading)
     plan.check(sample)
     return Fit(plan.estimate(family, sample), plan.bic_n)
@@ -243,6 +251,7 @@ class Fit(ParametricModel):
     """
 
     bic_n: str = "subjects"
+    _group: str = ""
 
     @property
     def formula(self) -> str:
@@ -340,7 +349,12 @@ class Fit(ParametricModel):
         'model.xlsx'
         """
         alone = Ranking.of_fits([self._candidate], self.estimate)
-        return write_workbook(GroupedRanking((alone,), reference=self.estimate.data.reference), path, options)
+        study = GroupedRanking((alone,), reference=self.estimate.data.reference)
+        return write_workbook(path, lambda: base_case(study, options).case)
+
+    @property
+    def _title(self) -> str:
+        return ", ".join(filter(None, [super()._title, self._group]))
 
     def _saved(self) -> bytes:
         return saved_model(self.estimate, self.bic_n)

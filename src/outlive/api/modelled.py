@@ -235,7 +235,7 @@ class Average(Modelled):
 
     @property
     def _title(self) -> str:
-        return "Model average"
+        return ", ".join(filter(None, ["Model average", self._ranking.label]))
 
     def _pooled(self, curves: Sequence[CurveDraws]) -> CurveDraws:
         return averaged(curves, list(self._weights.values()))

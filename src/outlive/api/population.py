@@ -1,22 +1,34 @@
 """`ol.Population`: the people whose mortality a life table gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypedDict, Unpack
+from math import log1p
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from outlive.api.docstrings import documented
-from outlive.arguments import number_vector, one_number
+from outlive.arguments import number_vector, one_number, yearly_rate
 from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.data.life_table import SEX_WORDS, LifeTable
-from outlive.errors import Option, OutliveError, unknown
+from outlive.data.life_table import SEX_WORDS, LifeTable, Mortality
+from outlive.data.sample import Sample
+from outlive.errors import Message, Option, OutliveError, listing, unknown
 from outlive.formula.table import DataTable
-from outlive.formula.values import as_array
+from outlive.formula.values import (
+    Array,
+    Column,
+    Factor,
+    as_array,
+    as_factor,
+    find_levels,
+    is_missing,
+    label,
+    number,
+)
 from outlive.output.summary import Printable, Summary, Table
 from outlive.selection.averaging import shares
 
@@ -66,6 +78,7 @@ class Population(Printable):
     """
 
     cohort: Cohort
+    _mixed: bool
 
     def __init__(self, table: LifeTable, **people: Unpack[People]) -> None:
         for name in people.keys() - People.__annotations__:
@@ -84,7 +97,9 @@ class Population(Printable):
             raise OutliveError(
                 f"Give an age and a weight for each patient, not {len(ages)} and {len(weights)}."
             )
-        members = _by_sex(table, ages, weights, _sex_or_mix(sex, people.get("female")))
+        sex = _sex_or_mix(sex, people.get("female"))
+        members = _by_sex(table, ages, weights, sex)
+        object.__setattr__(self, "_mixed", len(members[0]) > len(ages) and isinstance(sex, Mapping))
         ratio = one_number(people.get("ratio", 1.0), "ratio", positive=True)
         object.__setattr__(
             self, "cohort", Cohort(table, *members, ratio, agreed_unit(people.get("time_unit")))
@@ -114,6 +129,25 @@ class Population(Printable):
         """
         return self._frame(quantities.hazard, times, time_unit)
 
+    @documented(horizon="A time at which to stop counting, by default none.")
+    def life_expectancy(self, horizon: float | None = None, *, discount: float | None = None) -> float:
+        """The years that a member can expect to live: ∫ S*(u) (1 + discount)^-u du. The horizon is in years too.
+
+        Returns a number of years.
+
+        >>> round(ol.Population(ol.life_table("uk"), age=60, female=0.5).life_expectancy(), 1)
+        23.9
+        """
+        end = np.inf if horizon is None else one_number(horizon, "horizon", positive=True)
+        area = quantities.Area(log1p(yearly_rate(discount)))
+        with np.errstate(all="ignore"):
+            return float(area(self.cohort.hazards("years"), np.array([end]))[0, 0])
+
+    def _background(self, rows: int) -> Mortality:
+        """For a fit to data with so many rows: each row's own member, if there is one for each, or else the mean."""
+        one_each = len(self.cohort.ages) == rows and not self._mixed
+        return self.cohort.as_background() if one_each else self.cohort.pooled_background()
+
     def _frame(self, quantity: quantities.Quantity, times: ArrayLike, unit: str | None) -> pd.DataFrame:
         at, paths = (
             number_vector(times, "times"),
@@ -129,7 +163,9 @@ class Population(Printable):
         with np.errstate(all="ignore"):
             alive = quantities.survival(self.cohort.hazards("years"), years)[:, 0]
         table = Table(pd.DataFrame({"years": years, "survival": alive}))
-        return Summary(f"Population: {self.cohort}", tables=[table], notes=[self.cohort.note])
+        complete = self.cohort.table.end == np.inf
+        facts = [f"Life expectancy {self.life_expectancy():.1f} years"] if complete else []
+        return Summary(f"Population: {self.cohort}", facts, [table], [self.cohort.note])
 
 
 def as_cohort(population: Population | LifeTable, people: People) -> Cohort:
@@ -197,3 +233,54 @@ def cohort_of(population: Population | None) -> Cohort | None:
             " ol.Population(table, age=60, female=0.5)."
         )
     return None if population is None else population.cohort
+
+
+class Described(NamedTuple):
+    """People as a command or a plan describes them: the age and the sex are each a column's name, or one for all."""
+
+    age: str
+    sex: str | None = None
+    female: float | None = None
+    male_value: str | None = None
+    ratio: float = 1.0
+
+    def among(self, table: LifeTable, data: object, samples: Sequence[Sample]) -> Population:
+        """People of that age and sex or, where those are columns, the patients who were fitted."""
+        whole = DataTable(data)
+        sizes = np.zeros(len(whole))
+        for sample in samples:
+            first = slice(None) if sample.subject is None else np.unique(sample.subject, return_index=True)[1]
+            weight = sample.outcome.case_weight
+            sizes[sample.positions[first]] = 1.0 if weight is None else weight[first]
+        patients, age, sex = whole.keep(sizes > 0), self.age, self.sex
+        people: dict[str, Any] = {"age": number(age), "sex": sex}
+        if patients.has(age) or np.isnan(people["age"]):
+            people["age"] = patients.numbers(_complete(age, patients), age)
+        if sex is not None and (patients.has(sex) or self.male_value or sex.casefold() not in SEX_WORDS):
+            codes = _complete(sex, patients)
+            people["sex"] = (
+                as_array(codes) if self.male_value is None else sex_words(codes, sex, self.male_value)
+            )
+        if any(map(np.ndim, people.values())):
+            people |= {"age": np.broadcast_to(people["age"], len(patients)), "weights": sizes[sizes > 0]}
+        return Population(table, female=self.female, ratio=self.ratio, **people)
+
+
+def _complete(name: str, patients: DataTable) -> Column:
+    values = patients.column(name)
+    fix = Message(
+        "Fill it in, leave those rows out with ", Option("where"), ", or give one value for everyone."
+    )
+    patients.refuse(is_missing(values), f"The population's {name} is missing", fix)
+    return values
+
+
+def sex_words(codes: Column, name: str, male_value: str) -> Array:
+    """The codes of the column `name` as "male" and "female"."""
+    sexes = as_factor(codes).observed()
+    if len(sexes.levels) > 2:
+        raise OutliveError(f"{name} has more than two codes: {listing(map(label, sexes.levels))}.")
+    male = find_levels([male_value], sexes.levels)[0]
+    if male < 0 and len(sexes.levels) == 2:
+        raise unknown(f"value of {name}", male_value, map(label, sexes.levels))
+    return as_array(Factor(np.where(sexes.codes < 0, -1, sexes.codes == male), ("female", "male")))

@@ -43,7 +43,7 @@ def load(path: str | os.PathLike[str], custom: Custom | Sequence[Custom] = ()) -
         content, bic_n = read_saved(path, cast(list[Custom], customs))
     if isinstance(content, GroupedRanking):
         fits = [
-            {each.model: Fit(each.fit, bic_n or "subjects") for each in r.candidates if each.fit}
+            {each.model: Fit(each.fit, bic_n or "subjects", r.label) for each in r.candidates if each.fit}
             for r in content.rankings
         ]
         return Comparison(content, fits)

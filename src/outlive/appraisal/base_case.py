@@ -1,199 +1,217 @@
-"""Each arm's life-years and its gain over the comparator: under the chosen model, averaged, and under each."""
+"""The simplest appraisal, that of one comparison: each arm under its chosen model, and under the models' average."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from outlive.appraisal.case import NUMBERS, Case, Place
+from outlive.appraisal.choices import AVERAGE, Alternatives, Evidence
+from outlive.appraisal.endpoints import ALIVE, OVERALL, names_for
+from outlive.appraisal.scenario import BASE_CASE, LIFE_YEARS, Endpoint, ModelledArm, Scenario
 from outlive.appraisal.settings import Settings
-from outlive.appraisal.trace import LifeYears
-from outlive.curves.curve import CurveDraws, contrast
-from outlive.curves.draws import Draws
-from outlive.curves.fitted import fitted_curve
+from outlive.appraisal.steps import Background, Chosen, Floor, General, Step
+from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.curve import CurveDraws
+from outlive.curves.draws import DRAWS, Draws, check_simulation
+from outlive.curves.fitted import fitted_curve, own_cohort
+from outlive.data.units import years_per
 from outlive.errors import OutliveError, listing
-from outlive.estimation.nonparametric.step_estimate import Band
-from outlive.selection.arms import Arm, find_arm, fit_of, modelled_arms, rival_arms
-from outlive.selection.averaging import averaged, model_weights
+from outlive.selection.arms import (
+    Arm,
+    find_arm,
+    fit_of,
+    longest_follow_up,
+    modelled_arms,
+    modelled_rankings,
+    rival_arms,
+)
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import Candidate
-
-BASE_CASE, AVERAGE = "Base case", "Model average"
-_BOTH = np.arange(2.0)
+from outlive.selection.shortlist import summed_order
 
 Choice: TypeAlias = str | Mapping[str, str] | None
 """One model for every arm, or a model for each of some arms."""
 
 
-class ArmResult(NamedTuple):
-    """Each band has the undiscounted value and then the discounted one. A comparator has no `gain`."""
-
-    arm: Arm
-    life_years: Band
-    comparator: Arm | None
-    gain: Band | None
-
-
 @dataclass(frozen=True, eq=False)
 class BaseCase:
-    """`chosen` has a model for each arm that has any ranked, and `reason` says how they were chosen."""
+    """`chosen` has a model for each arm that has any ranked, and `reason` says how they were chosen.
+
+    The `population` is a floor on the hazard or, under relative survival, is added to it.
+    """
 
     study: GroupedRanking
     settings: Settings
-    arms: Sequence[Arm]
+    population: Cohort | None
+    seed: int | None
     chosen: Mapping[Arm, Candidate]
     reason: str
-    _draws: dict[Candidate, Draws] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, study: GroupedRanking, settings: Settings, choice: Choice = None) -> "BaseCase":
+    def of(
+        cls,
+        study: GroupedRanking,
+        choice: Choice = None,
+        horizon: float | None = None,
+        unit: str | None = None,
+        cycle: float | str | None = None,
+        discount: float = 0.0,
+        population: Cohort | None = None,
+        draws: int = DRAWS,
+        seed: int | None = None,
+    ) -> "BaseCase":
         """Unless the user chooses, an endpoint has one family in all its arms, by the lowest summed criterion."""
-        arms = [arm for arm in modelled_arms(study) if arm.ranking.ranked]
-        chosen = _lowest_sums(study, arms)
-        named = _named(arms, choice)
-        if len(named) == len(arms):
-            return cls(study, settings, arms, named, "as chosen")
-        criterion, rankings = arms[0].ranking.criterion.upper(), {arm.ranking for arm in arms}
-        reason = f"by the lowest {'summed ' if len(rankings) > 1 else ''}{criterion}"
-        if len({each.model for each in chosen.values()}) > 1 and not study.endpoints:
-            reason += ", or an arm's own where that model is not ranked in it"
-        if any(_is_custom(each) for arm in arms for each in arm.ranking.ranked):
-            reason += " among the models that a workbook can hold"
-        return cls(
-            study, settings, arms, chosen | named, f"as chosen, and elsewhere {reason}" if named else reason
+        data = next(ranking.data for ranking in modelled_rankings(study) if ranking.data)
+        unit = agreed_unit(data.time_unit, unit, population.unit if population else None)
+        if population:
+            needed_unit("A life table", unit)
+        check_simulation(draws, seed)
+        settings = Settings.of(longest_follow_up(study), horizon, unit, cycle, discount, draws)
+        population = population or _own_patients(study, settings.horizon)
+        if population and unit:
+            population.hazards(unit).check_time(settings.horizon)
+        settings = replace(settings, relative=data.relative and not population)
+        return cls(study, settings, population, seed, *_chosen(study, choice))
+
+    @cached_property
+    def case(self) -> Case:
+        """The base case and, where an arm has several models, their average."""
+        draws = cache(lambda fit: Draws(fit, self.settings.draws, self.seed))
+        alternatives = {arm: Alternatives(arm.ranking, arm.profile_of, draws) for arm in self.chosen}
+        base = Scenario(BASE_CASE, [self._arm(*pair) for pair in alternatives.items()], self.settings)
+        places = {(arm.label, OVERALL): [own] for arm, own in alternatives.items()}
+        case = Case(
+            [base],
+            [Evidence("", self.study, OVERALL)],
+            places,
+            self._curve,
+            self._notes,
+            call=self.study.call,
         )
+        return replace(case, scenarios=[base, case.averaged]) if base.arms and case.averaged else case
+
+    def _arm(self, arm: Arm, alternatives: Alternatives) -> ModelledArm:
+        (name,), fit = names_for([ALIVE]), fit_of(self.chosen[arm])
+        option = next(each for each in alternatives.options if each.candidate is self.chosen[arm])
+        step: Step = Chosen(option.model, option.name, arm.label, name.key)
+        if self.population:
+            step = (Background if fit.data.relative else Floor)(
+                step, General(self.population.key, self.population)
+            )
+        comparator = self.comparators[arm].label if arm in self.comparators else None
+        return ModelledArm(arm.label, (Endpoint(name, step),), comparator, True, fit.posterior is not None)
 
     @cached_property
     def comparators(self) -> dict[Arm, Arm]:
         """Each arm that has a comparator, with it."""
-        return {arm: first for first, *others in rival_arms(self.study, self.arms)[1] for arm in others}
-
-    def draws(self, candidate: Candidate) -> Draws:
-        """A fit's draws, made once."""
-        if candidate not in self._draws:
-            self._draws[candidate] = Draws(fit_of(candidate), self.settings.draws, self.settings.seed)
-        return self._draws[candidate]
-
-    def curve(self, arm: Arm, candidate: Candidate) -> CurveDraws:
-        """A model's curve for an arm's categories, with other covariates at their mean."""
-        return fitted_curve(self.draws(candidate), arm.profile_of(candidate))
-
-    @cached_property
-    def results(self) -> list[ArmResult]:
-        """Under the chosen models."""
-        return self._results({arm: self.curve(arm, self.chosen[arm]) for arm in self.arms})
-
-    @cached_property
-    def averaged(self) -> list[ArmResult]:
-        """Under the average of each arm's ranked models, or nothing if each has only one."""
-        if all(len(arm.ranking.ranked) == 1 for arm in self.arms):
-            return []
-        curves = {}
-        for arm in self.arms:
-            weights = model_weights(arm.ranking)
-            members = [self.curve(arm, arm.ranking.find(model)) for model in weights]
-            curves[arm] = averaged(members, list(weights.values()))
-        return self._results(curves)
-
-    @cached_property
-    def central(self) -> list[ArmResult]:
-        """For posteriors, the values at their mean parameters, where a workbook's formulas open. Otherwise nothing."""
-        curves = {arm: self.curve(arm, self.chosen[arm]) for arm in self.arms}
-        if not any(curve.posterior for curve in curves.values()):
-            return []
-        return self._results({arm: curve.central for arm, curve in curves.items()}, None)
-
-    @cached_property
-    def by_model(self) -> dict[Arm, dict[str, float]]:
-        """The estimate of each arm's life-years under each ranked model, discounted as the settings say."""
         return {
-            arm: {
-                each.model: float(self.curve(arm, each).predict(self._life_years, 1, None).estimate[0])
-                for each in arm.ranking.ranked
-            }
-            for arm in self.arms
+            arm: first for first, *others in rival_arms(self.study, list(self.chosen))[1] for arm in others
         }
 
-    def shows_a_difference(self, arm: Arm) -> bool:
-        """Whether the gain's interval excludes 0 on the same side, both under the chosen model and on average."""
-        gains = [each.gain for each in (*self.results, *self.averaged) if each.arm is arm and each.gain]
-        return all(gain.lower[1] > 0 for gain in gains) or all(gain.upper[1] < 0 for gain in gains)
+    def _curve(self, place: Place) -> CurveDraws:
+        arm, candidate = next(pair for pair in self.chosen.items() if pair[0].label == place[0])
+        curve = fitted_curve(fit_of(candidate), arm.profile_of(candidate)).in_unit(self.settings.unit)
+        if self.population is None:
+            return curve
+        return (curve.all_cause if curve.relative else curve.floor)(self.population)
 
-    @property
-    def notes(self) -> list[str]:
-        """What was applied, and what the numbers describe."""
-        fits = [fit_of(self.chosen[arm]) for arm in self.arms]
-        entries = [fit.data.first_entry for fit in fits]
-        notes = [
-            self.settings.applied,
-            f"Models are {self.reason}."
-            if self.reason.startswith("as")
-            else f"Models are chosen {self.reason}.",
-        ]
+    def _notes(self) -> Iterator[str]:
+        fits = [fit_of(each) for each in self.chosen.values()]
+        if self.population is None:
+            adjustment = (
+                "the population's mortality left out" if self.settings.relative else "no floor on the hazard"
+            )
+        elif fits[0].data.relative:
+            adjustment = f"the mortality of {self.population} added"
+        else:
+            adjustment = f"the hazard floored at that of {self.population}"
+        yield self.settings.applied(f", with {adjustment}")
+        yield f"Models are {self.reason}."
         if any(fit.default_profiles.at_means for fit in fits):
             apart = any(arm.ranking is not other.ranking for arm, other in self.comparators.items())
-            own = " in each group, so gains are not adjusted for them" if apart else ""
-            notes.append(f"Other covariates are at their mean{own}.")
-        if any(entries):
-            notes.append(
-                f"Up to the first entry, as late as time {max(entries):.4g}, survival rests on the model alone."
-            )
-        if self.settings.relative and not self.settings.population:
-            notes.append("Deaths from other causes are not counted. To count them, give a population.")
+            own = " in each arm, so gains are not adjusted for them" if apart else ""
+            yield f"Other covariates are at their mean{own}."
+        if entry := max(fit.data.first_entry for fit in fits):
+            yield f"Up to the first entry, as late as time {entry:.4g}, survival rests on the model alone."
+        if self.settings.relative:
+            yield "Deaths from other causes are not counted. To count them, give a population."
         if self.study.endpoints:
-            notes.append(
-                f"The groups of {listing(self.study.endpoints)} hold the same patients, so are not subtracted."
-            )
-        if self.central:
-            notes.append("Estimates are posterior medians, and limits are credible limits.")
-        return notes
+            yield f"The groups of {listing(self.study.endpoints)} hold the same patients, so are not subtracted."
+        if any(fit.posterior for fit in fits):
+            yield "Estimates are posterior medians, and limits are credible limits."
 
     def table(self) -> pd.DataFrame:
         """A row for each scenario and arm and, if there is a discount, for the discounted values too."""
-        rows, nothing = [], Band(*np.full((3, 2), np.nan))
-        for scenario, results in ((BASE_CASE, self.results), (AVERAGE, self.averaged)):
-            for (arm, life_years, comparator, gain), j in product(
-                results, range(1 + bool(self.settings.discount))
+        rows, kinds = [], (False, True)[: 1 + bool(self.settings.discount)]
+        for each in self.case.scenarios:
+            for (arm, candidate), discounted in product(
+                zip(each.arms, self.chosen.values(), strict=True), kinds
             ):
-                model = self.chosen[arm].model if scenario == BASE_CASE else "average"
-                values = (part[j] for band in (life_years, gain or nothing) for part in band)
-                rows.append([scenario, arm.label, model, comparator and comparator.label, bool(j), *values])
-        numbers = ["estimate", "lower", "upper", "gain", "gain_lower", "gain_upper"]
-        return pd.DataFrame(rows, columns=["scenario", "arm", "model", "comparator", "discounted", *numbers])
+                values = (
+                    *each.value(arm, LIFE_YEARS, discounted)[:3],
+                    *each.gain(arm, LIFE_YEARS, discounted)[:3],
+                )
+                model = candidate.model if each.name == BASE_CASE else AVERAGE
+                rows.append([each.name, arm.name, model, arm.comparator, discounted, *values])
+        return pd.DataFrame(rows, columns=["scenario", "arm", "model", "comparator", "discounted", *NUMBERS])
 
-    @cached_property
-    def _life_years(self) -> LifeYears:
-        return LifeYears(self.settings)
 
-    def _results(self, curves: Mapping[Arm, CurveDraws], level: float | None = 0.95) -> list[ArmResult]:
-        results = []
-        for arm, curve in curves.items():
-            comparator = self.comparators.get(arm)
-            gain = contrast(curve, curves[comparator], self._life_years, _BOTH, level) if comparator else None
-            results.append(ArmResult(arm, curve.predict(self._life_years, _BOTH, level), comparator, gain))
-        return results
+def _own_patients(study: GroupedRanking, horizon: float) -> Cohort | None:
+    """The patients of fits to relative survival, all groups together, if their life table reaches the horizon."""
+    cohorts = [own for ranking in study.rankings if ranking.sample and (own := own_cohort(ranking.sample))]
+    if not cohorts:
+        return None
+    ages, sexes, weights = (
+        np.concatenate([getattr(each, part) for each in cohorts]) for part in ("ages", "sexes", "weights")
+    )
+    unit = next(ranking.data.time_unit for ranking in study.rankings if ranking.data)
+    table = cohorts[0].table
+    return (
+        Cohort(table, ages, sexes, weights)
+        if ages.max() + horizon * years_per(str(unit)) <= table.end
+        else None
+    )
+
+
+def _chosen(study: GroupedRanking, choice: Choice) -> tuple[dict[Arm, Candidate], str]:
+    """Each arm's model, and the words for how it was chosen."""
+    arms = [arm for arm in modelled_arms(study) if arm.ranking.ranked]
+    chosen, named = lowest_sums(study, arms), _named(arms, choice)
+    chosen = {arm: named.get(arm) or chosen[arm] for arm in arms}
+    if len(named) == len(arms):
+        return chosen, "as chosen"
+    reason = by_criterion(arms)
+    if len({each.model for arm, each in chosen.items() if arm not in named}) > 1 and not study.endpoints:
+        reason += ", or an arm's own where that model is not ranked in it"
+    if any(_is_custom(each) for arm in arms for each in arm.ranking.ranked):
+        reason += " among the models that a workbook can hold"
+    return chosen, f"as chosen, and elsewhere {reason}" if named else f"chosen {reason}"
+
+
+def by_criterion(arms: Sequence[Arm]) -> str:
+    """Such as "by the lowest summed AIC"."""
+    summed = "summed " if len({arm.ranking for arm in arms}) > 1 else ""
+    return f"by the lowest {summed}{arms[0].ranking.criterion.upper()}"
 
 
 def _is_custom(candidate: Candidate) -> bool:
     return not fit_of(candidate).model.family.is_builtin
 
 
-def _lowest_sums(study: GroupedRanking, arms: Sequence[Arm]) -> dict[Arm, Candidate]:
+def lowest_sums(study: GroupedRanking, arms: Sequence[Arm]) -> dict[Arm, Candidate]:
     """For each endpoint, the lowest sum among the models that are ranked in the most groups."""
     endpoints = defaultdict(list)
     for arm in arms:
         endpoints[tuple(arm.values[name] for name in study.endpoints)].append(arm)
     chosen = {}
     for members in endpoints.values():
-        values: dict[str, list[float]] = defaultdict(list)
-        for ranking in dict.fromkeys(arm.ranking for arm in members):
-            for model, value in ranking.values().items():
-                values[model].append(value)
-        order = sorted(values, key=lambda model: (-len(values[model]), round(sum(values[model]), 6)))
+        order = summed_order(list(dict.fromkeys(arm.ranking for arm in members)))
         for arm in members:
             chosen[arm] = min(
                 arm.ranking.ranked, key=lambda each: (_is_custom(each), order.index(each.model))

@@ -1,16 +1,21 @@
 """A curve cut into the cycles of a state-transition model."""
 
 import re
+from collections.abc import Callable, Iterable
 from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from outlive.arguments import horizon_or_default, one_number
+from outlive.arrays import Floats
 from outlive.curves.cohort import needed_unit
 from outlive.curves.curve import CurveDraws
-from outlive.curves.quantities import Transition
+from outlive.curves.quantities import Area, Quantity, Transition, survival
 from outlive.data.units import years_per
 from outlive.errors import OutliveError
+from outlive.estimation.nonparametric.step_estimate import Band
+from outlive.states.states import Measure, StateValues
 
 _MOST_ROWS = 100_000
 
@@ -32,22 +37,54 @@ def cycle_count(horizon: float, length: float) -> int:
     return max(ceil(round(horizon / length, 9)), 1)
 
 
-def cycle_columns(
-    curve: CurveDraws, length: float, horizon: float, level: float | None, discount: float
-) -> dict[str, ArrayLike]:
-    """For each cycle that starts before the horizon: survival at its start and end, the chance of the event
-    for those who start it, and the (discounted) time lived in it by each person who was there at time 0."""
-    if horizon / length > _MOST_ROWS:
+def cycle_edges(curve: CurveDraws, length: float | str, horizon: float | None) -> Floats:
+    """Time 0, and the end of each cycle that starts before the horizon."""
+    length = one_number(
+        cycle_length(length, curve.unit) if isinstance(length, str) else length, "length", positive=True
+    )
+    end = horizon_or_default(horizon, curve.follow_up)
+    if end / length > _MOST_ROWS:
         raise OutliveError(
             f"That makes more than {_MOST_ROWS:,} cycles. Lengthen them, or shorten the horizon."
         )
-    count = cycle_count(horizon, length)
-    edges = length * np.arange(count + 1)
-    alive, leaving = curve.survival(edges, level), curve.predict(Transition(length), edges[:-1], level)
-    columns: dict[str, ArrayLike] = {"cycle": np.arange(1, count + 1), "start": edges[:-1], "end": edges[1:]}
-    columns["survival_start"] = alive.estimate[:-1]
-    for name, (estimate, lower, upper) in (("survival", np.array(alive)[:, 1:]), ("probability", leaving)):
-        columns[name] = estimate
-        if level is not None:
-            columns |= {f"{name}_lower": lower, f"{name}_upper": upper}
-    return {**columns, "time_lived": np.diff(curve.rmst(edges, None, discount).estimate)}
+    return length * np.arange(cycle_count(end, length) + 1.0)
+
+
+def _clock(edges: Floats) -> dict[str, ArrayLike]:
+    return {"cycle": np.arange(1, len(edges)), "start": edges[:-1], "end": edges[1:]}
+
+
+def _with_limits(name: str, values: Iterable[Floats], level: float | None) -> dict[str, ArrayLike]:
+    names = [name] if level is None else [name, f"{name}_lower", f"{name}_upper"]
+    return dict(zip(names, values, strict=False))
+
+
+def cycle_columns(
+    predict: Callable[[Quantity, Floats, float | None], Band], edges: Floats, level: float | None, area: Area
+) -> dict[str, ArrayLike]:
+    """For each cycle of a curve, or of a difference: survival at its start and end, the chance of the event
+    for those who start it, and the (discounted) time lived in it by each person who was there at time 0."""
+    alive = np.array(predict(survival, edges, level))
+    return {
+        **_clock(edges),
+        "survival_start": alive[0, :-1],
+        **_with_limits("survival", alive[:, 1:], level),
+        **_with_limits("probability", predict(Transition(edges[1]), edges[:-1], level), level),
+        "time_lived": np.diff(predict(area, edges, None).estimate),
+    }
+
+
+def state_cycle_columns(
+    states: StateValues, edges: Floats, level: float | None, time_in_state: Measure
+) -> dict[str, ArrayLike]:
+    """For each state and cycle: the occupancy at its start and end, and the (discounted) time lived."""
+    count = len(states.names)
+    shares = np.array(states.predict(states.occupancy, edges, level)).reshape(3, count, -1)
+    lived = states.predict(time_in_state, edges, None).estimate.reshape(count, -1)
+    return {
+        "state": np.repeat(states.names, len(edges) - 1),
+        **{name: np.tile(values, count) for name, values in _clock(edges).items()},
+        "occupancy_start": shares[0, :, :-1].ravel(),
+        **_with_limits("occupancy", shares[:, :, 1:].reshape(3, -1), level),
+        "time_lived": np.diff(lived).ravel(),
+    }

@@ -1,4 +1,4 @@
-"""What life-years are counted with: the horizon, cycles, discount rate, population and draws."""
+"""What life-years are counted with: the horizon, cycles, discount rate and draws."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,15 +7,12 @@ from math import floor, isclose, log1p, log10
 import numpy as np
 
 from outlive.appraisal.cycles import cycle_count, cycle_length
-from outlive.arguments import positive_time
+from outlive.arguments import horizon_or_default, positive_time
 from outlive.arrays import Floats
-from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
+from outlive.curves.cohort import needed_unit
 from outlive.curves.draws import check_simulation
-from outlive.curves.fitted import own_cohort
 from outlive.data.units import years_per
 from outlive.errors import OutliveError, plural
-from outlive.selection.arms import horizon_of, longest_follow_up, modelled_rankings
-from outlive.selection.grouped import GroupedRanking
 
 MOST_CYCLES, MOST_DRAWS = 20_000, 10_000
 SHORTEST, LONGEST = 1e-15, 1e15
@@ -26,11 +23,11 @@ _USUAL_CYCLES = range(24, 1501)
 _SPARE_FACTOR, _MOST_SPARE_ROWS, _MOST_SPARE_CELLS = 5, 2700, 150_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Settings:
     """Times are in `unit`. An arm's sheet has `rows` cycles, of which `cycles` are needed as written.
 
-    The population is a floor on the hazard or, under `relative` survival, is added to it.
+    `relative` says that the results leave out the population's mortality.
     """
 
     follow_up: float
@@ -39,43 +36,32 @@ class Settings:
     unit: str | None
     cycle: float
     discount: float
-    population: Cohort | None
-    relative: bool
     draws: int
-    seed: int | None
+    relative: bool = False
     spare: int = 0
 
     @classmethod
     def of(
         cls,
-        study: GroupedRanking,
+        follow_up: float,
         horizon: float | None,
         unit: str | None,
         cycle: float | str | None,
         discount: float,
-        population: Cohort | None,
         draws: int,
-        seed: int | None,
+        relative: bool = False,
     ) -> "Settings":
         """With the defaults filled in. Refuse what needs a time unit without one, or is past a limit."""
-        data = next(ranking.data for ranking in modelled_rankings(study) if ranking.data)
-        unit = agreed_unit(data.time_unit, unit, population.unit if population else None)
-        if population or discount:
-            needed_unit("A life table" if population else "Discounting", unit)
-        check_simulation(draws, seed)
+        if discount:
+            needed_unit("Discounting", unit)
+        check_simulation(draws, None)
         if draws > MOST_DRAWS:
             raise OutliveError(f"Life-years take at most {MOST_DRAWS:,} draws, not {draws:,}.")
-        end = horizon_of(study, horizon)
-        population = population or _own_patients(study, end)
-        if population and unit:
-            population.hazards(unit).check_time(end)
+        end = horizon_or_default(horizon, follow_up)
         length = _cycle(cycle, end, unit)
         if not SHORTEST <= min(end, length) <= max(end, length) <= LONGEST:
             raise OutliveError(f"The horizon and the cycle must lie between {SHORTEST:g} and {LONGEST:g}.")
-        relative, given = data.relative, horizon is not None
-        made = cls(
-            longest_follow_up(study), end, given, unit, length, discount, population, relative, draws, seed
-        )
+        made = cls(follow_up, end, horizon is not None, unit, length, discount, draws, relative)
         if made.cycles > MOST_CYCLES:
             raise OutliveError(
                 f"A horizon of {end:g} in cycles of {length:g} makes {made.cycles:,} cycles, past the "
@@ -121,20 +107,6 @@ class Settings:
         factors: Floats = np.exp(-log1p(self.discount) * middles)
         return factors
 
-    @cached_property
-    def expected(self) -> Floats:
-        """The population's cumulative hazard at `times`."""
-        return self.expected_at(self.years)
-
-    def expected_at(self, years: Floats) -> Floats:
-        """The population's cumulative hazard."""
-        if self.population is None:
-            return np.zeros(len(years))
-        with np.errstate(all="ignore"):
-            cumhaz = self.population.hazards("years").cumhaz(years[:, None])[:, 0]
-        capped: Floats = np.minimum(cumhaz, -np.log(LEAST_EXPECTED))
-        return capped
-
     @property
     def time_heading(self) -> str:
         """The heading of a column or an axis of times."""
@@ -144,7 +116,7 @@ class Settings:
     def mean_heading(self) -> str:
         """What the area under a curve is called."""
         heading = "Life-years" if self.unit else "Time lived"
-        return f"Net {heading.lower()}" if self.relative and not self.population else heading
+        return f"Net {heading.lower()}" if self.relative else heading
 
     @property
     def result_heading(self) -> str:
@@ -163,49 +135,19 @@ class Settings:
     @property
     def survival_heading(self) -> str:
         """What the results' survival is called."""
-        return "Relative survival" if self.relative and not self.population else "Survival"
+        return "Relative survival" if self.relative else "Survival"
 
-    @property
-    def applied(self) -> str:
-        """What the life-years count, and every adjustment that is made, as a sentence."""
+    def applied(self, adjustment: str = "") -> str:
+        """What the life-years count, with any words on an `adjustment`, as sentences."""
         unit = f" {self.unit}" if self.unit else ""
-        if self.population is None:
-            population = (
-                "no floor on the hazard" if not self.relative else "the population's mortality left out"
-            )
-        elif self.relative:
-            population = f"the mortality of {self.population} added"
-        else:
-            population = f"the hazard floored at that of {self.population}"
         discount = (
             f"Discounting is at {100 * self.discount:g}% a year" if self.discount else "Nothing is discounted"
         )
         return (
-            f"{self.mean_heading} from time 0 to {self.horizon:,.6g}{unit}, in cycles of {self.cycle_words}, with"
-            f" {population}. {discount}."
+            f"{self.mean_heading} from time 0 to {self.horizon:,.6g}{unit}, in cycles of"
+            f" {self.cycle_words}{adjustment}."
+            f" {discount}."
         )
-
-    def adjustment(self, preposition: str) -> str:
-        """Words such as ", with the floor" if there is a population, or else none."""
-        what = "background mortality" if self.relative else "the floor"
-        return f", {preposition} {what}" if self.population else ""
-
-
-def _own_patients(study: GroupedRanking, horizon: float) -> Cohort | None:
-    """The patients of fits to relative survival, all groups together, if their life table reaches the horizon."""
-    cohorts = [own for ranking in study.rankings if ranking.sample and (own := own_cohort(ranking.sample))]
-    if not cohorts:
-        return None
-    ages, sexes, weights = (
-        np.concatenate([getattr(each, part) for each in cohorts]) for part in ("ages", "sexes", "weights")
-    )
-    unit = next(ranking.data.time_unit for ranking in study.rankings if ranking.data)
-    table = cohorts[0].table
-    return (
-        Cohort(table, ages, sexes, weights)
-        if ages.max() + horizon * years_per(str(unit)) <= table.end
-        else None
-    )
 
 
 def round_down(value: float) -> float:

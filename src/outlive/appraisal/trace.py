@@ -1,127 +1,152 @@
-"""The cohort trace: a curve taken cycle by cycle, with the population and the discount."""
+"""The cohort trace: curves taken cycle by cycle, by the same arithmetic as the workbook's formulas."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from math import log
 
 import numpy as np
 
-from outlive.appraisal.settings import Settings
-from outlive.arrays import Floats
+from outlive.appraisal import steps
+from outlive.appraisal.settings import LEAST_EXPECTED, Settings
+from outlive.appraisal.steps import Step
+from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
-from outlive.curves.curve import CurveDraws
-from outlive.curves.hazards import Hazards, chunks
-
-_MOST_VALUES = 1 << 21
-
-
-def with_population(cumhaz: Floats, expected: Floats, settings: Settings) -> Floats:
-    """The cumulative hazard accrued since the first row, with a row for each time and a column for each curve.
-
-    The population's, `expected`, is added to relative survival. As a floor, each cycle takes the larger of the two.
-    """
-    with np.errstate(invalid="ignore"):
-        own = np.nan_to_num(np.diff(cumhaz, axis=0, prepend=cumhaz[:1]), nan=np.inf, posinf=np.inf)
-    other = np.diff(expected, prepend=expected[0])[:, None]
-    accrued: Floats = (own + other if settings.relative else np.maximum(own, other)).cumsum(axis=0)
-    return accrued
-
-
-def time_lived(survival: Floats, years: Floats) -> Floats:
-    """The area under each cycle, by the trapezium rule."""
-    return (survival[:-1] + survival[1:]) / 2 * np.diff(years)[:, None]
+from outlive.curves.adjusted import ON_TIME
+from outlive.curves.fitted import Parametric
+from outlive.curves.hazards import Hazards, taken
 
 
 @dataclass(frozen=True, eq=False)
-class LifeYears:
-    """A quantity with two points: 0 for the time lived to the horizon, and 1 for that time discounted."""
+class Trace:
+    """At the estimates or, given their numbers, in some `draws`. Arrays have a row for each of the settings' times."""
 
     settings: Settings
-    _known: dict[Hazards, Floats] = field(default_factory=dict, repr=False)
+    draws: Ints | None = None
+    _known: dict[Step, Floats] = field(default_factory=dict, repr=False)
 
-    def __call__(self, hazards: Hazards, points: Floats) -> Floats:
-        if hazards not in self._known:
-            self._known[hazards] = self._totals(hazards)
-        return self._known[hazards][points.astype(np.intp)]
+    def survival(self, step: Step) -> Floats:
+        """With a column for each draw, or one for them all."""
+        return np.exp(-self.cumhaz(step))
 
-    def _totals(self, hazards: Hazards) -> Floats:
-        settings, totals, alive = self.settings, np.zeros((2, hazards.width)), np.ones(hazards.width)
-        for span in chunks(settings.cycles, hazards.width, _MOST_VALUES):
-            edges = slice(span.start, min(span.stop, settings.cycles) + 1)
-            cumhaz = quantities.cumhaz(hazards, settings.times[edges])
-            survival = alive * np.exp(-with_population(cumhaz, settings.expected[edges], settings))
-            lived, alive = time_lived(survival, settings.years[edges]), survival[-1]
-            totals += [lived.sum(axis=0), settings.discount_factors[edges][1:] @ lived]
-        return totals
+    def cumhaz(self, step: Step) -> Floats:
+        """-log `survival`."""
+        if step not in self._known:
+            with np.errstate(all="ignore"):
+                self._known[step] = self._cumhaz(step)
+        return self._known[step]
+
+    def remaining(self, step: Step, stop: float) -> Floats:
+        """`survival`, but 0 from a stopping rule on."""
+        return np.where(self.settings.times[:, None] * ON_TIME < stop, self.survival(step), 0.0)
+
+    def lived(self, step: Step, stop: float) -> Floats:
+        """The years lived in each cycle, by the trapezium rule, in the part of it that is before the `stop`."""
+        survival, share = self.survival(step), 1 - self.share_after(stop)[1:, None]
+        height = survival[:-1] + share * np.diff(survival, axis=0) / 2
+        return np.asarray(height * share * np.diff(self.settings.years)[:, None])
+
+    def share_after(self, start: float, end: float | None = None) -> Floats:
+        """Each cycle's mean of a weight that rises in a straight line from 0 at `start` to 1 at `end`, or at once."""
+        times, end = self.settings.times, start if end is None else end
+        ramp = (times.clip(start, end) - start) ** 2 / (2 * (end - start)) if end > start else 0.0
+        return self._cycle_means(ramp + np.maximum(times - end, 0.0)).clip(0.0, 1.0)
+
+    def ratios(self, step: steps.Ratio) -> Floats:
+        """Each cycle's mean hazard ratio."""
+        starts = np.array(step.starts)
+        spans = (self.settings.times[:, None] - starts).clip(0.0, np.diff(starts, append=np.inf))
+        values = np.array(step.estimate)[:, None] if self.draws is None else step.draws[:, self.draws]
+        return np.asarray(self._cycle_means(spans) @ values)
+
+    def _cycle_means(self, integral: Floats) -> Floats:
+        """Cycle 0 and the spare rows, which have no length, get 0."""
+        lengths = np.diff(self.settings.times, prepend=0.0)
+        gained = np.diff(integral, axis=0, prepend=integral[:1]).T
+        return np.asarray(np.divide(gained, lengths, out=np.zeros(gained.shape), where=lengths > 0).T)
+
+    def _hazard(self, step: Step) -> Floats:
+        """What the cumulative hazard gains in each cycle. It is infinite once nobody is left."""
+        gained = np.diff(self.cumhaz(step), axis=0, prepend=0.0)
+        gained[np.isnan(gained)] = np.inf
+        return gained
+
+    def _read(self, estimate: Hazards, draws: Hazards, columns: Ints, until: float = np.inf) -> Floats:
+        hazards = estimate if self.draws is None else taken(draws, columns[self.draws])
+        return quantities.cumhaz(hazards, np.minimum(self.settings.times, until))
+
+    def _cumhaz(self, step: Step) -> Floats:
+        match step:
+            case steps.Fitted(_, draws, profile, columns):
+                return self._read(
+                    Parametric(draws.fit, profile), Parametric(draws.fit, profile, draws), columns
+                )
+            case steps.Tabulated(estimate, draws, columns):
+                return self._read(estimate, draws, columns)
+            case steps.General(cohort=None):
+                return np.zeros((len(self.settings.times), 1))
+            case steps.General(cohort=cohort) if cohort:
+                expected = quantities.cumhaz(cohort.hazards("years"), self.settings.years)
+                return expected.clip(max=-log(LEAST_EXPECTED))
+            case steps.Average():
+                return self._averaged(step)
+            case steps.Chosen(model):
+                return self.cumhaz(model)
+            case steps.KaplanMeier(base, observed, until):
+                early = self._read(observed.estimate, observed.draws, observed.columns, until)
+                late: Floats = _weighted(self._hazard(base), self.share_after(until)).cumsum(axis=0)
+                return early + late
+            case steps.Background(base, other):
+                return self.cumhaz(base) + self.cumhaz(other)
+            case steps.Cap(base, other):
+                return np.maximum(self.cumhaz(base), self.cumhaz(other))
+        return self._adjusted_hazard(step).cumsum(axis=0)
+
+    def _adjusted_hazard(self, step: Step) -> Floats:
+        match step:
+            case steps.Ratio(base):
+                return _weighted(self._hazard(base), self.ratios(step))
+            case steps.Given(base, time):
+                return _weighted(self._hazard(base), self.share_after(time))
+            case steps.Handover(base, other, _, start, end, only_upwards):
+                share = self.share_after(start, end)
+            case steps.Floor(base, other):
+                share, only_upwards = self.share_after(base.observed), True
+            case _:
+                raise TypeError(step)
+        own, target = self._hazard(base), self._hazard(other)
+        return _weighted(own, 1 - share) + _weighted(
+            np.maximum(own, target) if only_upwards else target, share
+        )
+
+    def _averaged(self, step: steps.Average) -> Floats:
+        if self.draws is None:
+            members = np.array([self.survival(member) for member in step.members])
+            return np.asarray(-np.log(np.tensordot(step.weights, members, 1).clip(max=1.0)))
+        result, follows = (
+            np.empty((len(self.settings.times), len(self.draws))),
+            np.take(step.follows, self.draws),
+        )
+        for number in np.unique(follows):
+            own = Trace(self.settings, self.draws[follows == number])
+            result[:, follows == number] = own.cumhaz(step.members[number])
+        return result
 
 
-@dataclass(frozen=True, eq=False)
-class CycleTable:
-    """One curve's trace, as a workbook holds it. Every array has a value for each of the settings' times."""
-
-    curve: CurveDraws
-    settings: Settings
-    least: float = 0.0
-    """Below this survival, a ratio of two values has too few digits to give a chance of the event."""
-
-    @cached_property
-    def fitted(self) -> Floats:
-        """The model's survival."""
-        return self.curve.survival(self.settings.times, None).estimate
-
-    @cached_property
-    def survival(self) -> Floats:
-        """With the population, if any. A floor takes the smaller of the two chances of surviving a cycle."""
-        with np.errstate(divide="ignore"):
-            cumhaz = with_population(-np.log(self.fitted)[:, None], self.settings.expected, self.settings)
-        return np.exp(-cumhaz[:, 0])
-
-    @property
-    def fitted_transition(self) -> Floats:
-        """The model's chance of the event in each cycle, held once survival is too small to give it."""
-        reliable = np.r_[1.0, self.fitted[:-1]] >= self.least
-        cycle = np.arange(len(reliable))
-        latest = np.maximum.accumulate(cycle * reliable)
-        return np.where(cycle <= self.settings.cycles, 1 - _ratios(self.fitted)[latest], 0.0)
-
-    @property
-    def population_transition(self) -> Floats:
-        """The population's chance of death in each cycle."""
-        return -np.expm1(-np.diff(self.settings.expected, prepend=0.0))
-
-    @property
-    def transition(self) -> Floats:
-        """The two together."""
-        own, other = self.fitted_transition, self.population_transition
-        return 1 - (1 - own) * (1 - other) if self.settings.relative else np.maximum(own, other)
-
-    @property
-    def lived(self) -> Floats:
-        """The area under `survival` in each cycle, in years if the unit is known."""
-        return self._areas(self.survival)
-
-    @property
-    def discounted(self) -> Floats:
-        """`lived`, discounted."""
-        return self.lived * self.settings.discount_factors
-
-    @property
-    def fitted_mean(self) -> float:
-        """The whole area under `fitted`."""
-        return float(self._areas(self.fitted).sum())
-
-    def against_continuous(self) -> tuple[float, float]:
-        """The exact area under the curve, with any population, and the trace's largest gap from that curve."""
-        settings, curve = self.settings, self.curve.in_unit(self.settings.unit)
-        if settings.population:
-            curve = (curve.all_cause if settings.relative else curve.floor)(settings.population)
-        area = curve.rmst(settings.horizon, None).estimate[0] * settings.years_per_unit
-        return float(area), float(np.abs(self.survival - curve.survival(settings.times, None).estimate).max())
-
-    def _areas(self, survival: Floats) -> Floats:
-        return np.append(0.0, time_lived(survival[:, None], self.settings.years))
+def _weighted(hazard: Floats, weight: Floats) -> Floats:
+    """Their product, which is 0 under no weight even if the hazard is infinite."""
+    weight = weight.reshape(len(hazard), -1)
+    return np.where(weight > 0, hazard * weight, 0.0)
 
 
-def _ratios(survival: Floats) -> Floats:
-    before = np.r_[1.0, survival[:-1]]
-    ratios: Floats = np.divide(survival, before, out=np.zeros(len(before)), where=before > 0)
-    return ratios
+def transition_probabilities(survival: Floats, cycles: int, least: float = 0.0) -> Floats:
+    """The chance of the event in each cycle. It is held once survival is below `least`, and too coarse to give it."""
+    before, cycle = np.r_[1.0, survival[:-1]], np.arange(len(survival))
+    ratios = np.divide(survival, before, out=np.zeros(len(before)), where=before > 0)
+    return np.where(cycle <= cycles, 1 - ratios[np.maximum.accumulate(cycle * (before >= least))], 0.0)
+
+
+def cycle_hazards(chances: Floats, times: Floats) -> Floats:
+    """The mean hazard in each cycle. It is held in a cycle that has no length, or that nobody survives."""
+    lengths = np.diff(times, prepend=0.0)
+    known = (lengths > 0) & (chances < 1)
+    hazards = -np.log1p(-np.where(known, chances, 0.0)) / np.where(known, lengths, 1.0)
+    return np.asarray(hazards[np.maximum.accumulate(np.arange(len(times)) * known)])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions
+from outlive.cli.options import CompareOptions, DemoOptions, ReconstructOptions, RunOptions
 from outlive.cli.terminal import emit, starting_up, workers
 from outlive.version import __version__
 
@@ -22,11 +22,11 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _run(options: CompareOptions | DemoOptions | ReconstructOptions, version: bool) -> None:
+def _run(options: CompareOptions | DemoOptions | ReconstructOptions | RunOptions, version: bool) -> None:
     # Imports make many objects and no garbage. Sparing them the collector shortens the start and the exit.
     gc.disable()
     with starting_up():
-        from outlive.cli import compare, demo, reconstruct
+        from outlive.cli import compare, demo, reconstruct, run
 
     gc.freeze()
     gc.enable()
@@ -34,6 +34,9 @@ def _run(options: CompareOptions | DemoOptions | ReconstructOptions, version: bo
         case CompareOptions():
             with workers(options.jobs if options.by or options.report or options.check else None):
                 compare.run(options)
+        case RunOptions():
+            with workers(options.jobs):
+                run.run(options)
         case DemoOptions():
             demo.run()
         case ReconstructOptions():
@@ -53,6 +56,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command("compare", cls=_Command, no_args_is_help=True)(CompareOptions)
+app.command("run", cls=_Command, no_args_is_help=True)(RunOptions)
 app.command("demo")(DemoOptions)
 app.command("reconstruct", cls=_Command, no_args_is_help=True)(ReconstructOptions)
 
@@ -72,5 +76,6 @@ def _outlive(
     Examples:
       outlive demo
       outlive compare trial.csv --time months --event died --by arm
+      outlive run plan.toml --report report.docx --workbook model.xlsx
       outlive reconstruct points.csv --at-risk risk.csv > trial.csv
     """

@@ -1,6 +1,8 @@
 """`outlive demo`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
@@ -12,16 +14,18 @@ from outlive.cli.display import render
 from outlive.cli.terminal import emit
 from outlive.io.life_tables import life_table
 from outlive.io.read import dataset
-from outlive.io.writing import check_outputs
+from outlive.io.writing import check_outputs, write_whole
 
 _TITLE = "outlive demo: survival after surgery for colon cancer"
 _RESAMPLES = 100
 
 
 def run() -> None:
-    """Print the comparison of the colon trial's arms, and write its report in the current folder."""
-    target = _report_path()
-    check_outputs([target], ())
+    """Print the comparison of the colon trial's arms, and write its report and a plan in the current folder."""
+    plan = (files(__package__) / "demo.toml").read_bytes()
+    target = _free_path(".html", lambda start: f"<title>{_TITLE}</title>".encode() in start)
+    plan_target = _free_path(".toml", lambda start: start == plan)
+    check_outputs([target, plan_target], ())
     colon = dataset("colon")
     colon["arm"] = pd.Categorical(colon["arm"], ["Obs", "Lev", "Lev_5FU"])
     result = compare("Surv(time, event)", colon, by="arm", time_unit="days", output_unit="years")
@@ -31,18 +35,25 @@ def run() -> None:
     result.report(
         target, horizon=40, discount=0.035, population=population, resamples=_RESAMPLES, title=_TITLE
     )
-    emit(f"Wrote the report to {target.absolute()}\nFor your own data, see: outlive compare --help\n")
+    write_whole(plan_target, plan)
+    emit(
+        f"Wrote the report to {target.absolute()}\n"
+        f"Wrote a plan for a whole appraisal. Try: outlive run {plan_target} --workbook model.xlsx\n"
+        "For your own data, see: outlive compare --help\n"
+    )
 
 
-def _report_path() -> Path:
-    """The first name that is free, or that holds an earlier demo's report."""
-    names = (Path("outlive-demo.html" if n == 1 else f"outlive-demo-{n}.html") for n in count(1))
-    return next(path for path in names if not path.is_symlink() and (not path.exists() or _is_own(path)))
+def _free_path(suffix: str, is_own: Callable[[bytes], bool]) -> Path:
+    """The first name that is free, or whose file starts as an earlier demo's does."""
+    names = (Path(f"outlive-demo{'' if n == 1 else f'-{n}'}{suffix}") for n in count(1))
+    return next(
+        path for path in names if not path.is_symlink() and (not path.exists() or is_own(_start(path)))
+    )
 
 
-def _is_own(path: Path) -> bool:
+def _start(path: Path) -> bytes:
     try:
-        with path.open("rb") as page:
-            return f"<title>{_TITLE}</title>".encode() in page.read(4096)
+        with path.open("rb") as file:
+            return file.read(8192)
     except OSError:
-        return False
+        return b""

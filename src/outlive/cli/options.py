@@ -145,8 +145,28 @@ class CompareOptions:
 
 
 @dataclass(frozen=True)
+class RunOptions:
+    """Run a plan: a base case and its scenarios, with a report and a live workbook.
+
+    \b
+    Examples:
+      outlive demo                 # writes a plan to start from
+      outlive run plan.toml --report report.docx --workbook model.xlsx
+    """
+
+    plan: Annotated[str, Argument(metavar="PLAN", help="A plan file, in TOML.")]
+    format: Annotated[Format, _options("FORMAT", "table (the default), csv or json.")] = Format.TABLE
+    report: Annotated[Texts, _options("FILE", "Write a report, as .html or .docx. Repeat for both.")] = None
+    workbook: Annotated[Text, _options("FILE", "Write a live workbook, as .xlsx.")] = None
+    resamples: Annotated[
+        Count, _options("N", "Resamples in each of the report's bootstraps, in place of the plan's.")
+    ] = None
+    jobs: Annotated[Count, _options("N", "Workers for fits and bootstraps; -1 is one a core.")] = None
+
+
+@dataclass(frozen=True)
 class DemoOptions:
-    """Compare seven models on a colon cancer trial, and write a report here."""
+    """Compare seven models on a colon cancer trial, and write a report and a plan to start from."""
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,15 @@ from dataclasses import fields
 from math import inf
 from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from outlive.api.fit import FitOptions
-from outlive.api.population import Population
+from outlive.api.population import Described, Population, sex_words
 from outlive.arguments import yearly_rate
-from outlive.arrays import Floats
 from outlive.checks.check import MOST_RESAMPLES
 from outlive.cli.options import CompareOptions
 from outlive.cli.terminal import flag, for_command
-from outlive.data.life_table import SEX_WORDS, LifeTable
+from outlive.data.life_table import LifeTable
 from outlive.data.sample import Sample
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.bayes.priors import Beta, Gamma, LogNormal, Normal, Prior, Uniform
@@ -29,14 +27,7 @@ from outlive.families.spline import Spline
 from outlive.formula.parse import literal, quote
 from outlive.formula.table import DataTable
 from outlive.formula.values import (
-    Array,
-    Column,
     Factor,
-    as_array,
-    as_factor,
-    find_levels,
-    is_missing,
-    label,
     normalise_label,
     number,
 )
@@ -312,19 +303,9 @@ def background(options: CompareOptions, data: pd.DataFrame) -> dict[str, Any]:
     sex = options.sex
     if sex is not None and options.male_value is not None:
         # A column of its own, since the codes may also be in the formula or a filter.
-        words, sex = _sex_words(table.column(sex), options), f"{sex} (in words)"
+        words, sex = sex_words(table.column(sex), sex, options.male_value), f"{sex} (in words)"
         data = data.assign(**{sex: words})
     return {"data": data, "background": read_life_table(source, options), "age": options.age, "sex": sex}
-
-
-def _sex_words(codes: Column, options: CompareOptions) -> Array:
-    sexes = as_factor(codes).observed()
-    if len(sexes.levels) > 2:
-        raise OutliveError(f"{options.sex} has more than two codes: {listing(map(label, sexes.levels))}.")
-    male = find_levels([options.male_value], sexes.levels)[0]
-    if male < 0 and len(sexes.levels) == 2:
-        raise unknown(f"value of {options.sex}", options.male_value, map(label, sexes.levels))
-    return as_array(Factor(np.where(sexes.codes < 0, -1, sexes.codes == male), ("female", "male")))
 
 
 def population(
@@ -335,34 +316,8 @@ def population(
         raise OutliveError(
             "--population needs the unit of the times. Give --time-unit, such as days or years."
         )
-    used = np.zeros(len(data), bool)
-    for sample in samples:
-        first = slice(None) if sample.subject is None else np.unique(sample.subject, return_index=True)[1]
-        used[sample.positions[first]] = True
-    patients, age, sex = DataTable(data).keep(used), str(options.age), options.sex
-    people: dict[str, Any] = {"age": number(age), "sex": sex}
-    if patients.has(age) or np.isnan(people["age"]):
-        people["age"] = patients.numbers(_complete(age, patients), age)
-    if sex is not None and (patients.has(sex) or options.male_value or sex.casefold() not in SEX_WORDS):
-        codes = _complete(sex, patients)
-        people["sex"] = as_array(codes) if options.male_value is None else _sex_words(codes, options)
-    if any(map(np.ndim, people.values())):
-        people |= {"age": np.broadcast_to(people["age"], len(patients)), "weights": _sizes(options, patients)}
-    return Population(mortality, female=options.female, ratio=options.smr or 1.0, **people)
-
-
-def _complete(name: str, patients: DataTable) -> Column:
-    values = patients.column(name)
-    fix = "Fill it in, leave those rows out with --where, or give one value for everyone."
-    patients.refuse(is_missing(values), f"The population's {name} is missing", fix)
-    return values
-
-
-def _sizes(options: CompareOptions, patients: DataTable) -> Floats:
-    sizes = np.ones(len(patients))
-    for name in filter(None, (options.counts, options.weights)):
-        sizes *= patients.numbers(patients.column(name), name)
-    return sizes
+    people = Described(str(options.age), options.sex, options.female, options.male_value, options.smr or 1.0)
+    return people.among(mortality, data, samples)
 
 
 @contextmanager

@@ -89,6 +89,53 @@ class Spliced(Pair):
         return self._tail_after(self.time)
 
 
+class Cured(Spliced):
+    """From the time of cure, the second is the hazard of the cured."""
+
+
+class Observed(Spliced):
+    """The first is Kaplan–Meier, up to the time at which a model takes over."""
+
+
+ON_TIME = 1 + 1e-12
+"""A time that falls short of another only by rounding has reached it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stopped(Hazards):
+    """Nobody remains from `time` on."""
+
+    base: Hazards
+    time: float
+
+    @property
+    def inner(self) -> Sequence[Hazards]:
+        return (self.base,)
+
+    @cached_property
+    def breakpoints(self) -> Floats:
+        return merged(self.base.breakpoints.clip(max=self.time), [self.time])
+
+    @cached_property
+    def jumps(self) -> Floats:
+        return merged(self.base.jumps.clip(max=self.time), [self.time])
+
+    def check_time(self, time: float) -> None:
+        self.base.check_time(min(time, self.time))
+
+    def cumhaz(self, times: Floats) -> Floats:
+        return np.where(times * ON_TIME < self.time, self.base.cumhaz(times), np.inf)
+
+    def hazard(self, times: Floats) -> Floats:
+        return np.where(times * ON_TIME < self.time, self.base.hazard(times), np.inf)
+
+    def time_of(self, cumhaz: Floats) -> Floats:
+        return np.minimum(self.base.time_of(cumhaz), self.time)
+
+    def tail_index(self) -> Floats:
+        return np.full(self.width, np.inf)
+
+
 @dataclass(frozen=True, eq=False)
 class Rebased(Pair):
     """The first survival over the second's at `time`, and at most 1."""
@@ -133,16 +180,24 @@ class Waned(Pair):
 
         return Antiderivative.of(resolve(self._gap, edges, self.width, allowed))
 
+    @cached_property
+    def _at_once(self) -> Spliced | None:
+        return None if self.end > self.start else Spliced(self.first, self.second, self.start)
+
     def _share(self, times: Floats) -> Floats:
         return ((times - self.start) / (self.end - self.start)).clip(0.0, 1.0)
 
     def cumhaz(self, times: Floats) -> Floats:
+        if self._at_once:
+            return self._at_once.cumhaz(times)
         first, second, share = self.first.cumhaz(times), self.second.cumhaz(times), self._share(times)
         integral = self._integral(times.clip(self.start, self.end)) / (self.end - self.start)
         blend = np.where(share < 1, first + share * (second - first), second) - integral
         return np.where(share > 0, valid_cumhaz(blend), first)
 
     def hazard(self, times: Floats) -> Floats:
+        if self._at_once:
+            return self._at_once.hazard(times)
         first, second, share = self.first.hazard(times), self.second.hazard(times), self._share(times)
         return np.where(share > 0, np.where(share < 1, (1 - share) * first + share * second, second), first)
 
@@ -152,27 +207,49 @@ class Waned(Pair):
 
 @dataclass(frozen=True, eq=False)
 class Scaled(Hazards):
-    """The hazard times a ratio: one for all the curves, or one for each."""
+    """The hazard times a ratio that is constant from each of `starts`, the first of which is 0, to the next.
+
+    `ratios` has a row for each start, and a column for all the curves or one for each.
+    """
 
     base: Hazards
+    starts: Floats
     ratios: Floats
 
     @property
     def inner(self) -> Sequence[Hazards]:
         return (self.base,)
 
+    @cached_property
+    def breakpoints(self) -> Floats:
+        return merged(self.base.breakpoints, self.starts)
+
     @property
     def has_scaled_steps(self) -> bool:
-        return len(self.jumps) > 0
+        return self.base.has_steps
+
+    @cached_property
+    def _at_starts(self) -> tuple[Floats, Floats]:
+        """The cumulative hazard at each start, before and after scaling."""
+        before = in_blocks(self.base.cumhaz, self.starts, self.width)
+        before[0] = 0.0
+        gained = valid_cumhaz(np.diff(before, axis=0)) * self.ratios[:-1]
+        return before, np.vstack([before[:1], gained.cumsum(axis=0)])
+
+    def _in_period(self, values: Floats, times: Floats) -> Floats:
+        return values[self.starts.searchsorted(times, "right") - 1, np.arange(values.shape[1])]
 
     def cumhaz(self, times: Floats) -> Floats:
-        return self.base.cumhaz(times) * self.ratios
+        if len(self.starts) == 1:
+            return self.base.cumhaz(times) * self.ratios
+        before, after, ratios = (self._in_period(each, times) for each in (*self._at_starts, self.ratios))
+        return after + ratios * valid_cumhaz(self.base.cumhaz(times) - before)
 
     def hazard(self, times: Floats) -> Floats:
-        return self.base.hazard(times) * self.ratios
+        return self.base.hazard(times) * self._in_period(self.ratios, times)
 
     def tail_index(self) -> Floats:
-        return self.base.tail_index() * self.ratios
+        return np.asarray(self.base.tail_index() * self.ratios[-1])
 
 
 _BESIDE = 1e-12
@@ -262,6 +339,10 @@ class MaxHazard(Pair):
         return near
 
 
+class NoLower(MaxHazard):
+    """What the first wanes towards if it may only lose a benefit: the second's hazard, where that is the higher."""
+
+
 @dataclass(frozen=True, eq=False)
 class MinHazard(MaxHazard):
     """h = min(h₁, h₂)."""
@@ -298,18 +379,19 @@ class WithDraws(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """From each time in `cures` the hazard is the one given. Survival is below the `caps`, the hazard above the
-    `floors`, and the `landmark` has been reached. Where they conflict, the later in that list holds.
+    `floors`, the `landmark` has been reached, and nobody remains from the `stop`. Where they conflict, the later holds.
     """
 
     cures: Mapping[float, WithDraws] = field(default_factory=dict)
     caps: tuple[WithDraws, ...] = ()
     floors: Mapping[object, Hazards] = field(default_factory=dict)
     landmark: float = 0.0
+    stop: float = np.inf
 
     def imposed(self, curve: WithDraws) -> WithDraws:
         """The curve, changed no more than they need."""
         for time in sorted(self.cures):
-            curve = curve.joined(self.cures[time], partial(Spliced, time=time))
+            curve = curve.joined(self.cures[time], partial(Cured, time=time))
         for ceiling in self.caps:
             curve = curve.joined(ceiling, Capped)
         for floor in self.floors.values():
@@ -318,7 +400,9 @@ class Constraints:
             if curve.estimate.has_scaled_steps:
                 expected = Spliced(ZeroHazard(), floor, self.landmark)
                 curve = curve.joined(WithDraws(expected, expected), Capped)
-        return curve.each(partial(Spliced, ZeroHazard(), time=self.landmark)) if self.landmark else curve
+        if self.landmark:
+            curve = curve.each(partial(Spliced, ZeroHazard(), time=self.landmark))
+        return curve.each(partial(Stopped, time=self.stop)) if self.stop < np.inf else curve
 
     def each(self, change: Callable[[WithDraws], WithDraws]) -> "Constraints":
         """After one change to the hazards of every cure and cap."""

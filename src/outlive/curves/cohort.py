@@ -1,7 +1,7 @@
 """The survival that a life table expects of some people."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,9 +61,10 @@ class LifeTableHazards(Hazards):
 
 @dataclass(frozen=True, eq=False)
 class Expected(Hazards):
-    """One curve, which answers for times of any shape."""
+    """One curve, which answers for times of any shape, and the `cohort` whose it is."""
 
     single: Hazards
+    cohort: "Cohort | None" = None
 
     @property
     def inner(self) -> Sequence[Hazards]:
@@ -108,7 +109,27 @@ class Cohort:
             Mortality(self.table, people.real.copy(), people.imag.astype(np.intp), years_per(unit)),
             self.ratio,
         )
-        return Expected(Mixture([lives], [weights[weights > 0]]))
+        return Expected(Mixture([lives], [weights[weights > 0]]), self)
+
+    def as_background(self) -> Mortality:
+        """What a relative-survival fit expects of each member. The ratio goes into the table."""
+        table = self.table
+        if self.ratio != 1:
+            table = replace(table, rates=self.ratio * table.rates, name=f"{table.name} × {self.ratio:g}")
+        return Mortality(table, self.ages, self.sexes, 1.0)
+
+    def pooled_background(self) -> Mortality:
+        """One person with the cohort's mean hazard, which is exact at each month and constant within it."""
+        if len(self.ages) == 1:
+            return self.as_background()
+        age, left = float(np.average(self.ages, weights=self.weights)), self.table.end - self.ages.max()
+        months = np.arange(12 * max(self.table.last_age + 1 - self.ages.min(), 1) + 1) / 12
+        years = np.append(0.0, merged(months, self.table.ages - age).round(9))
+        years = np.unique(years[years <= left])
+        with np.errstate(all="ignore"):
+            rates = np.diff(self.hazards("years").cumhaz(years[:, None])[:, 0]) / np.diff(years)
+        table = LifeTable(age + years[:-1], rates[None], ("both",), str(self), age + left)
+        return Mortality(table, np.array([age]), np.zeros(1, np.intp), 1.0)
 
     @property
     def key(self) -> int:

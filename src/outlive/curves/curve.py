@@ -3,20 +3,31 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import log, log1p
+from math import log1p
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from outlive.arguments import critical_value
 from outlive.arrays import Floats, Ints, as_vector
 from outlive.curves import quantities
-from outlive.curves.adjusted import Added, Constraints, Excess, Rebased, Scaled, Spliced, Waned, WithDraws
+from outlive.curves.adjusted import (
+    Added,
+    Constraints,
+    Excess,
+    NoLower,
+    Observed,
+    Rebased,
+    Scaled,
+    Spliced,
+    Waned,
+    WithDraws,
+)
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.draws import Draws, DrawSource, even_normals, shift_between
+from outlive.curves.draws import Draws, DrawSource, shift_between
 from outlive.curves.hazards import Hazards, ZeroHazard, taken
 from outlive.curves.kaplan_meier import Steps
+from outlive.curves.outside_ratio import OutsideRatio
 from outlive.curves.quantities import Area, Quantity, band
 from outlive.data.sample import Sample
 from outlive.data.units import years_per
@@ -24,7 +35,7 @@ from outlive.errors import OutliveError
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.estimation.nonparametric.turnbull import empirical
 from outlive.estimation.nonparametric.windows import well_observed_from, within
-from outlive.seeds import derive_seed, random_stream
+from outlive.seeds import derive_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +50,7 @@ class CurveDraws:
 
     estimate: Hazards
     draws: Hazards
-    sources: Mapping[object, DrawSource]
+    sources: Mapping[int, DrawSource]
     unit: str | None = None
     relative: bool = False
     steps: tuple[str, ...] = ()
@@ -159,7 +170,7 @@ class CurveDraws:
         """With a hazard that is never below the cohort's, now or after any later step."""
         self._need_all_cause("A population floor")
         curve, expected = self._beside(cohort)
-        floor = Constraints(floors={cohort.key: expected}, landmark=self.landmark)
+        floor = replace(self.constraints, cures={}, caps=(), floors={cohort.key: expected})
         constraints = replace(self.constraints, floors={**self.constraints.floors, **floor.floors})
         return curve._after(
             f"Hazard no lower than that of {cohort}", floor.imposed(self.hazards), constraints
@@ -202,18 +213,30 @@ class CurveDraws:
         )
         constraints = replace(self.constraints, caps=caps, landmark=landmark)
         return self._after(
-            f"Given survival to {time:g}", Constraints(landmark=landmark).imposed(self.hazards), constraints
+            f"Given survival to {time:g}",
+            Constraints(landmark=landmark, stop=constraints.stop).imposed(self.hazards),
+            constraints,
         )
 
     def wane(
-        self, towards: "CurveDraws", start: float, end: float, name: str = "the comparator"
+        self,
+        towards: "CurveDraws",
+        start: float,
+        end: float,
+        name: str = "the comparator",
+        benefit_only: bool = False,
     ) -> "CurveDraws":
-        """With a hazard that moves in a straight line from its own at `start` to another's at `end`."""
+        """With a hazard that moves in a straight line from its own at `start` to another's at `end`.
+
+        With `benefit_only`, it stays its own wherever the other's is lower.
+        """
         self._need_known_from(start, towards)
-        join = partial(Waned, start=start, end=end) if end > start else partial(Spliced, time=start)
         joint, towards = self.joined(towards)
+        target = self.hazards.joined(towards.hazards, NoLower) if benefit_only else towards.hazards
+        what = "Waning of any benefit" if benefit_only else "Waning"
         waned = joint.changed(
-            f"Waning towards {name} from {start:g} to {end:g}", self.hazards.joined(towards.hazards, join)
+            f"{what} towards {name} from {start:g} to {end:g}",
+            self.hazards.joined(target, partial(Waned, start=start, end=end)),
         )
         words = f"The hazard of {name} is the lower one, so waning raises survival"
         return replace(waned, excesses=(*self.excesses, Excess(waned.hazards, self.hazards, words)))
@@ -225,26 +248,29 @@ class CurveDraws:
                 "A curve and its cap must be given the same time. Cap first, then call given()."
             )
         joint, ceiling = self.joined(ceiling)
-        capped = replace(self.constraints, cures={}, caps=(ceiling.hazards,)).imposed(self.hazards)
+        stop = min(self.constraints.stop, ceiling.constraints.stop)
+        capped = replace(self.constraints, cures={}, caps=(ceiling.hazards,), stop=stop).imposed(self.hazards)
         excess = Excess(self.hazards, ceiling.hazards, f"The cap by {name} binds")
-        constraints = replace(self.constraints, caps=(*self.constraints.caps, ceiling.hazards))
+        constraints = replace(self.constraints, caps=(*self.constraints.caps, ceiling.hazards), stop=stop)
         return replace(joint, excesses=(*self.excesses, excess))._after(
             f"Capped by {name}", capped, constraints
         )
 
-    def hazard_ratio(
-        self, ratio: float, limits: tuple[float, float] | None, level: float = 0.95, seed: int | None = None
-    ) -> "CurveDraws":
-        """With the hazard times an outside ratio, which is lognormal with the spread of its limits."""
-        ratios, step = np.array([ratio]), f"Hazard ratio of {ratio:g}"
-        if limits is not None:
-            random = random_stream(ratio, *limits, seed)
-            error = log(limits[1] / limits[0]) / (2 * critical_value(level))
-            ratios = ratio * np.exp(error * even_normals(self.draws.width, 1, random)[:, 0])
-            step += f" ({limits[0]:g} to {limits[1]:g})"
+    def hazard_ratio(self, ratio: OutsideRatio) -> "CurveDraws":
+        """With the hazard times an outside ratio."""
+        estimate = Scaled(self.estimate, ratio.starts, ratio.estimate[:, None])
         return self.changed(
-            step, WithDraws(Scaled(self.estimate, np.array([ratio])), Scaled(self.draws, ratios))
+            str(ratio), WithDraws(estimate, Scaled(self.draws, ratio.starts, ratio.draws(self.count)))
         )
+
+    def stop(self, time: float) -> "CurveDraws":
+        """With nobody left from a time, now or after any later step."""
+        if time <= self.landmark:
+            raise OutliveError(
+                f"The curve is given survival to {self.landmark:g}, so cannot stop at {time:g}."
+            )
+        constraints = replace(self.constraints, stop=min(time, self.constraints.stop))
+        return self._after(f"Stopped at {time:g}", Constraints(stop=time).imposed(self.hazards), constraints)
 
     def kaplan_meier(self, sample: Sample, until: float) -> "CurveDraws":
         """The sample's own survival up to a time, and this curve's hazard from then on.
@@ -269,7 +295,7 @@ class CurveDraws:
             steps = self.hazards.joined(steps, partial(Spliced, time=start))
         step = f"{observed.method} {f'from {start:g} ' if start else ''}up to {until:g}"
         return self.in_unit(sample.time_unit).changed(
-            step, steps.joined(self.hazards, partial(Spliced, time=until))
+            step, steps.joined(self.hazards, partial(Observed, time=until))
         )
 
     def changed(self, step: str, hazards: WithDraws) -> "CurveDraws":

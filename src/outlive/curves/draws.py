@@ -92,7 +92,7 @@ def normal_draws(fit: FittedModel, count: int = DRAWS, seed: int | None = None) 
     def attempt(size: int) -> tuple[Floats, Bools]:
         normals = np.zeros((size, model.size))
         normals[:, free] = even_normals(size, len(free), random) @ rotation
-        return normals, _valid(fit, fit.coefficients + normals @ cholesky.T)
+        return normals, valid_draws(fit, fit.coefficients + normals @ cholesky.T)
 
     normals, valid = attempt(count)
     tried, passed = count, int(valid.sum())
@@ -139,8 +139,8 @@ def design_rows(designs: Sequence[Design], length: int) -> Floats:
     return np.vstack([np.empty((0, length)), *(design.columns for design in designs), *offsets]).T
 
 
-def _valid(fit: FittedModel, coefficients: Floats) -> Bools:
-    """At the default profiles, or at the baselines where covariates cannot matter."""
+def valid_draws(fit: FittedModel, coefficients: Floats) -> Bools:
+    """Which rows are valid curves: at the default profiles, or at the baselines where covariates cannot matter."""
     model = fit.model
     if not (model.has_ancillary or (model.varying and not model.family.is_builtin)):
         return np.asarray(Distribution(model.family, list(coefficients.T[model.baselines])).valid)
@@ -176,6 +176,11 @@ class Draws:
     def origin(self) -> int:
         """Shared by the copies of a fit, and by fits that were resampled together."""
         return (self.fit.bootstrap or self.fit).identity
+
+    @cached_property
+    def key(self) -> int:
+        """Equal for two objects that hold the same draws."""
+        return derive_seed(self.fit.identity, self.stream, self.count)
 
     @property
     def exist(self) -> bool:

@@ -66,7 +66,7 @@ class Parametric(Hazards):
             values[model.family.location] = self.location
         if self._stand_ins is not None:
             values = [np.take_along_axis(x, self._stand_ins, axis=1) for x in values]
-        if self.chosen is not None:
+        if self.chosen is not None and drawn is not None:
             values = [x[:, self.chosen] for x in values]
         found = Distribution(model.family, values)
         at_limit = self.fit.status == "boundary" and drawn is None and self.fit.posterior is None

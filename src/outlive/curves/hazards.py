@@ -51,6 +51,11 @@ class Hazards(ABC):
         return max((each.replaced for each in self.inner), default=0.0)
 
     @property
+    def has_steps(self) -> bool:
+        """Whether some of the curve is a Kaplan–Meier estimate."""
+        return any(each.has_steps for each in self.inner)
+
+    @property
     def has_scaled_steps(self) -> bool:
         """Whether a hazard ratio has made steps that are no longer observed survival."""
         return any(each.has_scaled_steps for each in self.inner)
@@ -216,22 +221,30 @@ class Mixture(Hazards):
 
 @dataclass(frozen=True, eq=False)
 class Interleaved(Hazards):
-    """The curves of each part, put in its `places`."""
+    """Draw j is that of the member `follows[j]`, in each of some `profiles`."""
 
-    parts: Sequence[Hazards]
-    places: Sequence[Ints]
+    members: Sequence[Hazards]
+    follows: Ints
+    profiles: int = 1
+
+    @cached_property
+    def _parts(self) -> list[tuple[Hazards, Ints]]:
+        """The draws that each member supplies, and their places."""
+        starts = len(self.follows) * np.arange(self.profiles)
+        runs = ((member, np.flatnonzero(self.follows == j)) for j, member in enumerate(self.members))
+        return [(taken(member, run), np.add.outer(starts, run).ravel()) for member, run in runs if len(run)]
 
     @property
     def inner(self) -> Sequence[Hazards]:
-        return self.parts
+        return [part for part, _ in self._parts]
 
     @cached_property
     def width(self) -> int:
-        return sum(map(len, self.places))
+        return len(self.follows) * self.profiles
 
     def _gathered(self, function: Callable[[Hazards, Floats], Floats], times: Floats) -> Floats:
         result = np.empty((len(times), self.width))
-        for part, places in zip(self.parts, self.places, strict=True):
+        for part, places in self._parts:
             result[:, places] = function(part, times if times.shape[1] == 1 else times[:, places])
         return result
 

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from outlive.arrays import Bools, Floats, Ints
+from outlive.curves.adjusted import ON_TIME
 from outlive.curves.draws import Draws, covariate_rows
 from outlive.curves.hazards import Hazards, chunks, merged
 from outlive.data.sample import Sample
@@ -45,6 +46,10 @@ class Steps(Hazards):
         return self.jumps
 
     @property
+    def has_steps(self) -> bool:
+        return True
+
+    @property
     def _stride(self) -> int:
         return len(self.source.times) // _MOST_STEPS + 1
 
@@ -78,7 +83,7 @@ class Steps(Hazards):
                 surviving[rows, order] = np.sort(surviving[rows, columns], axis=1)
 
     def cumhaz(self, times: Floats) -> Floats:
-        passed = self.source.times.searchsorted(times * (1 + 1e-12), "right")
+        passed = self.source.times.searchsorted(times * ON_TIME, "right")
         if self.stream is None:
             return self._levels[passed]
         run, columns = passed // self._stride, np.arange(self.count)

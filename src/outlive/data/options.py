@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, TypedDict
 
-from outlive.data.life_table import LifeTable
+from outlive.data.life_table import LifeTable, Mortality
 from outlive.errors import Option, OutliveError, unknown
 
 
@@ -17,7 +17,7 @@ class DataOptions(TypedDict, total=False):
     id: str | None
     ancillary: Mapping[str, str] | None
     truncation: str | None
-    background: str | LifeTable | None
+    background: object
     age: str | None
     sex: str | None
     zero_time: float | None
@@ -33,7 +33,10 @@ COLUMN_OPTIONS = ("counts", "weights", "cluster", "id", "truncation", "backgroun
 
 _FORMS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(COLUMN_OPTIONS, (str, "the name of a column")),
-    "background": ((str, LifeTable), "the name of a column of expected hazards, or a life table"),
+    "background": (
+        (str, LifeTable, Mortality),
+        "a column of expected hazards, a life table or an ol.Population",
+    ),
     "ancillary": (Mapping, 'a dict of right-hand sides, such as {"shape": "arm"}'),
     "zero_time": (Real, "a positive number"),
     "missing": (str, '"error" or "drop"'),

@@ -81,6 +81,10 @@ class Records:
             self.unit,
             tuple(dict.fromkeys(notes)),
             self._positions(rows),
+            source=self.source,
+            identifiers=self.identifiers
+            if self.identifiers is None or rows is None
+            else self.identifiers[rows],
         )
 
     @property
@@ -191,6 +195,8 @@ class Records:
             )
         self.cluster = self._identify(clusters.pop()) if clusters else None
         self.subject = self._identify(column(subject)) if subject else None
+        named = subject or ("USUBJID" if self.table.has("USUBJID") else None)
+        self.source, self.identifiers = self.table.signature, self.table.identifiers(named) if named else None
 
     def _identify(self, node: Node) -> Ints:
         values = self.table.identifiers(node.column) if node.column else evaluate(node, self.table)
@@ -221,12 +227,32 @@ _OLDEST = 130
 def read_background(
     outcome: Outcome, table: DataTable, options: DataOptions, unit: str | None, scale: float
 ) -> Background | None:
-    """The background in the outcome's `unit`, which the data's times reached when multiplied by `scale`."""
+    """The background in the outcome's `unit`, which the data's times reached when multiplied by `scale`.
+
+    A population comes as the mortality of one person, who stands for every row, or of one for each row of the data.
+    """
     source = options.get("background")
-    if not isinstance(source, LifeTable):
-        return None if source is None else Background(amounts(source, "background", table) / scale)
+    if not isinstance(source, LifeTable | Mortality):
+        return None if source is None else Background(amounts(str(source), "background", table) / scale)
+    if isinstance(source, LifeTable):
+        people = _people(source, table, options)
+    else:
+        people = source.take(table.positions if len(source.age) > 1 else np.zeros(len(table), np.intp))
+    if unit is None:
+        raise OutliveError(
+            "A life table needs the unit of the times. Pass ",
+            Option("time_unit"),
+            ', such as "days" or "years".',
+        )
+    exits = np.where(outcome.failed, outcome.upper, outcome.lower)
+    people.table.check_age((people.age + years_per(unit) * exits).max())
+    return Background.of(replace(people, years=years_per(unit)), outcome)
+
+
+def _people(life_table: LifeTable, table: DataTable, options: DataOptions) -> Mortality:
+    """From the columns of age and sex, in years."""
     age_column, sex_column = options.get("age"), options.get("sex")
-    if age_column is None or (sex_column is None and len(source.sexes) > 1):
+    if age_column is None or (sex_column is None and len(life_table.sexes) > 1):
         raise OutliveError(
             "A life table needs ",
             Option("age"),
@@ -234,16 +260,9 @@ def read_background(
             Option("sex"),
             ": the columns of age in years at time 0, and of sex.",
         )
-    if unit is None:
-        raise OutliveError(
-            "A life table needs the unit of the times. Pass ",
-            Option("time_unit"),
-            ', such as "days" or "years".',
-        )
     age = amounts(age_column, "age", table)
     table.refuse(age > _OLDEST, f"The age {age_column} is over {_OLDEST}", "Give it in years.")
     sex = np.zeros(len(age), np.intp)
     if sex_column is not None:
-        sex = source.sex_codes(as_array(evaluate(column(sex_column), table)))
-    source.check_age((age + years_per(unit) * np.where(outcome.failed, outcome.upper, outcome.lower)).max())
-    return Background.of(Mortality(source, age, sex, years_per(unit)), outcome)
+        sex = life_table.sex_codes(as_array(evaluate(column(sex_column), table)))
+    return Mortality(life_table, age, sex, 1.0)

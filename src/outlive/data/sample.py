@@ -13,6 +13,7 @@ from outlive.data.life_table import Mortality
 from outlive.data.profiles import Encoder, Predictors, Profiles
 from outlive.data.summary import DataSummary
 from outlive.formula.design import Design
+from outlive.formula.values import Column
 from outlive.formula.values import Labels as Labels
 
 
@@ -127,6 +128,10 @@ class Sample:
     twin: int = 0
     reference: Mapping[str, object] = field(default_factory=dict)
     """The levels that the user named as comparators."""
+    source: int = 0
+    """The signature of the data, in which `positions` are."""
+    identifiers: Column | None = field(default=None, repr=False)
+    """Each row's patient as the data name them, where they do. No output may show them."""
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -214,6 +219,7 @@ class Sample:
             subject=None if self.subject is None else self.subject[rows],
             background=None if self.background is None else self.background.take(rows),
             origin=_pick(self._origin, rows),
+            identifiers=None if self.identifiers is None else self.identifiers[rows],
         )
 
     @property

@@ -34,6 +34,7 @@ from outlive.formula.values import (
     logical,
     normalise_label,
 )
+from outlive.seeds import derive_seed
 
 _KEY = "file_rows"
 
@@ -151,6 +152,17 @@ class DataTable:
     def names(self) -> list[str]:
         """Every column's name."""
         return [str(key) for key in self._keys]
+
+    @property
+    def signature(self) -> int:
+        """Equal for two copies of the data, and hardly ever for other data: from its shape and a few cells."""
+        columns = (self._source[key] for key in dict.fromkeys(self._keys[:: max(len(self._keys) // 2, 1)]))
+        arrays = (each.array if isinstance(each, pd.Series) else each for each in columns)
+        rows = (0, self._length // 2, self._length - 1)
+        cells = [
+            str(each[row]) for each in arrays if not isinstance(each, Factor | pd.DataFrame) for row in rows
+        ]
+        return derive_seed(self.names, self._length, cells)
 
     def resolve(self, name: str) -> str:
         """The data's own spelling of a column's name."""

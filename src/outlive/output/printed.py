@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from outlive.appraisal.base_case import BaseCase
+from outlive.appraisal.case import NUMBERS, Case
+from outlive.appraisal.description import described
+from outlive.appraisal.scenario import LIFE_YEARS, QALYS
 from outlive.arrays import Floats
 from outlive.checks.backtest import Backtest
 from outlive.checks.check import MOST_GROUPS, Check, Finding, all_rejected, by_group, rejection_note
@@ -31,6 +34,7 @@ from outlive.selection.ranking import (
     rivals,
     verdict,
 )
+from outlive.states.states import StateValues
 
 CRITERION_NAMES = {
     "aic": "AIC",
@@ -125,6 +129,18 @@ def curve_summary(name: str, curve: CurveDraws, notes: Sequence[str]) -> Summary
     steps = [f"{place}. {step}" for place, step in enumerate(curve.steps, 1)]
     title = f"{'Relative survival' if curve.relative else 'Survival'}: {name}"
     return Summary(title, [*facts_of(curve), *steps], [band_table(bands, times)], notes)
+
+
+def states_summary(title: str, states: StateValues, notes: Sequence[str]) -> Summary:
+    """Each state's share at a few times."""
+    times = landmark_times(states.joint)
+    shares = np.array(states.predict(states.occupancy, times))
+    columns = {"state": np.repeat(states.names, len(times)), "time": np.tile(times, len(states.names))}
+    frame = pd.DataFrame({**columns, **dict(zip(Band._fields, shares, strict=True))})
+    table = Table(frame.dropna(axis=1, how="all"), decimals=dict.fromkeys(Band._fields, 3))
+    return Summary(
+        f"{title}: {listing(states.names, len(states.names))}", facts_of(states.joint), [table], notes
+    )
 
 
 MOST_IN_FULL = 12
@@ -335,4 +351,29 @@ def life_years_summary(base: BaseCase) -> Summary:
         )
         for discounted, rows in base.table().groupby("discounted")
     ]
-    return Summary(f"{base.settings.mean_heading}, with 95% limits", (), tables, base.notes)
+    return Summary(f"{base.settings.mean_heading}, with 95% limits", (), tables, base.case.notes)
+
+
+def appraisal_summary(case: Case) -> Summary:
+    """The base case in full, then each scenario's life-years and any QALYs. They are discounted, if anything is."""
+    table, base = case.table(), case.base
+    table = table[table["discounted"]].drop(columns="discounted")
+    kind = "discounted, " if any(each.settings.discount for each in case.scenarios) else ""
+    is_base = table["scenario"] == base.name
+    parts = {
+        f"{base.name}, {kind}with 95% limits": table[is_base].drop(columns="scenario"),
+        "Scenarios": table[~is_base & table["quantity"].isin([LIFE_YEARS, QALYS])],
+    }
+    names, decimals = {"gain_lower": "lower", "gain_upper": "upper"}, dict.fromkeys(NUMBERS, 2)
+    tables = [
+        Table(rows.dropna(axis=1, how="all").rename(columns=names), caption, decimals)
+        for caption, rows in parts.items()
+        if len(rows)
+    ]
+    facts = [f"Gains are over {base.arms[0].name}."] if len(base.arms) > 1 else []
+    for arm in base.arms:
+        facts += [
+            f"{arm.name}, {each.name.label.lower()}: {'; '.join(described(each, arm.name))}."
+            for each in arm.endpoints[::-1]
+        ]
+    return Summary(case.title or "Appraisal", facts, tables, case.notes)

@@ -10,7 +10,7 @@ import numpy as np
 from outlive.curves.adjusted import Capped, Constraints, MaxHazard, MinHazard, WithDraws
 from outlive.curves.cohort import Expected
 from outlive.curves.curve import CurveDraws
-from outlive.curves.hazards import Hazards, Interleaved, Mixture, taken
+from outlive.curves.hazards import Hazards, Interleaved, Mixture
 from outlive.errors import OutliveError
 from outlive.seeds import random_stream
 from outlive.selection.ranking import Ranking
@@ -53,15 +53,12 @@ def averaged(curves: Sequence[CurveDraws], weights: Sequence[float]) -> CurveDra
     total = np.cumsum([weight for _, weight in kept])
     runs = np.split(order, np.rint(joint.count * total[:-1] / total[-1]).astype(int))
     drawn = [(member, run) for member, run in zip(members, runs, strict=True) if len(run)]
-    starts = joint.count * np.arange(joint.estimate.width)
+    follows = np.arange(len(runs)).repeat(list(map(len, runs)))[order.argsort()]
 
     def pooled(parts: Sequence[WithDraws]) -> WithDraws:
-        pairs = [(part.draws, run) for part, run in zip(parts, runs, strict=True) if len(run)]
         return WithDraws(
             Mixture([part.estimate for part in parts], [np.array([weight]) for _, weight in kept]),
-            Interleaved(
-                [taken(*pair) for pair in pairs], [np.add.outer(starts, run).ravel() for _, run in pairs]
-            ),
+            Interleaved([part.draws for part in parts], follows, joint.estimate.width),
         )
 
     estimate, draws = whole = pooled([member.hazards for member in members])
@@ -81,7 +78,7 @@ def averaged(curves: Sequence[CurveDraws], weights: Sequence[float]) -> CurveDra
 def _shared(
     members: Sequence[Constraints], whole: WithDraws, pooled: Callable[[Sequence[WithDraws]], WithDraws]
 ) -> Constraints:
-    """An average keeps the cures and caps that all its members have, and the lowest of any floors."""
+    """An average keeps the cures, caps and stopping rules that all its members have, and the lowest of any floors."""
     cures = {max(min(each.cures) for each in members): whole} if all(each.cures for each in members) else {}
     caps = []
     if all(each.caps for each in members):
@@ -91,7 +88,8 @@ def _shared(
     if len(sets) > 1:
         highest: list[Hazards] = [reduce(MaxHazard, each.values()) for each in sets.values()]
         floors = {frozenset(sets): Expected(reduce(MinHazard, highest))}
-    return Constraints(cures, tuple(caps), floors, min(each.landmark for each in members))
+    landmark, stop = min(each.landmark for each in members), max(each.stop for each in members)
+    return Constraints(cures, tuple(caps), floors, landmark, stop)
 
 
 def _streams(curve: CurveDraws) -> list[int]:

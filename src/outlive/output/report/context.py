@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import nan
 
-from outlive.appraisal.base_case import BaseCase, Choice
-from outlive.appraisal.settings import Settings
+from outlive.appraisal.base_case import Choice
 from outlive.arrays import Floats
 from outlive.checks.check import Check, check
 from outlive.checks.diagnostics import Proportionality, proportionality
 from outlive.checks.landmarks import LandmarkTable, default_times, landmark_table
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
-from outlive.curves.draws import DRAWS
 from outlive.errors import Option, OutliveError, listing
 from outlive.output.plots.chart import Chart, Scene, model_keys
 from outlive.output.plots.style import Key
@@ -64,7 +62,6 @@ class Curves:
     scene: Scene
     check: Check
     landmarks: LandmarkTable | None
-    base: BaseCase
 
     @property
     def horizon(self) -> str:
@@ -114,19 +111,13 @@ class Context:
         request: Request,
         n_jobs: int | None,
         progress: Progress | None,
-        chosen: Collection[str] | None = None,
+        chosen: Collection[str] = (),
     ) -> "Context":
         """Refuse bad options first, and then run the bootstraps.
 
-        The `chosen` models, by default those of the base case, are drawn whatever their rank.
+        The `chosen` models are drawn whatever their rank.
         """
-        if len(study.rankings) > MOST_ARMS:
-            raise OutliveError(
-                f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}. Keep"
-                " fewer with ",
-                Option("where"),
-                ", or report on one with .groups[...].",
-            )
+        check_groups(study)
         keys = model_keys(study, formal=True)
         try:
             fitted_rankings(study)
@@ -188,30 +179,36 @@ class Context:
             )
 
 
+def check_groups(study: GroupedRanking) -> None:
+    """Refuse more groups than a report holds."""
+    if len(study.rankings) > MOST_ARMS:
+        raise OutliveError(
+            f"A report holds at most {MOST_ARMS} groups, and this comparison has {len(study.rankings):,}. Keep"
+            " fewer with ",
+            Option("where"),
+            ", or report on one with .groups[...].",
+        )
+
+
 def _curves(
     study: GroupedRanking,
     request: Request,
     n_jobs: int | None,
     progress: Progress | None,
-    chosen: Collection[str] | None,
+    chosen: Collection[str],
 ) -> Curves:
     horizon, cohort = horizon_of(study, request.horizon), request.cohort
     scene = Scene.of(study, unit=agreed_unit(request.time_unit, cohort.unit if cohort else None), formal=True)
     cohort = cohort and replace(cohort, unit=needed_unit("A life table", scene.unit))
     times = default_times(scene.arms, horizon, scene.unit) if request.times is None else request.times
     landmarks = None if scene.pooled else landmark_table(study, times, horizon, request.external, cohort)
-    settings = Settings.of(
-        study, request.horizon, scene.unit, request.cycle, request.discount, cohort, DRAWS, request.seed
-    )
-    base = BaseCase.of(study, settings, request.model)
     checked = check(study, request.resamples, request.seed, horizon, cohort, n_jobs, progress)
-    scene = replace(
-        scene,
-        endpoint=request.endpoint,
-        chosen=frozenset((each.model for each in base.chosen.values()) if chosen is None else chosen),
-        external=landmarks.external if landmarks else {},
+    external = landmarks.external if landmarks else {}
+    return Curves(
+        replace(scene, endpoint=request.endpoint, chosen=frozenset(chosen), external=external),
+        checked,
+        landmarks,
     )
-    return Curves(scene, checked, landmarks, base)
 
 
 def attempted(what: str, make: Callable[[], Iterable[Block]]) -> Iterator[Block]:

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from outlive.appraisal.scenario import Total
 from outlive.output.plots.style import Key, legible
 from outlive.output.report.panel import Panel
 
@@ -186,6 +187,13 @@ def figures_cell(value: float, lower: float = nan, upper: float = nan, *, digits
 def percent_cell(share: float, lower: float = nan, upper: float = nan) -> TableCell:
     """A percentage above its limits, if it has any."""
     return TableCell(percent(share), share, _limits(fixed(100 * lower, 1), fixed(100 * upper, 1)))
+
+
+def total_cell(total: Total) -> TableCell:
+    """Years or QALYs to two decimals, above their limits if they have any."""
+    return TableCell(
+        fixed(total.estimate, 2), total.estimate, _limits(fixed(total.lower, 2), fixed(total.upper, 2))
+    )
 
 
 def _limits(lower: str, upper: str) -> str:

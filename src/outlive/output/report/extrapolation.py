@@ -1,21 +1,18 @@
-"""The sections on what lies beyond follow-up, and the life-years."""
+"""The section on what lies beyond follow-up."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from math import isclose, isnan, nan
+from math import isclose, isnan
 
 import pandas as pd
 
-from outlive.appraisal.base_case import ArmResult, BaseCase
 from outlive.arguments import HORIZON_FACTOR
 from outlive.checks.landmarks import MOST_TIMES, LandmarkTable
 from outlive.data.units import years_per
-from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.output.plots.comparison import hazard_chart, source_label, survival_chart
 from outlive.output.plots.diagnostics import hazard_ratio_chart
 from outlive.output.report.context import READING, Context, attempted, figure, titled, wide_figures
 from outlive.output.report.document import (
-    NO_VALUE,
     Block,
     Paragraph,
     ReportTable,
@@ -23,11 +20,10 @@ from outlive.output.report.document import (
     TableCell,
     count_cell,
     figures_cell,
-    fixed,
     percent_cell,
     when,
 )
-from outlive.selection.arms import MOST_ARMS, Arm, SampleArm
+from outlive.selection.arms import SampleArm
 
 
 def extrapolation(context: Context) -> Iterator[Block]:
@@ -61,10 +57,13 @@ def _plots(context: Context) -> Iterator[Block]:
     curves = context.curves
     scene, horizon, cohort = curves.scene, curves.check.horizon, curves.check.population
     adjusted = replace(scene, population=cohort, _overlays={})
+    adjustment = (
+        ", with the floor" if scene.arms[0].sample.background is None else ", with background mortality"
+    )
     own = "The models' own hazards are shown, before the population is applied." if cohort else ""
     notes = [f"The general population is {cohort}. {cohort.note}" if cohort else "", curves.faint]
     yield from wide_figures(
-        f"{scene.endpoint or 'Survival'} up to {curves.horizon}{curves.base.settings.adjustment('with')}",
+        f"{scene.endpoint or 'Survival'} up to {curves.horizon}{adjustment if cohort else ''}",
         survival_chart(adjusted, horizon, cohort, at_risk=False),
         *notes,
     )
@@ -97,7 +96,7 @@ def _survival(context: Context, landmarks: LandmarkTable, arm: SampleArm, frame:
         ),
         *_model_rows(context, arm, frame, percent_cell),
     ]
-    times = [_time(time, context.curves.scene.unit) for time in frame["time"]]
+    times = [time_heading(time, context.curves.scene.unit) for time in frame["time"]]
     caption = titled(f"{context.curves.scene.endpoint or 'Survival'} at chosen times", arm.label)
     return ReportTable(caption, ["Estimate", "Rank", *times], rows)
 
@@ -131,83 +130,9 @@ def _unranked_row(name: str, cells: Iterable[TableCell]) -> Row:
     return Row([TableCell(name), TableCell(""), *cells], fixed=True)
 
 
-def _time(time: float, unit: str | None) -> str:
+def time_heading(time: float, unit: str | None) -> str:
     """In years, if it is a whole number of them."""
     years = time * years_per(unit) if unit in ("hours", "days", "weeks", "months") else 0.0
     if years >= 1 and isclose(years, round(years)):
         return when(years, "years")
     return when(time, unit).capitalize()
-
-
-_MOST_SENTENCES = 4
-
-
-def life_years(context: Context) -> Iterator[Block]:
-    """The base case, the same averaged over the models, and what the intervals show."""
-    base = context.curves.base
-    if len(base.arms) > MOST_ARMS:
-        yield Paragraph(
-            "There are too many arms to tabulate here. The comparison's life_years() lists them.", "gap"
-        )
-        return
-    heading = base.settings.mean_heading
-    yield _table(context, f"{heading} under the chosen models", base.results, " ".join(base.notes))
-    if base.averaged:
-        criterion = base.arms[0].ranking.criterion.upper()
-        note = (
-            f"Each ranked model has its {criterion} weight, so these limits allow for the choice among them."
-        )
-        yield _table(context, f"{heading}, averaged over the models", base.averaged, note, named=False)
-    if base.central:
-        note = "A workbook's formulas open on these values, and store the posterior medians beside them."
-        yield _table(context, f"{heading} at the posterior mean of the parameters", base.central, note)
-    if len(base.comparators) <= _MOST_SENTENCES:
-        yield from (
-            Paragraph(_finding(base, arm, comparator)) for arm, comparator in base.comparators.items()
-        )
-
-
-def _table(
-    context: Context, caption: str, results: Sequence[ArmResult], note: str, named: bool = True
-) -> ReportTable:
-    base = context.curves.base
-    kinds = range(1 + bool(base.settings.discount))
-    comparators = list(dict.fromkeys(base.comparators.values()))
-    over = f" over {comparators[0].label}" if len(comparators) == 1 else ""
-    headings = ["Arm", *(["Model"] if named else []), *(["Comparator"] if len(comparators) > 1 else [])]
-    for lived, gain in (
-        (base.settings.mean_heading, "Gain"),
-        (base.settings.result_heading, "Discounted gain"),
-    )[: len(kinds)]:
-        headings += [lived, gain + over] if comparators else [lived]
-    rows = []
-    for result in results:
-        cells = [TableCell(result.arm.label)]
-        if named:
-            cells.append(TableCell(context.keys[base.chosen[result.arm].model].label))
-        if len(comparators) > 1:
-            cells.append(TableCell(result.comparator.label if result.comparator else NO_VALUE))
-        for kind in kinds:
-            cells += [_cell(band, kind) for band in (result.life_years, result.gain)[: 1 + bool(comparators)]]
-        rows.append(Row(cells))
-    return ReportTable(
-        caption + (", with 95% limits" if results is not base.central else ""), headings, rows, note
-    )
-
-
-def _cell(band: Band | None, kind: int) -> TableCell:
-    estimate, lower, upper = (nan,) * 3 if band is None else (float(part[kind]) for part in band)
-    return TableCell(
-        fixed(estimate, 2), estimate, "" if isnan(lower) else f"{fixed(lower, 2)} to {fixed(upper, 2)}"
-    )
-
-
-def _finding(base: BaseCase, arm: Arm, comparator: Arm) -> str:
-    chosen, *averaged = (_cell(each.gain, 1) for each in (*base.results, *base.averaged) if each.arm is arm)
-    what = base.settings.result_heading.lower()
-    sentence = f"The gain in {what} of {arm.label} over {comparator.label} is {chosen.text} ({chosen.detail})"
-    for cell in averaged:
-        sentence += f", or {cell.text} ({cell.detail}) averaged over the models"
-    if base.shows_a_difference(arm):
-        return f"{sentence}. {'Both intervals exclude' if averaged else 'The interval excludes'} zero."
-    return f"{sentence}. That leaves open whether the arms differ."

@@ -24,7 +24,6 @@ from outlive.output.plots.style import MARKERS
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.report.context import READING, Context, attempted, figure, titled, wide_figures
 from outlive.output.report.data import CHI_SQUARE, chi_square_cells
-from outlive.output.report.data import data as data
 from outlive.output.report.document import (
     Block,
     BulletList,

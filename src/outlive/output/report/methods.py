@@ -12,30 +12,35 @@ from outlive.output.report.document import (
     BulletList,
     Paragraph,
 )
-from outlive.output.report.parameters import parameters as parameters
 from outlive.version import __version__
 
 
 def methods(context: Context) -> Iterator[Block]:
-    """The methods, the assumptions, any priors, and the call."""
+    """The methods, the assumptions and any priors of one comparison."""
     samples = [ranking.sample for ranking in context.study.rankings if ranking.sample]
     yield Paragraph(" ".join(_methods(context)))
     yield Paragraph(" ".join(_assumptions(samples[0] if samples else None)))
     if priors := list(_priors(context)):
         yield Paragraph("Priors and sampling", "heading")
         yield BulletList(priors)
+
+
+def reproduction(context: Context) -> Iterator[Block]:
+    """The call that makes a comparison's report, or else each fit's formula."""
     if context.study.call:
-        yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
-        yield Paragraph(_call(context), "code")
-    else:
-        yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
-        if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
-            yield BulletList(
-                [
-                    (f"{each.label}:", f"{fit.model.family.name}, {fit.model.sample.formula}")
-                    for each, fit in fits
-                ]
-            )
+        yield from reproduced_by(_call(context))
+        return
+    yield Paragraph(f"The models were fitted apart, and ranked with outlive {__version__}.")
+    if fits := [(each, each.estimate) for each in context.study.rankings[0].candidates if each.estimate]:
+        yield BulletList(
+            [(f"{each.label}:", f"{fit.model.family.name}, {fit.model.sample.formula}") for each, fit in fits]
+        )
+
+
+def reproduced_by(call: str) -> Iterator[Block]:
+    """A command or a Python call."""
+    yield Paragraph(f"With outlive {__version__} and the same data, this reproduces the report:")
+    yield Paragraph(call, "code")
 
 
 def _methods(context: Context) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import isnan
 
 from outlive.estimation.estimate import Estimate
-from outlive.estimation.fitted import coefficient_table, covariance_table
+from outlive.estimation.fitted import FittedModel, coefficient_table, covariance_table
 from outlive.families.family import Link
 from outlive.output.printed import knot_lines
 from outlive.output.report.context import Context
@@ -36,7 +36,7 @@ def parameters(context: Context) -> Iterator[Block]:
 
 
 def _table(context: Context, ranking: Ranking, fits: dict[Candidate, Estimate]) -> ReportTable:
-    lines = [(each, cells) for each, estimate in fits.items() for cells in _lines(estimate)]
+    lines = [(each, cells) for each, estimate in fits.items() for cells in parameter_cells(estimate)]
     posterior = ranking.criterion == "dic"
     headings = [
         "Parameter",
@@ -54,7 +54,8 @@ def _table(context: Context, ranking: Ranking, fits: dict[Candidate, Estimate]) 
     return ReportTable(caption, ["Model", "Rank", *headings], rows, " ".join(knots), sortable=False)
 
 
-def _lines(estimate: Estimate) -> Iterator[list[TableCell]]:
+def parameter_cells(estimate: FittedModel) -> Iterator[list[TableCell]]:
+    """For each parameter: its name, estimate, standard error, limits and effect."""
     table, model = coefficient_table(estimate), estimate.model
     held = {model.names[index] for index in model.fixed}
     numbers = table.iloc[:, :7].to_numpy().tolist()

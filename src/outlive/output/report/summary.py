@@ -1,238 +1,221 @@
-"""The few sentences that a report opens with."""
+"""What a report opens with: each arm's models, how firm their lead is, its life-years and its gain."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from math import isnan
 
-from outlive.checks.check import LEVEL, MOSTLY_BEYOND, Finding, by_group, rejection_note
-from outlive.output.report.context import Context, Curves
-from outlive.output.report.document import Block, BulletList, Paragraph, figures, fixed, p_words
-from outlive.output.report.extrapolation import life_years
-from outlive.selection.arms import MOST_ARMS, label_listing
-from outlive.selection.grouped import APPROXIMATE
-from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Ranking, criteria_disagree, rivals
+from outlive.appraisal.case import Case
+from outlive.appraisal.choices import AVERAGE, JOINT, Option
+from outlive.appraisal.description import quantity_heading, quantity_words
+from outlive.appraisal.scenario import LIFE_YEARS, Endpoint, ModelledArm, Scenario, Total
+from outlive.appraisal.steps import Average, Fitted
+from outlive.errors import plural
+from outlive.output.report.context import Context, titled
+from outlive.output.report.document import (
+    NO_VALUE,
+    Block,
+    Paragraph,
+    ReportTable,
+    Row,
+    TableCell,
+    in_prose,
+    p_words,
+    total_cell,
+)
+from outlive.output.report.overview import alarms
+from outlive.selection.arms import MOST_ARMS
+from outlive.selection.ranking import RANK_CAUTION, WEAK_LEAD, Candidate, Ranking
 
-_MOST_IN_FULL, _MOST_NAMED = 4, 3
-_FEW_EVENTS = 30
-_TROUBLES: dict[str, Callable[[Finding], bool]] = {
-    "some subjects never have the event": lambda each: each.plateau,
-    "the unrestricted mean is infinite": lambda each: each.infinite_mean and not each.plateau,
-    "most of the unrestricted mean lies beyond the data": lambda each: (
-        each.beyond_data > MOSTLY_BEYOND and not each.infinite_mean
-    ),
-    "the hazard falls below the general population's": lambda each: each.below_population,
-}
+_MOST_SENTENCES = 4
+_LEADING = ("Model", "How firm its lead is")
 
 
-def summary(context: Context) -> Iterator[Block]:
-    """That every candidate is rejected, if so; the life-years; then the support, the lead and the doubts."""
-    findings = () if isinstance(context.found, str) else context.found.check.findings
-    ranked = [ranking for ranking in context.study.rankings if ranking.ranked]
-    if rejection := rejection_note(findings):
-        yield Paragraph(rejection, "warning")
-    if not ranked:
-        yield Paragraph(
-            "Each model failed or has only a degenerate limit, so none is ranked or supported.", "warning"
+def summary(case: Case | None, contexts: Sequence[Context], notes: Sequence[str]) -> Iterator[Block]:
+    """Any alarm, the base case, the same averaged over the models, and what the intervals show."""
+    for context in contexts:
+        yield from (
+            Paragraph(f"{context.request.endpoint}: {each}" if context.request.endpoint else each, "warning")
+            for each in alarms(context)
         )
-    elif not isinstance(context.found, str):
-        yield from life_years(context)
-    leaders = [group[0] for group in by_group(findings) if group[0].candidate.ranked]
-    parts = {
-        "What the data support.": _support(context, ranked, findings),
-        "How firm the lead is.": _lead(context, ranked, leaders),
-        "How much the choice matters.": ()
-        if isinstance(context.found, str)
-        else _rmst_range(context, context.found),
-        "What to distrust.": _doubts(context, leaders),
-    }
-    yield BulletList([(lead, text) for lead, sentences in parts.items() if (text := " ".join(sentences))])
+    if (
+        case
+        and len(case.base.arms) > MOST_ARMS
+        and any(not isinstance(each.found, str) and each.found.scene.pooled for each in contexts)
+    ):
+        yield Paragraph(
+            "There are too many arms to tabulate here. The comparison's life_years() lists them.", "gap"
+        )
+    elif case and case.base.arms:
+        yield from _results(case, contexts, " ".join(notes))
     yield Paragraph(RANK_CAUTION, "note")
 
 
-def _where(context: Context, rankings: Sequence[Ranking]) -> str:
-    """Such as " in A and B", or nothing if there is only one group."""
-    total = len(context.study.rankings)
-    if total == 1:
-        return ""
-    if len(rankings) == total:
-        return f" in both {context.noun}s" if total == 2 else f" in every {context.noun}"
-    if len(rankings) > _MOST_IN_FULL:
-        return f" in {len(rankings)} of the {total} {context.noun}s"
-    return f" in {label_listing(ranking.label for ranking in rankings)}"
-
-
-def _gathered(context: Context, words: dict[Ranking, str]) -> list[str]:
-    """Each distinct phrase once, with the groups that it is true of."""
-    groups: dict[str, list[Ranking]] = {}
-    for ranking, phrase in words.items():
-        groups.setdefault(phrase, []).append(ranking)
-    return [phrase + _where(context, own) for phrase, own in groups.items() if phrase]
-
-
-def _joined(word: str, phrases: Sequence[str]) -> str:
-    """Such as "over A in X, and over B in Y", with semicolons if the phrases hold lists."""
-    *first, last = (f"{word} {phrase}".strip() for phrase in phrases)
-    stop = ";" if any(", " in phrase for phrase in phrases) else ","
-    return f"{f'{stop} '.join(first)}{stop} and {last}" if first else last
-
-
-def _support(context: Context, ranked: Sequence[Ranking], findings: Sequence[Finding]) -> Iterator[str]:
-    if not ranked:
-        return
-    firsts = _gathered(context, {ranking: context.names([ranking.best.model]) for ranking in ranked})
-    yield f"The lowest {ranked[0].criterion.upper()} belongs {_joined('to', firsts)}."
-    tested = [group for group in by_group(findings) if any(not isnan(each.p_value) for each in group)]
-    if not tested:
-        yield "No test of fit was made."
-    elif context.curves.check.resamples < 1 / LEVEL - 1:
-        yield f"With only {context.curves.check.resamples} resamples, the test of fit can reject no model."
-    elif not any(each.rejected for each in findings):
-        yield "The test of fit rejects no candidate."
-    elif len(tested) > _MOST_IN_FULL:
-        failing = [group[0].ranking for group in tested if group[0].rejected]
-        where = _where(context, failing) if failing else f" in no {context.noun}"
-        yield f"The test of fit rejects the leading model{where}."
+def _results(case: Case, contexts: Sequence[Context], note: str) -> Iterator[Block]:
+    base, averaged = case.base, case.averaged
+    heading = base.settings.mean_heading
+    if len(base.endpoints) > 1 or base.utilities:
+        for arm in base.arms:
+            yield _arm_table(case, arm, contexts, note if arm is base.arms[-1] else "")
     else:
-        rejected = _gathered(context, {group[0].ranking: _rejected(context, group) for group in tested})
-        yield f"The test of fit rejects {_joined('', rejected)}."
-
-
-def _rejected(context: Context, group: Sequence[Finding]) -> str:
-    kept = [each.model for each in group if each.p_value > LEVEL]
-    rejected = [each.model for each in group if each.rejected]
-    tested = " tested" if len(kept) + len(rejected) < len(group) else ""
-    if not (kept and rejected):
-        return f"every model{tested}" if rejected else "no model"
-    if min(len(kept), len(rejected)) > _MOST_NAMED:
-        return f"{len(rejected)} of the {len(kept) + len(rejected)} models{tested}"
-    if len(rejected) <= len(kept):
-        return context.names(rejected)
-    return f"every model{tested} but {context.names(kept)}"
-
-
-def _lead(context: Context, ranked: Sequence[Ranking], leaders: Sequence[Finding]) -> Iterator[str]:
-    contested = [ranking for ranking in ranked if len(ranking.ranked) > 1]
-    if ranked and not contested:
-        yield "Only one model is ranked, so there is no contest."
-    weak = [ranking for ranking in contested if rivals(ranking)]
-    if clear := {r: list(r.deltas().values())[1] for r in contested if r not in weak}:
-        points = _span(list(clear.values()), "{:,.1f}".format)
-        yield f"The leading model is {points} points ahead of the next{_where(context, list(clear))}."
-    if len(weak) > _MOST_IN_FULL:
-        yield f"The lead is weak (under {WEAK_LEAD:g} points){_where(context, weak)}."
-    elif close := _gathered(context, {ranking: _some(context, rivals(ranking)) for ranking in weak}):
-        yield f"The lead is weak (under {WEAK_LEAD:g} points) {_joined('over', close)}."
-    splits = {
-        ranking: split[1] for ranking in contested if (split := criteria_disagree(ranking, "aic", "bic"))
-    }
-    if splits:
-        others = _gathered(context, {ranking: context.names([model]) for ranking, model in splits.items()})
-        yield f"AIC and BIC disagree: BIC prefers {_joined('', others)}."
-    if shares := [
-        each.win_share for each in leaders if each.ranking in contested and not isnan(each.win_share)
-    ]:
-        share = _span(shares, "{:.0%}".format)
-        varies = f", depending on the {context.noun}" if " to " in share else ""
-        yield f"The leader comes first by AIC in {share} of bootstrap resamples{varies}."
-
-
-def _some(context: Context, models: Sequence[str]) -> str:
-    return context.names(models) if len(models) <= _MOST_NAMED else f"{len(models)} other models"
-
-
-def _span(values: Sequence[float], written: Callable[[float], str]) -> str:
-    return " to ".join(dict.fromkeys([written(min(values)), written(max(values))]))
-
-
-def _about(times: Sequence[float], unit: str | None) -> str:
-    """Such as "8.8 to 9.1 years"."""
-    span = _span(times, partial(figures, digits=2))
-    return f"{span} {unit}" if unit else f"time {span}"
-
-
-def _rmst_range(context: Context, curves: Curves) -> Iterator[str]:
-    base = curves.base
-    values = (
-        {arm: own for arm, own in base.by_model.items() if len(own) > 1}
-        if len(base.arms) <= MOST_ARMS
-        else {}
-    )
-    if not values:
-        return
-    what = base.settings.result_heading.lower()
-    widest = max(values, key=lambda arm: max(values[arm].values()) - min(values[arm].values()))
-    where = f" most in {widest.label}," if len(base.arms) > 1 else ""
-    yield f"Over the ranked models, the estimate of {what} varies{where} {_range(context, values[widest])}."
-    for arm, comparator in base.comparators.items() if len(base.comparators) < _MOST_IN_FULL else ():
-        own, other = base.by_model[arm], base.by_model[comparator]
-        if len(gains := {model: own[model] - other[model] for model in own if model in other}) > 1:
-            yield f"The estimated gain of {arm.label} over {comparator.label} varies {_range(context, gains)}."
-    yield "These are ranges over models, and not intervals: they leave out the uncertainty of each."
-
-
-def _range(context: Context, values: Mapping[str, float]) -> str:
-    lowest, highest = (pick(values, key=values.__getitem__) for pick in (min, max))
-    low, high = (f"{fixed(values[model], 2)} under {context.names([model])}" for model in (lowest, highest))
-    return f"from {low} to {high}"
-
-
-def _leaders_troubles(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
-    if rejected := [each.ranking for each in leaders if each.rejected]:
-        yield f"The leading model fails the test of fit{_where(context, rejected)}."
-    troubles = [
-        words + _where(context, found)
-        for words, holds in _TROUBLES.items()
-        if (found := [each.ranking for each in leaders if holds(each)])
-    ]
-    if troubles:
-        floored = ", before the floor" if context.curves.check.population else ""
-        yield f"Under the leading model{floored}, {_joined('', troubles)}."
-    if crossing := [each for each in leaders if each.arms_cross]:
-        unit = context.curves.scene.unit
-        pairs = dict.fromkeys(
-            f"{each.crossing_arms} cross at {_about([each.arms_cross_at], unit)} under {context.names([each.model])}"
-            for each in crossing
+        leading = [_model_cells(case, arm, arm.endpoints[0], contexts) for arm in base.arms]
+        yield _arms_table(base, f"{heading} under the chosen models, with 95% limits", note, leading)
+    if averaged and len(base.endpoints) == 1 and not base.utilities:
+        why = (
+            "Each ranked model is weighted by its criterion, so these limits allow for the choice among them."
         )
-        yield f"The curves {_joined('of', list(pairs)[:_MOST_NAMED])}."
+        yield _arms_table(averaged, f"{heading}, averaged over the models, with 95% limits", why)
+    if base.posterior:
+        why = "A workbook's formulas open on these values, and store the posterior medians beside them."
+        yield _arms_table(base, f"{heading} at the posterior mean of the parameters", why, central=True)
+    compared = [
+        place
+        for place, arm in enumerate(base.arms)
+        if arm.comparator and not isnan(base.gain(arm, LIFE_YEARS, True).lower)
+    ]
+    for place in compared if len(compared) <= _MOST_SENTENCES else ():
+        yield Paragraph(_finding(base, averaged, place))
 
 
-def _doubts(context: Context, leaders: Sequence[Finding]) -> Iterator[str]:
-    yield from _leaders_troubles(context, leaders)
-    rankings = context.study.rankings
-    if few := [r for r in rankings if r.sample and r.events is not None and r.events < _FEW_EVENTS]:
-        yield f"With fewer than {_FEW_EVENTS} events{_where(context, few)}, models are hard to tell apart."
-    for status, words in (
-        ("boundary", "Only a degenerate limit was found for"),
-        ("failed", "Fitting failed for"),
-    ):
-        unranked = {
-            r: context.names(
-                (each.model for each in r.candidates if each.status == status and not each.ranked),
-                _MOST_NAMED,
-            )
-            for r in rankings
-            if not r.reason
-        }
-        if places := _gathered(context, unranked):
-            yield f"{words} {_joined('', places) if len(places) <= _MOST_IN_FULL else 'several models'}."
-    if failed := [ranking for ranking in rankings if ranking.reason]:
-        yield f"No model could be fitted{_where(context, failed)}."
-    if any(ranking.robust for ranking in rankings):
-        yield APPROXIMATE
-    if not isinstance(context.found, str):
-        yield from _limits_of_the_data(context.found)
+def _headings(scenario: Scenario, lived: Sequence[str], over: str | None) -> list[str]:
+    """`over` is what follows the word gain, or None if there are no gains."""
+    pairs = [(lived[0], "Gain"), (lived[1], "Discounted gain")][: 1 + bool(scenario.settings.discount)]
+    return [heading for own, gain in pairs for heading in ([own] if over is None else [own, gain + over])]
 
 
-def _limits_of_the_data(curves: Curves) -> Iterator[str]:
-    scene = curves.scene
-    tests = [each.test.p_value for each in curves.proportionality if not isinstance(each, str)]
-    if tests and min(tests) <= LEVEL:
-        some = "some" if len(tests) > 1 else "the"
-        yield f"A constant hazard ratio between {some} arms is rejected ({p_words(min(tests))})."
-    if emptied := [arm.label for arm in scene.arms if arm.emptied]:
-        where = f" in {label_listing(emptied)}" if len(scene.arms) > 1 else ""
-        yield f"The observed curve falls to 0{where} before everyone has entered, and is no guide after that."
-    ends = [arm.empirical.end for arm in scene.arms]
-    if min(ends) < curves.check.horizon:
-        at = _about(ends, scene.unit)
-        yield f"The data end at {at}{', depending on the arm' if ' to ' in at else ''}; the rest is extrapolation."
+def _cells(
+    scenario: Scenario, arm: ModelledArm, quantity: str, gains: bool, central: bool = False
+) -> list[TableCell]:
+    kinds = (False, True)[: 1 + bool(scenario.settings.discount)]
+    totals = [
+        part(arm, quantity, kind) for kind in kinds for part in (scenario.value, scenario.gain)[: 1 + gains]
+    ]
+    return [total_cell(Total(each.central) if central else each) for each in totals]
+
+
+def _arms_table(
+    scenario: Scenario,
+    caption: str,
+    note: str,
+    leading: Sequence[list[TableCell]] = (),
+    *,
+    central: bool = False,
+) -> ReportTable:
+    """A row of life-years for each arm."""
+    comparators, settings = (
+        list(dict.fromkeys(arm.comparator for arm in scenario.arms if arm.comparator)),
+        scenario.settings,
+    )
+    over = None if not comparators else f" over {comparators[0]}" if len(comparators) == 1 else ""
+    rows = [
+        Row(
+            [
+                TableCell(arm.name),
+                *(leading[place] if leading else ()),
+                *([TableCell(arm.comparator or NO_VALUE)] if over == "" else []),
+                *_cells(scenario, arm, LIFE_YEARS, bool(comparators), central),
+            ]
+        )
+        for place, arm in enumerate(scenario.arms)
+    ]
+    named = [*(_LEADING if leading else ()), *(["Comparator"] if over == "" else [])]
+    return ReportTable(
+        caption,
+        ["Arm", *named, *_headings(scenario, [settings.mean_heading, settings.result_heading], over)],
+        rows,
+        note,
+    )
+
+
+def _arm_table(case: Case, arm: ModelledArm, contexts: Sequence[Context], note: str) -> ReportTable:
+    """A row for each quantity, beside the model of the curve that first bounds it."""
+    base, rows = case.base, []
+    bounding = {LIFE_YEARS: arm.endpoints[-1], **{each.name.state: each for each in arm.endpoints[:-1]}}
+    for quantity in base.quantities:
+        own = bounding.get(quantity)
+        leading = _model_cells(case, arm, own, contexts) if own else [TableCell(""), TableCell("")]
+        cells = [
+            TableCell(quantity_heading(base, quantity)),
+            *leading,
+            *_cells(base, arm, quantity, bool(arm.comparator)),
+        ]
+        rows.append(Row(cells, strong=quantity == base.headline))
+    headings = _headings(base, ["Undiscounted", "Discounted"], arm.comparator and f" over {arm.comparator}")
+    return ReportTable(
+        titled("The base case, with 95% limits", arm.name),
+        ["Result", *_LEADING, *headings],
+        rows,
+        note,
+        sortable=False,
+    )
+
+
+def _model_cells(
+    case: Case, arm: ModelledArm, endpoint: Endpoint, contexts: Sequence[Context]
+) -> list[TableCell]:
+    chosen, which = endpoint.chosen, endpoint.name.label if len(arm.endpoints) > 1 else ""
+    if chosen is None or chosen.arm != arm.name:
+        return [
+            TableCell(f"From {chosen.arm if chosen else 'another curve'}", detail=which),
+            TableCell("No fit of its own"),
+        ]
+    option = case.option((chosen.arm, chosen.endpoint))
+    return [TableCell(model_label(option), detail=which), _lead(option, contexts)]
+
+
+def model_label(option: Option) -> str:
+    """A model's name for a table."""
+    if isinstance(option.model, Average):
+        return f"Average of {plural(len(option.model.members), 'model')}"
+    label = (
+        option.model.draws.fit.model.family.label
+        if isinstance(option.model, Fitted)
+        else "Mean over patients"
+    )
+    own = option.candidate.label if option.candidate else label
+    return f"{own} (joint)" if option.name.endswith(JOINT) else own
+
+
+def _lead(option: Option, contexts: Sequence[Context]) -> TableCell:
+    """Its rank and its distance from the next or the first, over its share of wins and its test of fit."""
+    ranking, candidate = option.ranking, option.candidate
+    if ranking is None or candidate is None:
+        return TableCell(NO_VALUE if option.name.startswith(AVERAGE) else "Not ranked against others")
+    checks = (each.found.check.findings for each in contexts if not isinstance(each.found, str))
+    finding = next((each for own in checks for each in own if each.candidate is candidate), None)
+    details = []
+    if finding and not isnan(finding.win_share) and len(ranking.ranked) > 1:
+        details.append(f"first in {finding.win_share:.0%} of resamples")
+    if finding and not isnan(finding.p_value):
+        details.append(
+            f"{'rejected' if finding.rejected else 'not rejected'} by the test of fit ({p_words(finding.p_value)})"
+        )
+    return TableCell(
+        _standing(ranking, candidate), detail="; ".join(details), flagged=bool(finding and finding.rejected)
+    )
+
+
+def _standing(ranking: Ranking, candidate: Candidate) -> str:
+    deltas, rank, name = ranking.deltas(), ranking.ranks()[candidate.model], ranking.criterion.upper()
+    if len(deltas) == 1:
+        return "The only model ranked"
+    if rank > 1:
+        behind = f"{deltas[candidate.model]:.1f} {name} points behind {in_prose(ranking.best.label)}"
+        return f"Rank {rank} of {len(deltas)}, {behind}"
+    gap = list(deltas.values())[1]
+    return f"{'Weak' if gap < WEAK_LEAD else 'Clear'}: first of {len(deltas)}, by {gap:.1f} {name} points"
+
+
+def _finding(base: Scenario, averaged: Scenario | None, place: int) -> str:
+    """A difference is claimed only if the interval excludes 0 on the same side under the model average too."""
+    arm, quantity = base.arms[place], base.headline
+    gains = [each.gain(each.arms[place], quantity, True) for each in (base, averaged) if each]
+    chosen, *others = map(total_cell, gains)
+    what = quantity_words(base, quantity, True)
+    sentence = f"The gain in {what} of {arm.name} over {arm.comparator} is {chosen.text} ({chosen.detail})"
+    for cell in others:
+        models = (
+            f"the models of {base.endpoints[-1].label.lower()}" if len(base.endpoints) > 1 else "the models"
+        )
+        sentence += f", or {cell.text} ({cell.detail}) averaged over {models}"
+    if all(each.lower > 0 for each in gains) or all(each.upper < 0 for each in gains):
+        return f"{sentence}. {'Both intervals exclude' if others else 'The interval excludes'} zero."
+    return f"{sentence}. That leaves open whether the arms differ."

@@ -1,14 +1,18 @@
 """Cells, styles and sheets. Text is always written as text, and a formula always with its value."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from math import ceil, isfinite
 from typing import Any, NamedTuple
+from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import xlsxwriter
-from xlsxwriter.utility import quote_sheetname, xl_rowcol_to_cell
+from xlsxwriter.utility import quote_sheetname, xl_col_to_name, xl_rowcol_to_cell
 
+from outlive.arrays import Floats
 from outlive.output.summary import printable, shortened
 
 NAVY, GREY, RULE = "#1F3864", "#595959", "#BFBFBF"
@@ -62,6 +66,14 @@ def area(row: int, column: int, rows: int = 1, columns: int = 1) -> str:
     return ":".join(xl_rowcol_to_cell(*corner, True, True) for corner in corners)
 
 
+class FilledColumn(NamedTuple):
+    """A formula that is written for the `first` row, counted from 1, and filled down to the `last`."""
+
+    first: int
+    last: int
+    formula: str
+
+
 class Book:
     """A workbook in memory."""
 
@@ -72,13 +84,17 @@ class Book:
             self._buffer, {"in_memory": True, "default_format_properties": font}
         )
         self._formats: dict[str, object] = {}
+        self.filled: dict[int, dict[str, FilledColumn]] = defaultdict(dict)
+        """By a sheet's index and a column's letters."""
 
     def sheet(
         self, name: str, widths: Sequence[float], colour: str = NAVY, *, upright: bool = False
     ) -> "Sheet":
         """A sheet that prints one page wide, under what a sheet's name can hold of `name`."""
         safe = re.sub(r"([^\w.+-]|[^\u0000-\uffff])+", " ", shortened(name, 31)).strip()
-        raw = self.raw.add_worksheet(safe)
+        taken = {each.name.casefold() for each in self.raw.worksheets()}
+        names = (safe, *(f"{safe[:27]} {j}" for j in range(2, len(taken) + 2)))
+        raw = self.raw.add_worksheet(next(each for each in names if each.casefold() not in taken))
         for column, width in enumerate(widths):
             raw.set_column(column, column, width)
         raw.set_tab_color(colour)
@@ -101,7 +117,33 @@ class Book:
     def content(self) -> bytes:
         """The finished file."""
         self.raw.close()
-        return self._buffer.getvalue()
+        parts = {f"xl/worksheets/sheet{index + 1}.xml": columns for index, columns in self.filled.items()}
+        finished = BytesIO()
+        with ZipFile(self._buffer) as source, ZipFile(finished, "w", ZIP_DEFLATED) as target:
+            for name in source.namelist():
+                part = source.read(name)
+                target.writestr(name, _with_formulas(part.decode(), parts[name]) if name in parts else part)
+        return finished.getvalue()
+
+
+def _with_formulas(sheet: str, columns: Mapping[str, FilledColumn]) -> str:
+    """A sheet's XML with a shared formula (ECMA-376, 18.3.1.40) behind the numbers of each filled column.
+
+    That is how Excel stores a formula that is filled down. XlsxWriter would repeat it in every cell, at several
+    times the size.
+    """
+    numbers = {letters: number for number, letters in enumerate(columns)}
+
+    def shared(cell: re.Match[str]) -> str:
+        letters, row = cell[1], int(cell[2])
+        if (column := columns.get(letters)) is None or not column.first <= row <= column.last:
+            return cell[0]
+        if row > column.first:
+            return f'{cell[0]}<f t="shared" si="{numbers[letters]}"/>'
+        span = f"{letters}{row}:{letters}{column.last}"
+        return f'{cell[0]}<f t="shared" ref="{span}" si="{numbers[letters]}">{escape(column.formula)}</f>'
+
+    return re.sub(r'<c r="([A-Z]+)(\d+)"[^>]*>(?=<v>)', shared, sheet)
 
 
 class Sheet(NamedTuple):
@@ -143,6 +185,24 @@ class Sheet(NamedTuple):
         for i, value in enumerate(values, row):
             self.put(i, column, value, style)
 
+    def numbers(self, row: int, column: int, values: Floats, style: str) -> None:
+        """Write many finite numbers down a column."""
+        form = self.book.format(style)
+        for at, value in enumerate(values.tolist(), row):
+            self.raw.write_number(at, column, value, form)
+
+    def fill(self, row: int, column: int, formula: str, values: Floats, style: str) -> None:
+        """Fill down a formula that is written for the first cell, with each cell's value."""
+        self.numbers(row, column, values, style)
+        self.book.filled[self.raw.index][xl_col_to_name(column)] = FilledColumn(
+            row + 1, row + len(values), formula
+        )
+
+    @property
+    def prefix(self) -> str:
+        """What comes before an address on other sheets."""
+        return f"{quote_sheetname(self.raw.name)}!"
+
     def paragraph(self, row: int, column: int, columns: int, value: Value, style: str = "") -> None:
         """Text that wraps over several columns."""
         style = f"wrap {style}"
@@ -165,7 +225,7 @@ class Sheet(NamedTuple):
 
     def ref(self, row: int, column: int, rows: int = 1, columns: int = 1) -> str:
         """An address for use on other sheets."""
-        return f"{quote_sheetname(self.raw.name)}!{area(row, column, rows, columns)}"
+        return self.prefix + area(row, column, rows, columns)
 
     def name(self, name: str, row: int, column: int, rows: int = 1) -> None:
         """Name a cell, or a column of them."""

@@ -1,55 +1,76 @@
 """The workbook, sheet by sheet, with the two that are only to be read: the guide and the comparison."""
 
+from collections.abc import Iterator
 from numbers import Real
 
 import pandas as pd
 
+from outlive.appraisal import steps
+from outlive.appraisal.choices import Evidence
+from outlive.appraisal.description import described
 from outlive.output.printed import CRITERION_NAMES
-from outlive.output.workbook import check, parameters, results, trace
+from outlive.output.summary import shortened
+from outlive.output.workbook import check, parameters, results
+from outlive.output.workbook.adjustments import AdjustmentInputs
 from outlive.output.workbook.book import GREY, Book, Formula, Sheet, Value
+from outlive.output.workbook.charts import write_observed
 from outlive.output.workbook.contents import Contents
-from outlive.output.workbook.inputs import POPULATION_WIDTHS, general_inputs, write_population
-from outlive.output.workbook.results import write_observed
+from outlive.output.workbook.curves import CurveColumns
+from outlive.output.workbook.inputs import general_inputs
+from outlive.output.workbook.tables import DrawSheet
+from outlive.output.workbook.trace import ArmTrace, cycle_sheets, utility_inputs
 from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import RANK_CAUTION, verdict
 from outlive.version import __version__
 
-_YELLOW, _GREEN = "#FFC000", "#548235"
+_YELLOW = "#FFC000"
 
 
 def build(contents: Contents) -> bytes:
     """The content of the .xlsx file."""
-    book, settings = Book(), contents.settings
+    book, settings, case = Book(), contents.settings, contents.case
     front = book.sheet("Guide", GUIDE_WIDTHS)
     dashboard = book.sheet("Results", results.WIDTHS, _YELLOW)
-    write_comparison(book.sheet("Comparison", comparison_widths(contents.study)), contents.study)
+    if len(case.scenarios) > 1:
+        results.write_scenarios(book.sheet("Scenarios", results.SCENARIO_WIDTHS), contents)
+    for each in case.evidence:
+        name = f"Comparison {each.endpoint.upper() if contents.several and each.endpoint else ''}"
+        write_comparison(book.sheet(name, comparison_widths(each.study)), each)
     estimates = book.sheet("Parameters", parameters.WIDTHS, upright=True)
-    arms = [
-        book.sheet(f"{arm.number} {arm.label}", trace.widths(arm, settings), _GREEN) for arm in contents.arms
-    ]
+    arms, sheets = cycle_sheets(book, contents)
+    observed = {}
+    if case.observed:
+        sheet = book.sheet("Observed", [16] * (len(case.observed) + 6), GREY, upright=len(case.observed) < 7)
+        observed = write_observed(sheet, contents)
 
-    inputs, expected = general_inputs(settings), None
-    if settings.population:
-        own, expected = write_population(
-            book.sheet("Population", POPULATION_WIDTHS, GREY, upright=True), settings.population, settings
-        )
-        inputs += own
-    observed = []
-    if contents.observed:
-        observed = write_observed(
-            book.sheet("Observed", [16] * (len(arms) + 6), GREY, upright=len(arms) < 7), contents
-        )
-    stored = check.write_draws(book.sheet("Draws", [7, *[16] * 7], GREY), contents)
-    formulas = parameters.write_parameters(estimates, contents, stored.draws)
-    traces = [
-        trace.write_trace(sheet, arm, settings, formulas, expected)
-        for sheet, arm in zip(arms, contents.arms, strict=True)
+    draws = DrawSheet(book.sheet("Draws", [7, *[16] * 7], GREY), settings.draws)
+    stored = {
+        fit: [
+            draws.add(f"{fit.title}, {name}", values)
+            for name, values in zip(fit.free_names, fit.stored.T, strict=True)
+        ]
+        for fit in contents.fits
+    }
+    formulas = parameters.write_parameters(estimates, contents, stored)
+    columns = CurveColumns(contents, sheets, AdjustmentInputs.of(contents), formulas, draws)
+    traces = [ArmTrace(arm, arms[arm.name]) for arm in case.base.arms]
+    for trace in traces:
+        trace.add_columns(columns)
+    for trace in traces:
+        trace.write(columns)
+
+    inputs = general_inputs(settings, live=not contents.tabulated, drawn=contents.drawn)
+    inputs += [*columns.inputs, *columns.adjustments.inputs, *utility_inputs(case.base)]
+    landmarks = results.write_results(dashboard, contents, inputs, columns.models, traces, observed)
+    checks = [
+        *(each for trace in traces for each in check.trace_checks(contents, trace, inputs, draws)),
+        *check.landmark_checks(contents, landmarks),
+        *check.curve_checks(contents, formulas, draws),
     ]
-    results.write_results(dashboard, contents, inputs, traces, observed)
-    checked = check.write_check(
-        book.sheet("Check", check.WIDTHS, upright=True), contents, inputs, traces, formulas, stored
+    draws.finish()
+    write_guide(
+        front, contents, check.write_check(book.sheet("Check", check.WIDTHS, upright=True), contents, checks)
     )
-    write_guide(front, contents, checked)
     return book.content()
 
 
@@ -69,27 +90,37 @@ _STEPS = {
     "probabilistic analysis, set the switch and step through the draw number. There are no macros.",
 }
 _SHEETS = {
-    "Results": "The inputs, each arm's model and mean survival, and the charts.",
+    "Results": "The results, each arm's model, the inputs, the stored limits, landmarks and charts.",
+    "Scenarios": "Each scenario's stored results.",
     "Comparison": "Every model's fit and rank.",
     "Parameters": "Each model's equation, estimates, covariance, Cholesky factor and knots.",
-    "Arm sheets": "Numbered. Survival in each cycle, under the chosen model and under every other.",
-    "Population": "General-population mortality.",
+    "1": "Numbered by arm. Each cycle's survival, step by step and under every model, and the years lived in it.",
     "Observed": "Kaplan–Meier on a grid of times. No patient's record is in this workbook.",
     "Draws": "The stored random draws.",
+    "Population": "General-population mortality.",
+    "Hazard ratio": "A ratio that changes with time.",
+    "Stored curve": "A curve that has no formula, such as Kaplan–Meier before a model takes over.",
     "Check": "The formulas beside outlive's own values.",
 }
 
 
 def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
     """How to use the workbook, what it assumes, and what it leaves out."""
-    row = sheet.title("Survival extrapolation", 2, f"Written by outlive {__version__}.")
-    present = {"Population": contents.settings.population, "Observed": contents.observed}
-    sheets = {name: text for name, text in _SHEETS.items() if present.get(name, True)}
+    title = shortened(contents.case.title or "Survival extrapolation", 110)
+    row = sheet.title(title, 2, f"Written by outlive {__version__}.")
+    names = [each.name for each in sheet.book.raw.worksheets()]
+    sheets = {name: text for name, text in _SHEETS.items() if any(each.startswith(name) for each in names)}
+    curves = [
+        (contents.label((arm.name, each.name.key)), f"{'; '.join(described(each, arm.name))}.")
+        for arm in contents.base.arms
+        for each in arm.endpoints[::-1]
+    ]
     sections: dict[str, list[tuple[str, Value]]] = {
         "How to use it": [*_STEPS.items(), ("Checks", checked)],
+        "The curves, as written": [*curves],
         "What it shows": [*_facts(contents)],
-        "Not live": [*contents.left_out],
-        "Sheets": [*sheets.items()],
+        "Not live": [*contents.left_out.items(), *_stored_curves(contents)],
+        "Sheets": [("Arm sheets" if name == "1" else name, text) for name, text in sheets.items()],
     }
     for title, lines in sections.items():
         if lines:
@@ -99,66 +130,79 @@ def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
             row += len(lines) + 2
 
 
-def _facts(contents: Contents) -> list[tuple[str, str]]:
-    settings, study = contents.settings, contents.study
-    formulas = dict.fromkeys(fit.estimate.data.formula for fit in contents.fits)
-    groups = f", fitted apart in each group of {', '.join(study.by)}" if study.by else ""
+def _stored_curves(contents: Contents) -> Iterator[tuple[str, str]]:
+    if any(isinstance(step, steps.KaplanMeier) for step in contents.base.steps()):
+        yield (
+            "Kaplan–Meier",
+            "It is a stored table. In a draw it is raised to the power that gives that draw's survival where the"
+            " model takes over, as written, so its early steps differ a little from those behind the stored limits.",
+        )
+    if contents.tabulated:
+        yield (
+            "Stored curves",
+            "A curve that has no formula, such as a mean over patients, is a table up to the horizon. It has no"
+            " draws here, so the analysis is deterministic. The stored limits do allow for it.",
+        )
+
+
+def _facts(contents: Contents) -> Iterator[tuple[str, str]]:
+    settings, case = contents.settings, contents.case
+    formulas = "; ".join(dict.fromkeys(fit.estimate.data.formula for fit in contents.fits))
+    by = dict.fromkeys(name for each in case.evidence for name in each.study.by)
+    groups = f", fitted apart in each group of {', '.join(by)}" if by else ""
+    notes = dict.fromkeys(note for each in case.evidence for note in each.study.notes)
+    if formulas:
+        yield "Data", " ".join([f"{formulas}{groups}.", *notes])
+    yield "As written", " ".join(case.notes)
+    unstated = "In the data's unit, which was not stated, so life-years and discounting are left out."
+    yield "Time", f"In {settings.unit}." if settings.unit else unstated
     origin = "" if settings.horizon_given else ", five times the longest follow-up, since none was given"
-    unit = settings.unit or "units"
-    facts = [
-        ("Data", " ".join([f"{'; '.join(formulas)}{groups}.", *study.notes])),
-        ("As written", " ".join(contents.base.notes)),
-        (
-            "Time",
-            f"In {settings.unit}."
-            if settings.unit
-            else "In the data's unit, which was not stated, so life-years and discounting are left out.",
-        ),
-        (
-            "Horizon",
-            f"As written, {settings.horizon:.6g} {unit}{origin}. The cycle length does not change it.",
-        ),
-        (
-            "Mean survival",
-            "The area under the curve up to the horizon, with a half-cycle correction (the trapezium "
-            "rule). Check shows how far that lies from the exact area.",
-        ),
-        (
-            "Uncertainty",
-            f"{settings.draws:,} draws, all of which give valid curves. Arms that come from one fit share "
-            "its draws, so keep their correlation. Separate fits, and different models, have independent "
-            "draws.",
-        ),
-    ]
+    yield (
+        "Horizon",
+        f"As written, {settings.horizon:.6g} {settings.unit or 'units'}{origin}. The cycle length does not change it.",
+    )
+    yield (
+        "Mean survival",
+        "The area under the curve up to the horizon, with a half-cycle correction (the trapezium rule). Floors, waning"
+        " and ratios act on each cycle's hazard as a whole. Check shows how far that lies from the exact area.",
+    )
+    apart = (
+        "Fits to the same patients have correlated draws."
+        if contents.several
+        else "Separate fits, and different models, have independent draws."
+    )
+    yield (
+        "Uncertainty",
+        f"{settings.draws:,} draws, all of which give valid curves. Arms that come from one fit share its draws, so"
+        f" keep their correlation. {apart} In an average, each draw follows one model.",
+    )
     if any(any(fit.estimate.model.designs) for fit in contents.fits):
-        note = "Each arm's curve is for its categories, with any other covariates at their mean."
-        whole = " Kaplan–Meier is for all of the arm's patients." if contents.observed else ""
-        facts.append(("Covariates", note + whole))
-    if settings.relative:
-        note = "Each model is of the excess hazard alone, as if nobody died of other causes."
+        whole = " Kaplan–Meier is for all of the arm's patients." if case.observed else ""
+        yield "Covariates", f"Each arm's curve is for the covariate values that Parameters shows.{whole}"
+    if any(fit.estimate.data.relative for fit in contents.fits):
         shown = (
-            "The results multiply it by the population's survival, so they count all deaths, as "
-            "Kaplan–Meier does."
-            if settings.population
-            else "So are the results, unlike Kaplan–Meier. To count all deaths, give a population."
+            "So are the results, unlike Kaplan–Meier. To count all deaths, give a population."
+            if settings.relative
+            else "The results multiply it by the population's survival, so they count all deaths, as Kaplan–Meier does."
         )
-        facts.append(("Relative survival", f"{note} {shown}"))
-    elif settings.population:
-        note = (
-            "While it is on, each cycle takes the larger of the model's and the population's probability "
-            "of the event. outlive compares the two hazards at every instant, which differs in a cycle "
-            "where they cross. Check shows by how much."
+        yield (
+            "Relative survival",
+            f"Such a model is of the excess hazard alone, as if nobody died of other causes. {shown}",
         )
-        facts.append(("Population floor", note))
-    return facts + ([("Reproduced by", study.call)] if study.call else [])
+    if case.call:
+        yield "Reproduced by", case.call
 
 
-def write_comparison(sheet: Sheet, study: GroupedRanking) -> None:
+def write_comparison(sheet: Sheet, evidence: Evidence) -> None:
     """The comparison's table, and then what each ranking says."""
+    study, title = (
+        evidence.study,
+        f"Comparison: {shortened(evidence.label, 60)}" if evidence.label else "Comparison",
+    )
     table, groups = study.table(), len(study.by)
     headings = [name if j < groups else _HEADINGS.get(name, name) for j, name in enumerate(table.columns)]
     styles = ["wrap"] * groups + [_style(name) for name in table.columns[groups:]]
-    top = sheet.title("Comparison", len(headings), RANK_CAUTION) + 1
+    top = sheet.title(title, len(headings), RANK_CAUTION) + 1
     sheet.across(top - 1, 0, headings, [f"head {style}" for style in styles])
     for row, values in enumerate(table.itertuples(index=False), top):
         sheet.across(row, 0, map(_shown, values), [f"{style} ruled" for style in styles])

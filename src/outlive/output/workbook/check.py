@@ -1,32 +1,29 @@
-"""The Draws sheet, and the Check sheet that sets the formulas beside outlive's own values."""
+"""The Check sheet, which sets the formulas beside outlive's own values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from outlive.appraisal.settings import Settings, round_down
+from outlive.appraisal.case import Place
+from outlive.appraisal.settings import round_down
+from outlive.appraisal.steps import KaplanMeier
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
-from outlive.output.workbook.contents import Contents, LiveCurve, LiveFit
+from outlive.output.workbook.contents import Contents, LiveCurve
 from outlive.output.workbook.formulas import at_time
-from outlive.output.workbook.inputs import SOUND, Input
-from outlive.output.workbook.trace import Trace
+from outlive.output.workbook.inputs import AS_WRITTEN, SOUND, Input
+from outlive.output.workbook.tables import DrawSheet
+from outlive.output.workbook.trace import ArmTrace
 
-WIDTHS = (26, 22, 34, 11, 16, 16, 12, 14)
+WIDTHS = (26, 22, 36, 11, 16, 16, 12, 14)
 TOLERANCE = 1e-8
-_PRINTED_DRAWS = 30
 _TIME, _FORMULA, _LIBRARY, _DIFFERENCE, _RESULT = range(3, 8)
+_VALID = f'input_status="{SOUND}"'
+_IN_USE = "as in use"
 
 
-class Stored(NamedTuple):
-    """The columns of the Draws sheet: each fit's draws, and each curve's survival under them."""
-
-    draws: dict[LiveFit, list[str]]
-    survival: dict[LiveCurve, str]
-
-
-class _Check(NamedTuple):
+class Check(NamedTuple):
     """`formula` may read its own time as {t}. `library` gives outlive's value, and holds while `applies`."""
 
     arm: str
@@ -38,59 +35,9 @@ class _Check(NamedTuple):
     applies: str = "TRUE"
 
 
-def _draw_time(settings: Settings) -> float:
-    return round_down(settings.follow_up / 2)
-
-
-def write_draws(sheet: Sheet, contents: Contents) -> Stored:
-    """A row for each draw. Row 0 is the estimates, so that one formula serves both kinds of analysis."""
-    time = _draw_time(contents.settings)
-    top = 1 + sheet.title(
-        "Draws",
-        8,
-        "Standard normal draws z, which Parameters turns into estimate + L z or, where a fit's draws are not "
-        "normal, those of its coefficients. Draws that gave a rising curve were replaced. Draw 0 is "
-        "the estimates. On the far right is outlive's survival under each draw, for the Check sheet. Only "
-        "the first draws are printed.",
-    )
-    columns: list[tuple[str, list[float]]] = [("Draw", list(range(contents.settings.draws + 1)))]
-
-    def add(heading: str, values: list[float]) -> str:
-        columns.append((heading, values))
-        return sheet.ref(top, len(columns) - 1, len(values))
-
-    stored = Stored({}, {})
-    for fit in contents.fits:
-        names = (f"{fit.title}, {name}" for name in fit.free_names)
-        stored.draws[fit] = [
-            add(name, values) for name, values in zip(names, fit.stored.T.tolist(), strict=True)
-        ]
-    for curve in (curve for arm in contents.arms for curve in arm.curves):
-        heading = f"S({time:g}), {shortened(curve.arm, 40)}: {curve.fit.name}"
-        stored.survival[curve] = add(heading, curve.under_each_draw(time).tolist())
-    sheet.raw.set_column(1, len(columns), sheet.widths[-1])
-    sheet.across(top - 1, 0, [heading for heading, _ in columns], "head right")
-    for j, (_, values) in enumerate(columns):
-        sheet.down(top, j, values, "six" if j else "whole")
-    sheet.highlight(area(top, 0, len(columns[0][1]), len(columns)), f"ROW()-{top + 1}=draw_in_use", GOOD)
-    sheet.raw.freeze_panes(top, 1)
-    sheet.raw.repeat_rows(top - 1)
-    sheet.raw.repeat_columns(0)
-    sheet.raw.print_area(0, 0, top + min(contents.settings.draws, _PRINTED_DRAWS), max(len(columns), 8) - 1)
-    sheet.raw.fit_to_pages(len(columns) // 12 + 1, 0)
-    return stored
-
-
-def write_check(
-    sheet: Sheet,
-    contents: Contents,
-    inputs: list[Input],
-    traces: list[Trace],
-    formulas: dict[LiveCurve, str],
-    stored: Stored,
-) -> Formula:
+def write_check(sheet: Sheet, contents: Contents, checks: Sequence[Check]) -> Formula:
     """Returns a formula that repeats the verdict."""
-    span, settings = len(WIDTHS), contents.settings
+    span = len(WIDTHS)
     note = (
         f"Each formula beside outlive's own value, which it must match to {TOLERANCE:.8f} (relative, above "
         "1). A check is skipped when the inputs have moved from those that its value was stored for. Until "
@@ -102,14 +49,6 @@ def write_check(
     sheet.section(row, "The formulas against outlive", span)
     headings = ["Arm", "Model", "Quantity", "Time", "Formula", "outlive", "Difference", "Result"]
     sheet.across(row + 1, 0, headings, ["head"] * 3 + ["head right"] * 5)
-    checks = [
-        check
-        for trace in traces
-        for check in (
-            *_curve_checks(trace, settings, formulas, stored),
-            *_sheet_checks(trace, settings, inputs),
-        )
-    ]
     for at, check in enumerate(checks, row + 2):
         _write_row(sheet, at, check)
     results = area(row + 2, _RESULT, len(checks))
@@ -127,14 +66,14 @@ def write_check(
     return Formula("check_status", text)
 
 
-def _write_row(sheet: Sheet, row: int, check: _Check) -> None:
+def _write_row(sheet: Sheet, row: int, check: Check) -> None:
     time, formula, library, difference = (cell(row, j) for j in (_TIME, _FORMULA, _LIBRARY, _DIFFERENCE))
     value = check.library.value if isinstance(check.library, Formula) else check.library
     gap = f'IF({check.applies},ABS({formula}-{library})/MAX({library},1),"")'
     result = f'IFERROR(IF({difference}="","skipped",IF({difference}<={TOLERANCE:G},"OK","FAIL")),"FAIL")'
     values: list[Value] = [check.arm, check.model, check.what, check.time]
     values += [
-        Formula(check.formula.format(t=time), value),
+        Formula(check.formula.replace("{t}", time), value),
         check.library,
         Formula(gap, 0),
         Formula(result, "OK"),
@@ -142,51 +81,98 @@ def _write_row(sheet: Sheet, row: int, check: _Check) -> None:
     sheet.across(row, 0, values, ["wrap", "wrap", "", "any", "ten", "ten", "tiny", "right"])
 
 
-def _curve_checks(
-    trace: Trace, settings: Settings, formulas: dict[LiveCurve, str], stored: Stored
-) -> Iterator[_Check]:
-    arm, middle = trace.arm.curves[0].arm, _draw_time(settings)
-    times = sorted({round_down(settings.follow_up / 10), round_down(settings.follow_up), settings.horizon})
-    for curve in trace.arm.curves:
-        formula, name = at_time(formulas[curve], "{t}"), curve.fit.name
+def curve_checks(contents: Contents, formulas: dict[LiveCurve, str], draws: DrawSheet) -> Iterator[Check]:
+    """Each model's own formula: at the estimates, and under the draw in use."""
+    follow_up = contents.settings.follow_up
+    middle, times = (
+        round_down(follow_up / 2),
+        sorted({round_down(follow_up / 10), round_down(follow_up), contents.settings.horizon}),
+    )
+    for curve in contents.curves.values():
+        formula, named = at_time(formulas[curve], "{t}"), (curve.arm, curve.name)
         for time, value in zip(times, curve.survival(np.array(times)).tolist(), strict=True):
-            yield _Check(arm, name, "Survival at the estimates", time, formula, value, "draw_in_use=0")
-        drawn = Formula(
-            f"INDEX({stored.survival[curve]},draw_in_use+1)", curve.survival(np.array([middle]))[0]
+            yield Check(*named, "Survival at the estimates", time, formula, value, "draw_in_use=0")
+        values = curve.under_each_draw(middle)
+        drawn = Formula(draws.add(f"S({middle:g}), {curve.arm}: {curve.name}", values), float(values[0]))
+        yield Check(*named, "Survival under the draw in use", middle, formula, drawn)
+
+
+def trace_checks(
+    contents: Contents, trace: ArmTrace, inputs: Sequence[Input], draws: DrawSheet
+) -> Iterator[Check]:
+    """An arm's totals, which depend on every cell of its curves, and the shares in its states."""
+    base, arm, horizon = contents.base, trace.arm, contents.settings.horizon
+    same = {each.name: each.unchanged for each in inputs}
+    timing = f"AND({_VALID},draw_in_use=0,{same['cycle_length']},{same['horizon']})"
+    for (place, model), mean in trace.means.items():
+        yield Check(
+            contents.label(place),
+            model,
+            "Area under the curve, unadjusted",
+            horizon,
+            mean.text,
+            float(mean.value),
+            timing,
         )
-        yield _Check(arm, name, "Survival under the draw in use", middle, formula, drawn)
+    # A draw of Kaplan–Meier has the right height where the model takes over, but not the same steps.
+    spliced = any(isinstance(step, KaplanMeier) for each in arm.endpoints for step in each.step.walk())
+    for (quantity, discounted), total in trace.totals.items():
+        what, value = (
+            f"{quantity}{', discounted' if discounted else ''}",
+            float(base.totals(arm, quantity, discounted)[0]),
+        )
+        library, applies = Formula(f"{value:.17G}", value), f"AND({_VALID},{AS_WRITTEN},draw_in_use=0)"
+        if contents.drawn and not spliced and discounted == bool(trace.factor):
+            values = np.append(value, base.totals(arm, quantity, discounted, drawn=True))
+            library = Formula(draws.add(f"{shortened(arm.name, 40)}: {what}", values), value)
+            applies = f"AND({_VALID},{AS_WRITTEN})"
+        yield Check(arm.name, _IN_USE, what[0].upper() + what[1:], horizon, total.text, library, applies)
+    if trace.shares:
+        spans = [each.span() for each in trace.shares]
+        yield Check(arm.name, _IN_USE, "No share is below 0", horizon, f"MIN({','.join(spans)},0)", 0.0)
+        summed = f"SUM({','.join(spans)})/ROWS({spans[0]})"
+        yield Check(arm.name, _IN_USE, "The shares sum to 1", horizon, summed, 1.0)
 
 
-def _sheet_checks(trace: Trace, settings: Settings, inputs: list[Input]) -> Iterator[_Check]:
-    """The arm sheet's totals, which depend on every cell in its columns."""
-    arm, tables = trace.arm.curves[0].arm, [curve.table(settings) for curve in trace.arm.curves]
-    same = {each.name: each.unchanged for each in inputs if each.name != "draw_number"}
-    grid = f'AND(input_status="{SOUND}",{same["analysis"]},{same["cycle_length"]},{same["horizon"]})'
-    what = settings.mean_heading + settings.adjustment("without")
-    for mean in trace.means:
-        yield _Check(arm, mean.label, what, settings.horizon, mean.address, mean.value, grid)
-    every = f'AND(input_status="{SOUND}",{",".join(same.values())})'
-    sums = [[table.lived.sum() for table in tables], [table.discounted.sum() for table in tables]]
-    for total, values in zip(trace.totals, sums, strict=False):
-        listed = ",".join(f"{value:.17G}" for value in values)
-        chosen = f"INDEX({{{listed}}},1,arm{trace.arm.number}_place)"
-        library = Formula(chosen, total.value)
-        yield _Check(arm, "the chosen model", total.label, settings.horizon, total.address, library, every)
+def landmark_checks(contents: Contents, landmarks: Sequence[tuple[Place, float, Formula]]) -> Iterator[Check]:
+    """The curves in use, at the landmarks."""
+    applies = f"AND({_VALID},{AS_WRITTEN},draw_in_use=0)"
+    for place, time, each in landmarks:
+        yield Check(
+            contents.label(place),
+            _IN_USE,
+            "Survival at a landmark",
+            time,
+            each.text,
+            float(each.value),
+            applies,
+        )
 
 
 def _write_approximation(sheet: Sheet, row: int, contents: Contents) -> int:
-    """How far counting by cycles lies from outlive's continuous curve. Returns the next free row."""
-    settings, span = contents.settings, len(WIDTHS)
-    sheet.section(row, "What counting in cycles changes, with the inputs as written", span)
-    gap = "Largest gap in survival" if settings.population else None
-    headings = ["Arm", "Model", "Quantity", "Time", "By cycles", "Continuous, in outlive", "Difference", gap]
+    """How far counting by cycles lies from the exact area under outlive's curve. Returns the next free row."""
+    settings, base = contents.settings, contents.base
+    sheet.section(row, "What counting in cycles changes, with the inputs as written", len(WIDTHS))
+    headings = ["Arm", "Model", "Quantity", "Time", "By cycles", "Continuous, in outlive", "Difference", None]
     sheet.across(row + 1, 0, headings, ["head"] * 3 + ["head right"] * 5)
-    what = settings.mean_heading + settings.adjustment("with")
-    curves = [curve for arm in contents.arms for curve in arm.curves]
-    for at, curve in enumerate(curves, row + 2):
-        table = curve.table(settings)
-        counted, (exact, largest) = float(table.lived.sum()), table.against_continuous()
-        values: list[Value] = [curve.arm, curve.fit.name, what, settings.horizon, counted, exact]
-        values += [counted - exact, largest if gap else None]
-        sheet.across(at, 0, values, ["wrap", "wrap", "", "any", "six", "six", "six", "tiny"])
+    curves = [
+        (arm, *each) for arm in base.arms for each in zip(arm.endpoints[::-1], arm.stops[::-1], strict=True)
+    ]
+    for at, (arm, endpoint, stop) in enumerate(curves, row + 2):
+        place = arm.name, endpoint.name.key
+        counted = float(contents.trace.lived(endpoint.step, stop).sum())
+        exact = (
+            float(contents.case.curve(place).central.rmst(settings.horizon, None).estimate[0])
+            * settings.years_per_unit
+        )
+        values: list[Value] = [
+            contents.label(place),
+            _IN_USE,
+            "Area under the curve",
+            settings.horizon,
+            counted,
+            exact,
+            counted - exact,
+        ]
+        sheet.across(at, 0, values, ["wrap", "wrap", "", "any", "six", "six", "six"])
     return row + len(curves) + 3

@@ -1,51 +1,43 @@
-"""What goes into a workbook: the fits that can be live, in each arm, and why the others cannot."""
+"""What goes into a workbook: the fits that can be live, in each arm and endpoint, and why the others cannot."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from outlive.appraisal.base_case import BaseCase
+from outlive.appraisal.case import MOST_ARMS, Case, Place
+from outlive.appraisal.choices import Option, model_name
+from outlive.appraisal.scenario import ModelledArm, Scenario
 from outlive.appraisal.settings import Settings
-from outlive.appraisal.trace import CycleTable
-from outlive.arrays import Floats
-from outlive.checks.overlay import Overlay
+from outlive.appraisal.steps import Chosen, Fitted, KaplanMeier, Ratio, Step, Tabulated
+from outlive.appraisal.trace import Trace
+from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
-from outlive.data.profiles import Profiles
 from outlive.errors import OutliveError
 from outlive.estimation.fitted import FittedModel
 from outlive.families.family import Link
 from outlive.output.summary import printable, shortened
 from outlive.output.workbook.formulas import SurvivalFormula, survival_of
-from outlive.selection.arms import Arm, SampleArm
-from outlive.selection.grouped import GroupedRanking
-from outlive.selection.ranking import Candidate, Ranking
 
-MOST_ARMS, MOST_MODELS, MOST_CELLS = 30, 100, 1_500_000
+MOST_MODELS, MOST_CELLS = 100, 1_500_000
 SCALES = {link: "" if link is Link.IDENTITY else link.name.lower() for link in Link}
 _OWN_COLUMNS = 12
+_IN_PYTHON = "Its survival function is written in Python, and has no spreadsheet formula."
 
 
 @dataclass(frozen=True, eq=False)
 class LiveFit:
-    """A fit that has formulas. `name` is for the drop-down, and `key` is for the names of its cells.
+    """A fit that has formulas. The workbook's draw j is its draw `columns[j]`."""
 
-    `stored` has a column for each `free` coefficient, and a row for the estimates and then for each draw. It
-    holds standard normals or, if the fit has its `own_draws`, the coefficients themselves.
-    """
-
-    name: str
-    key: str
     title: str
-    candidate: Candidate
     survival: SurvivalFormula
     draws: Draws
-    stored: Floats
+    columns: Ints
     curves: list["LiveCurve"] = field(default_factory=list)
 
     @property
@@ -54,11 +46,20 @@ class LiveFit:
 
     @property
     def free(self) -> list[int]:
-        return self.estimate.model.free
+        return self.estimate.model.free if self.draws.exist else []
 
     @property
     def own_draws(self) -> bool:
-        return _has_own_draws(self.draws)
+        """Whether its draws are stored as coefficients, and not as standard normals."""
+        return self.draws.normal is None or self.estimate.model.bends_draws
+
+    @property
+    def stored(self) -> Floats:
+        """A column for each `free` coefficient, and a row for the estimates and then for each draw."""
+        first, drawn = self.estimate.coefficients, self.draws.coefficients
+        if self.draws.normal is not None and not self.own_draws:
+            first, drawn = np.zeros(len(first)), self.draws.normal.normals
+        return np.vstack([first, *([] if drawn is None else [drawn[self.columns]])])[:, self.free]
 
     @property
     def covariance(self) -> Floats:
@@ -77,13 +78,14 @@ class LiveCurve:
     """A fit in one arm. `stem` starts the names of its cells."""
 
     fit: LiveFit
+    step: Fitted
     arm: str
+    name: str
     stem: str
-    profile: Profiles
 
     @cached_property
     def _curve(self) -> CurveDraws:
-        return fitted_curve(self.fit.draws, self.profile).central
+        return fitted_curve(self.fit.draws, self.step.profile).central
 
     @property
     def values(self) -> list[float]:
@@ -91,7 +93,7 @@ class LiveCurve:
         estimate = self.fit.estimate
         return [
             np.asarray(x).item()
-            for x in estimate.model.distribution(estimate.coefficients, self.profile).values
+            for x in estimate.model.distribution(estimate.coefficients, self.step.profile).values
         ]
 
     def survival(self, times: Floats) -> Floats:
@@ -100,112 +102,155 @@ class LiveCurve:
 
     def under_each_draw(self, time: float) -> Floats:
         """Survival at the estimates, and then under each draw."""
-        drawn = self._curve.simulate(quantities.survival, time)[0]
-        return np.append(self.survival(np.array([time])), np.resize(drawn, len(self.fit.stored) - 1))
-
-    def table(self, settings: Settings) -> CycleTable:
-        """The trace that its column holds as written."""
-        return CycleTable(self._curve, settings, self.fit.survival.least)
-
-
-@dataclass(frozen=True, eq=False)
-class LiveArm:
-    """An arm, numbered from 1, with its curves in order of rank. The workbook opens on the `chosen` one."""
-
-    number: int
-    source: Arm
-    curves: list[LiveCurve]
-    chosen: int
-
-    @property
-    def label(self) -> str:
-        return self.source.label
+        with np.errstate(all="ignore"):
+            drawn = quantities.survival(self._curve.draws, np.array([time]))[0]
+        return np.append(self.survival(np.array([time])), drawn[self.step.columns])
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """`left_out` pairs each model or group that is not live with the reason."""
+    """`options` are the entries of each drop-down. `curves` are by the place that they are an option of, if any.
 
-    base: BaseCase
+    `left_out` pairs each model or group that is not live with the reason.
+    """
+
+    case: Case
     settings: Settings
-    fits: list[LiveFit]
-    arms: list[LiveArm]
-    left_out: list[tuple[str, str]]
-
-    @property
-    def study(self) -> GroupedRanking:
-        return self.base.study
-
-    @cached_property
-    def observed(self) -> dict[LiveArm, Overlay]:
-        """Each arm's rows beside its opening model. Saved models have none."""
-        return {
-            arm: Overlay(arm.source, self.base.chosen[arm.source])
-            for arm in self.arms
-            if isinstance(arm.source, SampleArm)
-        }
+    options: dict[Place, list[Option]] = field(default_factory=dict)
+    curves: dict[tuple[Place | None, Fitted], LiveCurve] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    _fits: dict[tuple[int, bytes], LiveFit] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, base: BaseCase) -> "Contents":
-        """Refuse a workbook that would be too large, or would have no curve."""
-        groups = {
-            ranking: [arm for arm in base.arms if arm.ranking is ranking] for ranking in base.study.rankings
-        }
-        contents = cls(base, _sized(base.settings, groups), [], [], [])
-        for ranking, arms in groups.items():
-            contents._add_group(ranking, arms)
-        if not contents.arms:
-            name, reason = contents.left_out[0]
+    def of(cls, case: Case) -> "Contents":
+        """Refuse a workbook that would be too large, or whose base case has no formula."""
+        contents = cls(case, _sized(case), left_out=dict(_unranked(case)))
+        if not case.base.arms:
+            name, reason = next(iter(contents.left_out.items()))
             raise OutliveError(
                 f"No model can be written as formulas, so there is no workbook. {name}: {reason}"
             )
+        for step in case.base.fits():
+            if not _is_live(step):
+                raise OutliveError(f"{model_name(step)} has no spreadsheet formula, so choose another model.")
+        for place in case.chosen:
+            contents._add_options(place)
+        for step in (
+            step for arm in case.base.arms for each in arm.endpoints for step in _outside(each.step)
+        ):
+            contents._add_curve(None, step, model_name(step), "")
         return contents
 
-    def _add_group(self, ranking: Ranking, arms: list[Arm]) -> None:
-        if ranking.reason:
-            self.left_out.append((ranking.label, f"Not fitted. {ranking.reason}"))
+    @property
+    def base(self) -> Scenario:
+        return self.case.base
+
+    @property
+    def fits(self) -> list[LiveFit]:
+        return list(self._fits.values())
+
+    @property
+    def several(self) -> bool:
+        """Whether there is more than one endpoint."""
+        return len(self.base.endpoints) > 1
+
+    @cached_property
+    def trace(self) -> Trace:
+        """The values that the cells are saved with."""
+        return Trace(self.settings)
+
+    @cached_property
+    def tabulated(self) -> list[Tabulated]:
+        """The curves, other than Kaplan–Meier estimates, that are stored as tables."""
+        spliced = {step.estimate for step in self.base.steps() if isinstance(step, KaplanMeier)}
+        return [step for step in self.base.steps() if isinstance(step, Tabulated) and step not in spliced]
+
+    @property
+    def drawn(self) -> bool:
+        """Whether every curve can follow the draw in use."""
+        return not self.tabulated and all(arm.has_draws for arm in self.base.arms)
+
+    def number(self, arm: ModelledArm | str) -> int:
+        """An arm's number, from 1."""
+        return 1 + [each.name for each in self.base.arms].index(arm if isinstance(arm, str) else arm.name)
+
+    def stem(self, place: Place) -> str:
+        """What starts the names of an arm's cells for an endpoint. The outermost goes without saying."""
+        outermost = place[1] == self.base.endpoints[-1].key
+        return f"arm{self.number(place[0])}" + ("" if outermost else f"_{place[1]}")
+
+    def chosen(self, place: Place) -> int:
+        """Where the chosen model is in its drop-down, from 0."""
+        return [each.model for each in self.options[place]].index(self.case.chosen[place].model)
+
+    def label(self, place: Place) -> str:
+        """An arm and, if there are several, its endpoint."""
+        return shortened(place[0], 60) + (f", {place[1].upper()}" if self.several else "")
+
+    def _add_options(self, place: Place) -> None:
+        options = self.options[place] = []
+        for option in self.case.options(place):
+            group = _group(self.case, option.ranking.label if option.ranking else None, place[1])
+            if not all(map(_is_live, option.model.walk())):
+                self.left_out[group + option.name] = _IN_PYTHON
+                continue
+            name = _distinct(
+                shortened(printable(option.name).strip(), 60) or "model", [each.name for each in options]
+            )
+            options.append(option._replace(name=name))
+            for step in (step for step in option.model.walk() if isinstance(step, Fitted)):
+                self._add_curve(place, step, name if step == option.model else model_name(step), group)
+
+    def _add_curve(self, place: Place | None, step: Fitted, name: str, group: str) -> None:
+        if (place, step) in self.curves:
             return
-        prefix, fits = f"{shortened(ranking.label, 60)}: " if ranking.label else "", list[LiveFit]()
-        for candidate in ranking.ordered:
-            live = _live(candidate, prefix, fits, self)
-            if isinstance(live, str):
-                self.left_out.append((prefix + candidate.model, live))
-            else:
-                fits.append(live)
-        self.fits.extend(fits)
-        for number, arm in enumerate(arms if fits else [], len(self.arms) + 1):
-            for fit in fits:
-                profile = arm.profile_of(fit.candidate)
-                fit.curves.append(LiveCurve(fit, shortened(arm.label, 60), f"arm{number}_{fit.key}", profile))
-            chosen = next((j for j, fit in enumerate(fits) if fit.candidate is self.base.chosen[arm]), None)
-            if chosen is None:
-                raise OutliveError(
-                    f"{self.base.chosen[arm].model} has no spreadsheet formula, so choose another model."
-                )
-            self.arms.append(LiveArm(number, arm, [fit.curves[-1] for fit in fits], chosen))
+        survival = survival_of(step.draws.fit.model.family)
+        assert survival is not None
+        arm = self.label(place) if place else "Another curve"
+        made = LiveFit(
+            (group or ("" if len(self.case.evidence) == 1 else f"{arm}: ")) + name,
+            survival,
+            step.draws,
+            step.columns,
+        )
+        fit = self._fits.setdefault((step.draws.key, step.columns.tobytes()), made)
+        key = re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model"
+        stem = _distinct(
+            f"{self.stem(place) if place else 'other'}_{key}", [each.stem for each in self.curves.values()]
+        )
+        fit.curves.append(LiveCurve(fit, step, arm, name, stem))
+        self.curves[place, step] = fit.curves[-1]
 
 
-def _live(candidate: Candidate, prefix: str, earlier: list[LiveFit], contents: Contents) -> LiveFit | str:
-    """The fit, or why it cannot be live. `earlier` are those of its own group."""
-    estimate, notes = candidate.fit, " ".join(candidate.notes)
-    if estimate is None:
-        return f"The fit failed. {notes}"
-    if not candidate.ranked:
-        return f"It has only a degenerate limit, and so no draws. {notes}"
-    if (survival := survival_of(estimate.model.family)) is None:
-        return "Its survival function is written in Python, and has no spreadsheet formula."
-    draws, free = contents.base.draws(candidate), estimate.model.free
-    first, drawn = estimate.coefficients, np.asarray(draws.coefficients)
-    if draws.normal is not None and not _has_own_draws(draws):
-        first, drawn = np.zeros(estimate.model.size), draws.normal.normals
-    stored = np.vstack([first, np.resize(drawn, (contents.settings.draws, len(first)))])
-    name = _distinct(shortened(printable(candidate.model).strip(), 60) or "model", [f.name for f in earlier])
-    key = _distinct(re.sub(r"[^A-Za-z0-9]+", "_", name)[:24].strip("_") or "model", [f.key for f in earlier])
-    return LiveFit(name, key, prefix + name, candidate, survival, draws, stored[:, free])
+def _is_live(step: Step) -> bool:
+    return not isinstance(step, Fitted) or survival_of(step.draws.fit.model.family) is not None
 
 
-def _has_own_draws(draws: Draws) -> bool:
-    return draws.normal is None or draws.fit.model.bends_draws
+def _outside(step: Step) -> Iterator[Fitted]:
+    """The fits that are in no drop-down, such as that of a registry which an arm wanes towards."""
+    if isinstance(step, Fitted):
+        yield step
+    for each in () if isinstance(step, Chosen) else step.inputs:
+        yield from _outside(each)
+
+
+def _group(case: Case, label: str | None, endpoint: str | None) -> str:
+    """What goes before a model's name, to say whose it is."""
+    several = len(case.base.endpoints) > 1 and endpoint
+    words = ", ".join(filter(None, [shortened(label or "", 60), several.upper() if several else ""]))
+    return words and f"{words}: "
+
+
+def _unranked(case: Case) -> Iterator[tuple[str, str]]:
+    for evidence in case.evidence:
+        for ranking in evidence.study.rankings:
+            group = _group(case, ranking.label, evidence.endpoint)
+            if ranking.reason:
+                yield group.removesuffix(": "), f"Not fitted. {ranking.reason}"
+                continue
+            for each in (each for each in ranking.ordered if not each.ranked):
+                cause = "It has only a degenerate limit, and so no draws." if each.fit else "The fit failed."
+                yield group + each.model, " ".join([cause, *each.notes])
 
 
 def _distinct(name: str, taken: Collection[str]) -> str:
@@ -215,18 +260,21 @@ def _distinct(name: str, taken: Collection[str]) -> str:
     return next(option for option in options if option.casefold() not in folded)
 
 
-def _sized(settings: Settings, groups: dict[Ranking, list[Arm]]) -> Settings:
+def _sized(case: Case) -> Settings:
     """The settings with their spare rows, unless the workbook is too large even without them."""
-    _limit(sum(map(len, groups.values())), MOST_ARMS, "arms")
-    _limit(max(len(ranking.ranked) for ranking in groups), MOST_MODELS, "models in an arm")
-    columns = drawn = 0
-    for ranking, arms in groups.items():
-        # A formula grows with the family's parameters, so a long one counts as several cells.
-        sizes = [len(each.fit.model.family.parameters) for each in ranking.ranked if each.fit]
-        columns += len(arms) * (_OWN_COLUMNS + sum(1 + size // 6 for size in sizes))
-        drawn += sum(len(arms) + (each.k or 0) for each in ranking.ranked)
-    cells = columns * settings.cycles + drawn * max(settings.draws, 100)
-    _limit(cells, MOST_CELLS, "cells", ", or ask for fewer cycles or draws")
+    settings = case.base.settings
+    _limit(len(case.base.arms), MOST_ARMS, "arms")
+    places = [[each for own in found for each in own.ranking.ranked] for found in case.alternatives.values()]
+    _limit(max(map(len, places), default=0), MOST_MODELS, "models in an arm")
+    columns = _OWN_COLUMNS * len(case.base.arms) * len(case.base.endpoints) + sum(map(len, places))
+    drawn = sum(map(len, places)) + sum(each.k or 0 for each in {each for own in places for each in own})
+    drawn += sum(len(step.starts) for step in case.base.steps() if isinstance(step, Ratio))
+    _limit(
+        columns * settings.cycles + drawn * max(settings.draws, 100),
+        MOST_CELLS,
+        "cells",
+        ", or ask for fewer cycles or draws",
+    )
     return settings.with_room(max(columns, 1))
 
 

@@ -23,7 +23,7 @@ _INVERSES = {Link.IDENTITY: "{}", Link.LOG: "EXP(MEDIAN(-600,{},300))", Link.LOG
 def write_parameters(
     sheet: Sheet, contents: Contents, stored: dict[LiveFit, list[str]]
 ) -> dict[LiveCurve, str]:
-    """A block for each fit. `stored` holds its columns of draws. Returns each curve's survival formula."""
+    """A block for each fit. `stored` holds its values under the draw in use. Returns each curve's survival formula."""
     row = sheet.title(
         "Parameters",
         _SPAN,
@@ -39,7 +39,7 @@ def write_parameters(
         formulas |= block.write(contents.settings.unit, stored[fit])
         row = block.row + 1
     sheet.raw.set_h_pagebreaks(starts[1:])
-    widest = max(max(len(fit.free), len(fit.curves), _SPAN) for fit in contents.fits)
+    widest = max((max(len(fit.free), len(fit.curves), _SPAN) for fit in contents.fits), default=_SPAN)
     sheet.raw.set_column(1, widest, WIDTHS[-1])
     sheet.raw.freeze_panes(1, 1)
     return formulas
@@ -59,11 +59,12 @@ class _Block:
         fit, model = self.fit, self.fit.estimate.model
         self.sheet.section(self.row, f"{fit.title} ({shortened(model.family.label, 60)})", _SPAN)
         self.row += 1
+        origin = "Fitted as" if fit.estimate.data.observed else "From"
         kind = "Relative survival S(t)" if fit.estimate.data.relative else "S(t)"
         time = f"Time t is in {unit}." if unit else "Time t is in the data's unit, which was not stated."
         self._say(f"{kind} = {fit.survival.equation}.", "bold")
-        notes = (*fit.candidate.notes, *fit.estimate.mean_notes, *fit.draws.notes)
-        self._say(" ".join([time, f"Fitted as {fit.estimate.data.formula}.", *notes]), "note")
+        notes = (*fit.estimate.notes, *fit.estimate.mean_notes, *fit.draws.notes)
+        self._say(" ".join([time, f"{origin} {fit.estimate.data.formula}.", *notes]), "note")
         self._coefficients()
         self._in_use(stored)
         times = self._times()
@@ -101,7 +102,7 @@ class _Block:
                 _natural(link, cell(self.row, _ESTIMATE), value),
                 SCALES[link] or "none",
                 value,
-                errors.get(index, "fixed"),
+                errors.get(index, "fixed" if estimate.covariance is not None else None),
             ]
             self.sheet.across(self.row, 0, values, ["wrap", *["figures"] * 4])
             self.sheet.put(
@@ -110,11 +111,10 @@ class _Block:
             self.row += 1
         self.row += 1
 
-    def _in_use(self, stored: list[str]) -> None:
+    def _in_use(self, picked: list[str]) -> None:
         """Each coefficient under the draw in use: a stored draw, or the estimate plus L z."""
         estimate, free = self.fit.estimate, self.fit.free
         formulas = [cell(self.top + index, _ESTIMATE) for index in range(estimate.model.size)]
-        picked = [f"INDEX({column},draw_in_use+1)" for column in stored]
         if free:
             self._matrix("Covariance", self.fit.covariance.tolist())
         if free and np.isfinite(self.fit.covariance).all():
@@ -165,7 +165,7 @@ class _Block:
         for j, parameter in enumerate(model.family.parameters):
             if (fitted := model.designs[j]) is None:
                 continue
-            profiles = [curve.profile for curve in self.fit.curves]
+            profiles = [curve.step.profile for curve in self.fit.curves]
             designs = [
                 p.design if j == model.family.location else p.ancillary[parameter.name] for p in profiles
             ]

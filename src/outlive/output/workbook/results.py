@@ -1,217 +1,226 @@
-"""The Results sheet, with its charts and the Kaplan–Meier sheet behind them."""
+"""The Results sheet: live results, models and inputs, then stored limits, landmarks and charts. And the Scenarios."""
 
-from math import floor
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
-from outlive.appraisal.settings import round_down
-from outlive.arrays import as_vector
-from outlive.output.colours import GRID, PALETTE
+from outlive.appraisal.case import Place
+from outlive.appraisal.description import differences, quantity_heading
+from outlive.appraisal.scenario import LIFE_YEARS, QALYS, Scenario
 from outlive.output.summary import shortened
-from outlive.output.workbook.book import BAD, GREY, RULE, Formula, Sheet, Value, cell
+from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
+from outlive.output.workbook.charts import ChartSeries, add_charts
 from outlive.output.workbook.contents import Contents
-from outlive.output.workbook.inputs import Input, if_sound, write_consequences, write_inputs, write_status
-from outlive.output.workbook.trace import Trace
+from outlive.output.workbook.cycle_sheet import HEADINGS_ROW, Column
+from outlive.output.workbook.inputs import (
+    SOUND,
+    Input,
+    if_sound,
+    show_staleness,
+    write_consequences,
+    write_inputs,
+    write_state,
+    write_status,
+)
+from outlive.output.workbook.trace import ArmTrace, state_keys
 
-_DASHES = ("solid", "dash", "round_dot")
-_GRID_POINTS = 150
-
-
-class ChartSeries(NamedTuple):
-    """The addresses of a chart series' name, times and values."""
-
-    name: str
-    times: str
-    values: str
-
-
-def write_observed(sheet: Sheet, contents: Contents) -> list[tuple[ChartSeries, str]]:
-    """Each arm's estimate on one regular grid. Returns its line, and the address of the arm's short name."""
-    settings = contents.settings
-    step = round_down(settings.follow_up / _GRID_POINTS)
-    grid = as_vector(step * np.arange(floor(settings.follow_up / step) + 1))
-    legend = sheet.title(
-        "Observed survival",
-        6,
-        "Read off at regular times, not at the patients' own, so the workbook holds no patient's record. "
-        "Each column stops where its arm's follow-up does. Under late entry or truncation, it is scaled to the "
-        "opening model's survival where observation starts and stops.",
-    )
-    top = legend + 2
-    sheet.across(legend, 0, ["Name in the charts"], "note")
-    sheet.across(top - 1, 0, [settings.time_heading], "head right")
-    sheet.down(top, 0, grid.tolist(), "any")
-    lines, headings = [], []
-    for column, (arm, overlay) in enumerate(contents.observed.items(), 1):
-        values = overlay.observed_at(grid)
-        sheet.down(top, column, values.tolist(), "six")
-        sheet.across(legend, column, [shortened(arm.label, 40)], "note right wrap")
-        headings.append(f"{shortened(arm.label, 40)}, {overlay.arm.empirical.method}")
-        times, survival = (sheet.ref(top, j, len(values)) for j in (0, column))
-        lines.append((ChartSeries(sheet.ref(top - 1, column), times, survival), sheet.ref(legend, column)))
-    sheet.across(top - 1, 1, headings, "head right")
-    sheet.raw.freeze_panes(top, 1)
-    sheet.raw.repeat_rows(top - 1)
-    return lines
-
-
-def add_charts(
-    sheet: Sheet, row: int, contents: Contents, observed: list[ChartSeries], fitted: list[ChartSeries]
-) -> None:
-    """Side by side: over the follow-up, and out to the horizon."""
-    settings, width = contents.settings, int(sum(7 * each + 5 for each in sheet.widths) / 2) - 4
-    font = {"name": "Calibri", "size": 9, "color": GREY}
-    axis = {
-        "num_font": font,
-        "name_font": {**font, "size": 10, "bold": False},
-        "line": {"color": RULE},
-        "min": 0,
-    }
-    step = round_down(settings.follow_up / 4)
-    views = {"Over the follow-up": {"max": step * np.ceil(settings.follow_up / step)}, "To the horizon": {}}
-    methods = " or ".join(dict.fromkeys(each.arm.empirical.method for each in contents.observed.values()))
-    thin = list(range(len(fitted), len(fitted) + len(observed)))
-    for place, (title, limits) in enumerate(views.items()):
-        chart = sheet.book.raw.add_chart({"type": "scatter", "subtype": "straight"})
-        for lines, thickness in ((fitted, 2.25), (observed, 0.75)):
-            for index, line in enumerate(lines):
-                lap, colour = divmod(index, len(PALETTE))
-                look = {"color": PALETTE[colour], "width": thickness, "dash_type": _DASHES[lap % 3]}
-                name, times, values = (f"={address}" for address in line)
-                chart.add_series({"name": name, "categories": times, "values": values, "line": look})
-        chart.set_title(
-            {
-                "name": f"{title} (thin lines: {methods})" if methods else title,
-                "name_font": {**font, "size": 10, "bold": True},
-            }
-        )
-        chart.set_x_axis({**axis, **limits, "name": settings.time_heading, "num_format": "General"})
-        grid = {"visible": True, "line": {"color": GRID}}
-        scale = {"max": 1, "major_unit": 0.2, "num_format": "0%"}
-        chart.set_y_axis({**axis, **scale, "name": settings.survival_heading, "major_gridlines": grid})
-        chart.set_legend({"position": "bottom", "font": font, "delete_series": thin or None})
-        chart.set_chartarea({"border": {"color": "#E3E3E3"}})
-        chart.set_size({"width": width, "height": chart_height(contents)})
-        sheet.raw.insert_chart(
-            row, 0, chart, {"x_offset": place * (width + 6), "description": f"Survival: {title}"}
-        )
-
-
-def chart_height(contents: Contents) -> int:
-    """In pixels, with room for the legend."""
-    return 330 + 18 * len(contents.arms)
-
-
-WIDTHS = (30, 22, 17, 15, 15, 15, 15, 15)
-_ROW_PIXELS = 18
+WIDTHS = (34, 24, *[13] * 8)
+SCENARIO_WIDTHS = (30, 20, 18, *[11] * 8, 70)
+_SPAN = len(WIDTHS)
+_STORED = ["Estimate", "Mean of the draws", "Lower", "Upper", "Gain", "Mean gain", "Lower", "Upper"]
 
 
 def write_results(
     sheet: Sheet,
     contents: Contents,
     inputs: list[Input],
-    traces: list[Trace],
-    observed: list[tuple[ChartSeries, str]],
-) -> None:
-    """The inputs above, the results and charts below."""
-    settings, span = contents.settings, len(WIDTHS)
-    status = sheet.title("Inputs and results", span, "Change the yellow cells. Everything else follows.") - 1
-    row = write_consequences(sheet, write_inputs(sheet, status + 2, inputs), settings) + 1
-    totals = [result.label for result in traces[0].totals]
-    comparators = {contents.base.comparators.get(trace.arm.source) for trace in traces} - {None}
-    other = (
-        next(shortened(arm.label) for arm in comparators if arm)
-        if len(comparators) == 1
-        else "the comparator"
-    )
-    gains = [f"{label}, gain over {other}" for label in totals if comparators]
-    ending = f"{settings.survival_heading} at the horizon"
-    headings: list[Value] = ["Arm", "Model", "Place in list", ending, *totals, *gains]
-    sheet.across(row, 0, headings + [None] * (span - len(headings)), ["head", *["head right"] * (span - 1)])
-    first = row + 1
-    places = {trace.arm.source: (row, trace) for row, trace in enumerate(traces, first)}
-    choices = [
-        _write_arm(sheet, row, trace, places.get(contents.base.comparators.get(arm, arm), (row, trace)))
-        for arm, (row, trace) in places.items()
-    ]
-    write_status(sheet, status, settings, inputs, choices)
-    row = _write_stored(sheet, first + len(traces) + 1, contents, inputs) + 1
-    names = [name for _, name in observed] or [sheet.ref(row, 0) for row, _ in places.values()]
-    fitted = [ChartSeries(name, *trace.line) for trace, name in zip(traces, names, strict=True)]
-    add_charts(sheet, row, contents, [line for line, _ in observed], fitted)
-    bottom = row + chart_height(contents) // _ROW_PIXELS + 1
-    for each in range(row, bottom):
-        sheet.raw.set_row_pixels(each, _ROW_PIXELS)
-    sheet.raw.print_area(0, 0, bottom, span - 1)
-    sheet.raw.fit_to_pages(1, 1)
+    models: Mapping[Place, list[Column]],
+    traces: Sequence[ArmTrace],
+    observed: Mapping[Place, ChartSeries],
+) -> list[tuple[Place, float, Formula]]:
+    """Returns each landmark's place, time and cell."""
+    settings, title = contents.settings, shortened(contents.case.title or "Inputs and results", 110)
+    status = sheet.title(title, _SPAN, "Change the yellow cells. Everything else follows.") - 1
+    first = _write_live(sheet, status + 2, contents, traces) + 1
+    last = write_inputs(sheet, _write_models(sheet, first, contents, models) + 1, inputs)
+    states = area(first, 3, last - first)
+    write_status(sheet, status, settings, states)
+    row = write_consequences(sheet, last, settings, states) + 1
+    sheet.section(row, f"{settings.result_heading} with 95% limits, as written", _SPAN)
+    show_staleness(sheet, row + 1, _SPAN)
+    _head(sheet, row + 2, ["Arm", "Quantity", *_stored_headings(contents.base)], 2)
+    lines = _stored(contents.base)
+    for at, line in enumerate(lines, row + 3):
+        sheet.across(at, 0, line, ["wrap ruled"] * 2 + ["two ruled"] * len(_STORED))
+    row, landmarks = _write_landmarks(sheet, row + 4 + len(lines), contents, traces)
+    sheet.raw.set_h_pagebreaks([row])
+    sheet.raw.print_area(0, 0, add_charts(sheet, row, contents, traces, observed), _SPAN - 1)
     sheet.raw.freeze_panes(status + 1, 0)
-    sheet.raw.set_selection(first, 1, first, 1)
+    sheet.raw.set_selection(first + 1, 1, first + 1, 1)
+    return landmarks
 
 
-def _write_stored(sheet: Sheet, row: int, contents: Contents, inputs: list[Input]) -> int:
-    """The values and limits that the report opens with. Returns the next row."""
-    base, span = contents.base, len(WIDTHS)
-    kind = base.settings.result_heading
-    sheet.section(row, f"{kind} with 95% limits, as written", span)
-    same = [each.unchanged for each in inputs if each.name not in ("analysis", "draw_number")]
-    same += [f"arm{arm.number}_place={arm.chosen + 1}" for arm in contents.arms]
-    fresh, stale = (
-        "These are stored values, for the inputs above.",
-        "An input has changed, so these stored values no longer apply.",
+def _head(sheet: Sheet, row: int, headings: Sequence[Value], words: int) -> None:
+    """The first `words` columns hold text."""
+    cells = [*headings, *[None] * (len(sheet.widths) - len(headings))]
+    sheet.across(row, 0, cells, ["head"] * words + ["head right"] * (len(cells) - words))
+
+
+def _write_live(sheet: Sheet, row: int, contents: Contents, traces: Sequence[ArmTrace]) -> int:
+    """A row for each arm and quantity, with a name for each cell. Returns the next row."""
+    base, kinds = contents.base, (False, True)[: 1 + bool(contents.settings.unit)]
+    comparators = {arm.comparator for arm in base.arms if arm.comparator}
+    other = shortened(next(iter(comparators))) if len(comparators) == 1 else "the comparator"
+    gains = [f"Gain over {other}", "Gain, discounted"][: len(kinds)] if comparators else []
+    _head(sheet, row, ["Arm", "Quantity", *["In all", "Discounted"][: len(kinds)], *gains], 2)
+    names = {
+        **{state: f"years_{key}" for state, key in state_keys(base).items()},
+        LIFE_YEARS: "mean",
+        QALYS: "qalys",
+    }
+    rows = {
+        key: at
+        for at, key in enumerate(product((trace.arm.name for trace in traces), base.quantities), row + 1)
+    }
+    totals = {trace.arm.name: trace.totals for trace in traces}
+    for arm, quantity in product(base.arms, base.quantities):
+        at, strong = rows[arm.name, quantity], "bold " if quantity in (LIFE_YEARS, QALYS) else ""
+        values: list[Value] = [totals[arm.name][quantity, kind] for kind in kinds]
+        for j, kind in enumerate(kinds, 2):
+            name = f"arm{contents.number(arm)}_{'discounted_' if kind else ''}{names[quantity]}"
+            sheet.name(name, at, j)
+            if arm.comparator:
+                own, theirs = (
+                    float(totals[each][quantity, kind].value) for each in (arm.name, arm.comparator)
+                )
+                values.append(
+                    if_sound(f"{cell(at, j)}-{cell(rows[arm.comparator, quantity], j)}", own - theirs)
+                )
+                sheet.name(f"{name}_gain", at, j + len(kinds))
+        cells = [arm.name, quantity_heading(base, quantity), *values, *[None] * (_SPAN - 2 - len(values))]
+        sheet.across(at, 0, cells, ["wrap ruled"] * 2 + [f"{strong}three ruled"] * (_SPAN - 2))
+    return row + 1 + len(rows)
+
+
+def _write_models(sheet: Sheet, row: int, contents: Contents, models: Mapping[Place, list[Column]]) -> int:
+    """A drop-down for each arm and endpoint that has a model of its own. Returns the next row."""
+    sheet.across(row, 0, ["Model of", "Model", "Place in list", "State"], ["head", *["head right"] * 3])
+    sheet.across(
+        row,
+        4,
+        ["Why it was chosen" if any(contents.case.reasons.values()) else None, *[None] * (_SPAN - 5)],
+        "head indent",
     )
-    sheet.paragraph(
-        row + 1, 0, span, Formula(f'IF(AND({",".join(same)}),"{fresh}","{stale}")', fresh), "note"
+    for at, (place, options) in enumerate(contents.options.items(), row + 1):
+        stem, chosen, first = contents.stem(place), contents.chosen(place), models[place][0]
+        names = first.owner.sheet.ref(HEADINGS_ROW, first.place, 1, len(options))
+        # MATCH would take the ~, * and ? in a model's name for wildcards.
+        found = f"IFERROR(SUMPRODUCT(({names}={stem}_model)*(COLUMN({names})-{first.place})),0)"
+        values: list[Value] = [
+            contents.label(place),
+            options[chosen].name,
+            Formula(f"MAX({found},1)", chosen + 1),
+        ]
+        sheet.across(at, 0, values, ["wrap", "input text right", "note whole"])
+        write_state(sheet, at, f"{found}>0", f"{stem}_place={chosen + 1}")
+        if reason := contents.case.reasons.get(place):
+            sheet.paragraph(at, 4, _SPAN - 4, shortened(reason, 2000), "note indent")
+        for name in dict.fromkeys([stem, f"arm{contents.number(place[0])}_{place[1]}"]):
+            sheet.name(f"{name}_model", at, 1)
+        sheet.name(f"{stem}_place", at, 2)
+        refusal = {"error_title": "Not a valid input", "error_message": "Pick a model from the list."}
+        sheet.raw.data_validation(at, 1, at, 1, {"validate": "list", "source": f"={names}", **refusal})
+    return row + 1 + len(contents.options)
+
+
+def _stored_headings(scenario: Scenario) -> list[str]:
+    return ["Posterior median", *_STORED[1:]] if scenario.posterior else _STORED
+
+
+def _stored(scenario: Scenario) -> list[list[Value]]:
+    """A line for each arm and quantity, discounted as the scenario says."""
+    return [
+        [
+            arm.name,
+            quantity_heading(scenario, quantity),
+            *(
+                value
+                for total in (scenario.value(arm, quantity, True), scenario.gain(arm, quantity, True))
+                for value in (total.estimate, total.mean, total.lower, total.upper)
+            ),
+        ]
+        for arm, quantity in product(scenario.arms, scenario.quantities)
+    ]
+
+
+def _write_landmarks(
+    sheet: Sheet, row: int, contents: Contents, traces: Sequence[ArmTrace]
+) -> tuple[int, list[tuple[Place, float, Formula]]]:
+    """Survival at round times, read between the cycles' ends, over what was observed and any outside estimate."""
+    case, settings, cells = contents.case, contents.settings, []
+    every = case.landmarks()
+    for times in np.array_split(every, -(-len(every) // (_SPAN - 2))):
+        sheet.section(
+            row, f"{settings.survival_heading} at landmarks, by {settings.time_heading.lower()}", _SPAN
+        )
+        top = row = row + 1
+        _head(sheet, top, ["Curve", "Source", *times.tolist()], 2)
+        for name, trace in product(contents.base.endpoints[::-1], traces):
+            place, column = (trace.arm.name, name.key), trace.survival[name.key]
+            values = contents.base.survival_at(trace.arm, name.key, times)
+            live = [
+                Formula(_between(column, area(top, j)), value) for j, value in enumerate(values.tolist(), 2)
+            ]
+            cells += [
+                (place, time, Formula(sheet.ref(row + 1, j), each.value))
+                for j, (time, each) in enumerate(zip(times.tolist(), live, strict=True), 2)
+            ]
+            lines: list[tuple[str, Sequence[Value]]] = [("In use", live), *case.beside(place, times).items()]
+            for source, line in lines:
+                row += 1
+                look = "bold" if line is live else "note"
+                sheet.across(
+                    row,
+                    0,
+                    [contents.label(place), source, *line],
+                    [f"wrap {look}"] * 2 + [f"percent {look}"] * len(times),
+                )
+        row += 2
+    return row, cells
+
+
+def _between(column: Column, time: str) -> str:
+    """A column's value at any time up to the horizon, on the straight line between two cycles' ends."""
+    times, values, row = column.owner.time.span(), column.span(), f"MIN(INT({time}/cycle_length)+1,cycles)"
+    (start, end), (first, last) = (
+        [f"INDEX({span},{row}{step})" for step in ("", "+1")] for span in (times, values)
     )
-    sheet.highlight(cell(row + 1, 0), f'{cell(row + 1, 0)}="{stale}"', BAD)
-    headings = [
-        "Arm",
-        "Model",
-        "Posterior median" if base.central else "Estimate",
-        "Lower",
-        "Upper",
-        "Gain",
-        "Lower",
-        "Upper",
-    ]
-    sheet.across(row + 2, 0, headings, ["head", *["head right"] * (span - 1)])
-    table = base.table()
-    lines = table[table["discounted"] == bool(base.settings.discount)]
-    for at, line in enumerate(
-        lines.drop(columns=["scenario", "comparator", "discounted"]).to_numpy().tolist(), row + 3
-    ):
-        sheet.across(at, 0, line, ["wrap ruled", "right ruled", *["two ruled"] * 6])
-    return row + 3 + len(lines)
+    between = f"{first}+({last}-{first})*({time}-{start})/({end}-{start})"
+    return f'IF(AND(input_status="{SOUND}",{time}<=horizon*(1+1E-12)),{between},"")'
 
 
-def _write_arm(sheet: Sheet, row: int, trace: Trace, comparator: tuple[int, Trace]) -> str:
-    """`comparator` is a row and its trace. Returns a formula that is true while the arm's model is in its list."""
-    first, reference = comparator
-    arm, chosen = trace.arm, f"arm{trace.arm.number}_model"
-    # MATCH would take the ~, * and ? in a model's name for wildcards.
-    place = f"IFERROR(SUMPRODUCT(({trace.names}={chosen})*{trace.places}),0)"
-    totals = [Formula(total.address, total.value) for total in trace.totals]
-    gains = [
-        if_sound(f"{cell(row, j)}-{cell(first, j)}", own.value - other.value) if row != first else None
-        for j, (own, other) in enumerate(zip(trace.totals, reference.totals, strict=True), 4)
-    ]
-    ending = if_sound(trace.ending.address, trace.ending.value)
-    values = [
-        arm.label,
-        arm.curves[arm.chosen].fit.name,
-        Formula(f"MAX({place},1)", arm.chosen + 1),
-        ending,
-        *totals,
-        *gains,
-    ]
-    styles = ["wrap ruled", "input text right", "note whole ruled", "percent ruled", *["three ruled"] * 4]
-    sheet.across(row, 0, values + [None] * (len(WIDTHS) - len(values)), styles)
-    sheet.name(chosen, row, 1)
-    for name, column in zip(("place", "mean", "discounted_mean")[: 1 + len(totals)], (2, 4, 5), strict=False):
-        sheet.name(f"arm{arm.number}_{name}", row, column)
-    refusal = {"error_title": "Not a valid input", "error_message": "Pick a model from the list."}
-    sheet.raw.data_validation(row, 1, row, 1, {"validate": "list", "source": f"={trace.names}", **refusal})
-    # Excel's older conditional formats can reach another sheet only through a name.
-    sheet.book.raw.define_name(f"{chosen}_is_listed", f"={place}>0")
-    sheet.highlight(cell(row, 1), f"NOT({chosen}_is_listed)", BAD)
-    return f"{place}>0"
+def write_scenarios(sheet: Sheet, contents: Contents) -> None:
+    """Every scenario's stored results."""
+    span, base = len(SCENARIO_WIDTHS), contents.base
+    note = "Results with 95% limits, discounted as each scenario says. To make one live, set its inputs on Results."
+    row = sheet.title("Scenarios", span, note) - 1
+    show_staleness(sheet, row, span)
+    _head(sheet, row + 2, ["Scenario", "Arm", "Quantity", *_stored_headings(base)], 3)
+    sheet.put(row + 2, span - 1, "What changes", "head indent")
+    sheet.raw.freeze_panes(row + 3, 1)
+    sheet.raw.repeat_rows(row + 2)
+    row += 3
+    for scenario in contents.case.scenarios:
+        lines = _stored(scenario)
+        for at, line in enumerate(lines, row):
+            last = " ruled" if at == row + len(lines) - 1 else ""
+            styles = [f"wrap{last}"] * 3 + [f"two{last}"] * len(_STORED) + [f"note indent{last}"]
+            sheet.across(at, 0, [scenario.name, *line, None], styles)
+        if len(lines) > 1:
+            sheet.raw.merge_range(
+                row, span - 1, row + len(lines) - 1, span - 1, None, sheet.book.format("ruled")
+            )
+        changes = ". ".join(differences(scenario, base))
+        sheet.put(row, span - 1, shortened(changes, 2000) or None, "note wrap top indent ruled")
+        row += len(lines)

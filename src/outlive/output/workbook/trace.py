@@ -1,205 +1,207 @@
-"""An arm's sheet: a row for each cycle, with the chosen model on the left and every model on the right."""
+"""The arms' sheets: each endpoint's curve in use, the share in each state, and the years and QALYs of each cycle."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from math import inf
 
 import numpy as np
-from xlsxwriter.utility import xl_col_to_name
 
-from outlive.appraisal.settings import Settings
-from outlive.appraisal.trace import CycleTable
-from outlive.arrays import Floats
+from outlive.appraisal.case import Place
+from outlive.appraisal.endpoints import safe_key
+from outlive.appraisal.scenario import LIFE_YEARS, QALYS, ModelledArm, Scenario
+from outlive.appraisal.steps import Fitted
+from outlive.appraisal.trace import cycle_hazards, transition_probabilities
 from outlive.output.summary import shortened
-from outlive.output.workbook.book import Formula, Sheet, area, cell
-from outlive.output.workbook.contents import LiveArm, LiveCurve
-from outlive.output.workbook.formulas import TIME, at_time
-from outlive.output.workbook.inputs import if_sound, show_status
+from outlive.output.workbook.book import Book, Formula
+from outlive.output.workbook.contents import Contents
+from outlive.output.workbook.curves import CurveColumns
+from outlive.output.workbook.cycle_sheet import (
+    DISCOUNTED_ROW,
+    OWN_BEFORE,
+    TOTALS_ROW,
+    Column,
+    CycleSheet,
+    Section,
+)
+from outlive.output.workbook.inputs import Input, Number, if_sound
+from outlive.states.states import DEAD
 
-_PLACES, _LEAST, _TOTALS, _HEADINGS, _TOP = range(4, 9)
-
-
-class TraceTotal(NamedTuple):
-    """A cell for other sheets to read, and its value."""
-
-    label: str
-    address: str
-    value: float
-
-
-class Trace(NamedTuple):
-    """Addresses on an arm's sheet. `totals` are the chosen model's, and `means` has one for each model."""
-
-    arm: LiveArm
-    names: str
-    places: str
-    line: tuple[str, str]
-    ending: TraceTotal
-    totals: list[TraceTotal]
-    means: list[TraceTotal]
+_GREEN, _PALE_GREEN = "#548235", "#A9D08E"
+_CURVE_NOTE = (
+    "Survival is at each cycle's end. A transition probability is the event's chance within the cycle."
+)
+_STATE_NOTE = "Shares are at each cycle's end. Each endpoint's curve is made on the sheets that follow."
 
 
-class _Column(NamedTuple):
-    """In `formula`, {key} is a column's cell in this row, {key_before} that above, {key_least} its limit."""
-
-    key: str
-    heading: str
-    formula: str
-    values: Floats
-    style: str = "six"
-    start: float | None = None
-    """What stands at cycle 0. A column that looks back has no formula there."""
-
-
-def widths(arm: LiveArm, settings: Settings) -> list[float]:
-    """The cycle, the chosen model's columns, and one for each model."""
-    own = 4 + 2 * bool(settings.unit) + _needs_years(settings) + 4 * bool(settings.population)
-    return [7, *[13] * own, *(min(max(len(curve.fit.name) + 1, 12), 24) for curve in arm.curves)]
+def cycle_sheets(book: Book, contents: Contents) -> tuple[dict[str, CycleSheet], dict[Place, CycleSheet]]:
+    """A sheet for each arm and, if there are several endpoints, one for each of its curves."""
+    every, arms, curves = list[Column](), {}, {}
+    for number, arm in enumerate(contents.base.arms, 1):
+        arms[arm.name] = CycleSheet(book.sheet(f"{number} {arm.name}", (), _GREEN), contents.settings, every)
+        for key in (each.key for each in contents.base.endpoints[::-1]):
+            curves[arm.name, key] = arms[arm.name]
+            if contents.several:
+                sheet = book.sheet(f"{number} {key.upper()} {arm.name}", (), _PALE_GREEN)
+                curves[arm.name, key] = CycleSheet(sheet, contents.settings, every)
+    return arms, curves
 
 
-def _needs_years(settings: Settings) -> bool:
-    return settings.unit not in (None, "years")
+def state_keys(scenario: Scenario) -> dict[str, str]:
+    """What each state is called in a cell's name."""
+    keys: dict[str, str] = {}
+    for state in scenario.states:
+        keys[state] = safe_key(state, keys.values(), "state")
+    return keys
 
 
-def write_trace(
-    sheet: Sheet, arm: LiveArm, settings: Settings, formulas: dict[LiveCurve, str], population: str | None
-) -> Trace:
-    """`population` is the formula of the population's cumulative hazard, if there is a floor."""
-    tables = [curve.table(settings) for curve in arm.curves]
-    shown = "adjusted" if population else "chosen"
-    own = _clock_columns(settings) + _chosen_columns(tables[arm.chosen], f"arm{arm.number}_place")
-    own += (_population_columns(tables[arm.chosen], population) if population else []) + _lived_columns(
-        tables[arm.chosen], shown
-    )
-    models = [
-        _Column(f"model{j}", curve.fit.name, at_time(formulas[curve], "{time}"), table.fitted)
-        for j, (curve, table) in enumerate(zip(arm.curves, tables, strict=True))
-    ]
-    place = {column.key: j for j, column in enumerate([*own, *models])}
-    letters = {key: xl_col_to_name(j) for key, j in place.items()}
-    letters = {"years": letters["time"], "last": letters[models[-1].key], **letters}
-    for column in (*own, *models):
-        _write_column(sheet, place[column.key], column, letters)
-    _write_head(sheet, arm, settings, own, models)
-    _lay_out(sheet, settings, len(place))
-
-    def result(row: int, key: str, label: str, formula: str, value: float) -> TraceTotal:
-        sheet.put(row, place[key], if_sound(formula, value), "three bold")
-        return TraceTotal(label, sheet.ref(row, place[key]), float(value))
-
-    def span(key: str, skip: int = 0, rows: int = settings.rows) -> str:
-        return area(_TOP + skip, place[key], rows)
-
-    summed = [column for column in own if column.key in ("lived", "discounted")]
-    totals = [result(_TOTALS, c.key, c.heading, f"SUM({span(c.key, 1)})", c.values.sum()) for c in summed]
-    means = [
-        result(_TOTALS, column.key, column.heading, _trapezium(span, column.key, settings), table.fitted_mean)
-        for column, table in zip(models, tables, strict=True)
-    ]
-    times, survival = (sheet.ref(_TOP, place[key], settings.rows + 1) for key in ("time", shown))
-    names, places = (sheet.ref(row, len(own), 1, len(models)) for row in (_HEADINGS, _PLACES))
-    ending = TraceTotal(
-        "Survival", sheet.ref(_TOP + settings.rows, place[shown]), float(tables[arm.chosen].survival[-1])
-    )
-    return Trace(arm, names, places, (times, survival), ending, totals, means)
-
-
-def _trapezium(span: Callable[[str, int], str], key: str, settings: Settings) -> str:
-    total = f"SUMPRODUCT({span(key, 0)}+{span(key, 1)},{span('time', 1)}-{span('time', 0)})/2"
-    return f"{total}*years_per_unit" if settings.unit else total
-
-
-def _clock_columns(settings: Settings) -> list[_Column]:
-    years = _Column("years", "Years", "{time}*years_per_unit", settings.years, "three")
+def utility_inputs(scenario: Scenario) -> list[Input]:
+    """One for each living state, if there are utilities."""
+    keys = state_keys(scenario)
     return [
-        _Column("cycle", "Cycle", "", np.arange(settings.rows + 1.0), "whole"),
-        _Column("time", settings.time_heading, "MIN({cycle}*cycle_length,horizon)", settings.times, "three"),
-        *([years] if _needs_years(settings) else []),
+        Number(f"utility_{keys[state]}", f"Utility, {shortened(state, 40)}", value, -1, 1, "From -1 to 1.")
+        for state, value in scenario.utilities.items()
     ]
 
 
-def _chosen_columns(table: CycleTable, choice: str) -> list[_Column]:
-    name = "Relative survival" if table.settings.relative else "Survival"
-    suffix = " under the model" if table.settings.population else ""
-    least = f"INDEX({{model0_least}}:{{last_least}},{choice})"
-    leaving = (
-        f"IF({{cycle}}>cycles,0,IF({{chosen_before}}<{least},{{exit_before}},1-{{chosen}}/{{chosen_before}}))"
-    )
-    return [
-        _Column("chosen", name + suffix, f"INDEX({{model0}}:{{last}},{choice})", table.fitted),
-        _Column("exit", f"Transition probability{suffix}", leaving, table.fitted_transition, start=np.nan),
-    ]
+@dataclass(frozen=True, eq=False)
+class ArmTrace:
+    """An arm's columns. `survival` and `hazards` are by endpoint, and `lived` by quantity.
 
+    `totals`, by quantity and whether discounted, and the unadjusted `means` of its models, refer to cells above them.
+    """
 
-def _population_columns(table: CycleTable, cumhaz: str) -> list[_Column]:
-    settings, suffix = table.settings, table.settings.adjustment("with")
-    if settings.relative:
-        survival, leaving = "{chosen}*EXP(-{population})", "1-(1-{exit})*(1-{death})"
-    else:
-        kept = "MIN(IF({chosen_before}>0,{chosen}/{chosen_before},0),1-{death})"
-        survival = f'IF(population_floor="On",{{adjusted_before}}*{kept},{{chosen}})'
-        leaving = 'IF(population_floor="On",MAX({exit},{death}),{exit})'
-    cumhaz, death = cumhaz.replace(TIME, "{years}"), "1-EXP({population_before}-{population})"
-    return [
-        _Column("population", "Population's cumulative hazard", cumhaz, settings.expected),
-        _Column(
-            "death", "Population's probability of death", death, table.population_transition, start=np.nan
-        ),
-        _Column("adjusted", f"Survival{suffix}", survival, table.survival, start=1),
-        _Column("leaving", f"Transition probability{suffix}", leaving, table.transition, start=np.nan),
-    ]
+    arm: ModelledArm
+    sheet: CycleSheet
+    survival: dict[str, Column] = field(default_factory=dict)
+    hazards: dict[str, Column] = field(default_factory=dict)
+    shares: list[Column] = field(default_factory=list)
+    lived: dict[str, Column] = field(default_factory=dict)
+    factor: list[Column] = field(default_factory=list)
+    totals: dict[tuple[str, bool], Formula] = field(default_factory=dict)
+    means: dict[tuple[Place, str], Formula] = field(default_factory=dict)
 
+    def add_columns(self, columns: CurveColumns) -> None:
+        """The curves, outermost first, and then what is counted from them."""
+        areas = [self._add_curve(columns, place) for place in reversed(range(len(self.arm.endpoints)))][::-1]
+        base, settings = columns.contents.base, columns.contents.settings
+        self.lived[LIFE_YEARS] = areas[-1]
+        if columns.contents.several:
+            self._add_states(base, areas)
+        states = [self.lived[state] for state in base.states] if len(areas) > 1 else areas
+        if base.utilities:
+            keys, utilities = state_keys(base).values(), base.utilities.values()
+            formula = "+".join(f"utility_{key}*{column}" for key, column in zip(keys, states, strict=True))
+            values = np.array(list(utilities)) @ np.array([column.values for column in states])
+            self.lived[QALYS] = self.sheet.add(Section.YEARS, QALYS, formula, values, start=np.nan)
+        if settings.unit:
+            formula = f"EXP(-LN(1+discount_rate)*({self.sheet.years.before}+{self.sheet.years})/2)"
+            factor = self.sheet.add(
+                Section.YEARS, "Discount factor", formula, settings.discount_factors, start=np.nan
+            )
+            self.factor.append(factor)
+            for quantity in (each for each in (LIFE_YEARS, QALYS) if each in self.lived):
+                own = self.lived[quantity]
+                self.sheet.add(
+                    Section.YEARS,
+                    f"Discounted {quantity}",
+                    f"{own}*{factor}",
+                    own.values * factor.values,
+                    start=np.nan,
+                )
 
-def _lived_columns(table: CycleTable, alive: str) -> list[_Column]:
-    settings = table.settings
-    lived = f"({{{alive}_before}}+{{{alive}}})/2*({{years}}-{{years_before}})"
-    factor = "EXP(-LN(1+discount_rate)*({years_before}+{years})/2)"
-    columns = [
-        _Column("lived", settings.mean_heading, lived, table.lived, start=np.nan),
-        _Column("factor", "Discount factor", factor, settings.discount_factors, start=np.nan),
-        _Column("discounted", "Discounted life-years", "{lived}*{factor}", table.discounted, start=np.nan),
-    ]
-    return columns if settings.unit else columns[:1]
+    def _add_curve(self, columns: CurveColumns, index: int) -> Column:
+        """Returns the years lived under it in each cycle."""
+        contents, endpoint, stop = columns.contents, self.arm.endpoints[index], self.arm.stops[index]
+        place, settings = (self.arm.name, endpoint.name.key), contents.settings
+        sheet, free = columns.sheets[place], columns.survival(endpoint.step, place)
+        formula, height = str(free), f"({free.before}+{free})/2"
+        if stop < inf:
+            stems = (
+                columns.adjustments.stems[each] for each in self.arm.endpoints[index:] if each.stop < inf
+            )
+            time = "MIN(" + ",".join(f'IF({stem}="On",{stem}_time,1E+300)' for stem in stems) + ")"
+            after = columns.share(place, "Share of the cycle after the stop", time, time, (stop, stop))
+            formula = f"IF({sheet.time}*(1+1E-12)<{time},{free},0)"
+            height = f"(1-{after})*({free.before}+(1-{after})*({free}-{free.before})/2)"
+        values = contents.trace.remaining(endpoint.step, stop)[:, 0]
+        survival = self.survival[place[1]] = sheet.add(
+            Section.CURVE, settings.survival_heading, formula, values
+        )
+        least = self._least(contents, index)
+        leaving = (
+            f"IF({sheet.cycle}>cycles,0,IF({survival.before}<{least[0]},{OWN_BEFORE},1-{survival.kept}))"
+        )
+        chances = transition_probabilities(values, settings.cycles, least[1])
+        chance = sheet.add(Section.CURVE, "Transition probability", leaving, chances, start=np.nan)
+        length = f"({sheet.time}-{sheet.time.before})"
+        rate = f"IF(AND({length}>0,{chance}<1),-LN(1-{chance})/{length},N({OWN_BEFORE}))"
+        self.hazards[place[1]] = sheet.add(
+            Section.CURVE, "Hazard", rate, cycle_hazards(chances, settings.times), start=np.nan
+        )
+        lived = np.append(0.0, contents.trace.lived(endpoint.step, stop))
+        heading = "Area under the curve" if contents.several else settings.mean_heading
+        return sheet.add(
+            Section.YEARS, heading, f"{height}*({sheet.years}-{sheet.years.before})", lived, start=np.nan
+        )
 
+    def _least(self, contents: Contents, index: int) -> tuple[str, float]:
+        """The survival below which the chosen model's formula is too coarse to give a chance, and its value."""
+        chosen = self.arm.endpoints[index].chosen
+        if chosen is None:
+            return "0", 0.0
+        place = chosen.arm, chosen.endpoint
+        limits = [
+            max(
+                (
+                    contents.curves[place, s].fit.survival.least
+                    for s in each.model.walk()
+                    if isinstance(s, Fitted)
+                ),
+                default=0.0,
+            )
+            for each in contents.options[place]
+        ]
+        listed = ",".join(f"{limit:G}" for limit in limits)
+        formula = f"INDEX({{{listed}}},1,{contents.stem(place)}_place)"
+        return formula, limits[contents.chosen(place)]
 
-def _write_column(sheet: Sheet, place: int, column: _Column, letters: dict[str, str]) -> None:
-    values = column.values.tolist()
-    if not column.formula:
-        sheet.down(_TOP, place, values, column.style)
-        return
-    rows = {"": "{0}", "_before": "{1}", "_least": f"${_LEAST + 1}"}
-    template = column.formula.format_map(
-        {key + end: at + rows[end] for key, at in letters.items() for end in rows}
-    )
-    first = _TOP if column.start is None else _TOP + 1
-    cells = (
-        Formula(template.format(row + 1, row), values[row - _TOP]) for row in range(first, _TOP + len(values))
-    )
-    sheet.put(_TOP, place, column.start, column.style)
-    sheet.down(first, place, cells, column.style)
+    def _add_states(self, base: Scenario, areas: list[Column]) -> None:
+        curves = [self.survival[each.key] for each in base.endpoints]
+        shares = np.diff([each.values for each in curves], axis=0, prepend=0.0, append=1.0)
+        bounds = zip(["", *(f"-{each}" for each in curves)], [*map(str, curves), "1"], strict=True)
+        for state, (inner, outer), values in zip([*base.states, DEAD], bounds, shares, strict=True):
+            self.shares.append(self.sheet.add(Section.STATES, shortened(state, 40), outer + inner, values))
+        years = np.diff([each.values for each in areas], axis=0, prepend=0.0)
+        for state, inner, under, values in zip(
+            base.states, ["", *(f"-{each}" for each in areas)], areas, years, strict=False
+        ):
+            self.lived[state] = self.sheet.add(
+                Section.YEARS, f"Years, {shortened(state, 40)}", f"{under}{inner}", values, start=np.nan
+            )
+        self.lived[LIFE_YEARS] = self.sheet.add(
+            Section.YEARS, base.settings.mean_heading, str(areas[-1]), areas[-1].values, start=np.nan
+        )
 
-
-def _write_head(
-    sheet: Sheet, arm: LiveArm, settings: Settings, own: list[_Column], models: list[_Column]
-) -> None:
-    note = "Survival is at each cycle's end. A transition probability is the event's chance within the cycle."
-    sheet.title(shortened(arm.label, 90), len(own) + 1, note)
-    show_status(sheet, 2, len(own) + 1)
-    sheet.across(_PLACES - 1, 0, [None] * len(sheet.widths), "section")
-    sheet.put(_PLACES - 1, 0, "The chosen model", "section")
-    sheet.put(_PLACES - 1, len(own), "Every model" + settings.adjustment("without"), "section")
-    sheet.across(_PLACES, len(own) - 1, ["Place in list", *range(1, len(models) + 1)], "note whole")
-    sheet.put(_LEAST, len(own) - 1, "Probability is held below survival of", "note right")
-    sheet.across(_LEAST, len(own), [curve.fit.survival.least for curve in arm.curves], "note tiny")
-    sheet.put(_TOTALS, 0, f"{settings.mean_heading} in all", "bold")
-    sheet.across(_HEADINGS, 0, [column.heading for column in (*own, *models)], "head right")
-
-
-def _lay_out(sheet: Sheet, settings: Settings, columns: int) -> None:
-    """Rows past the horizon are spare, for a shorter cycle. They are faint, and are not printed."""
-    spare = f"$A{_TOP + 1}>cycles"
-    sheet.highlight(
-        f"{cell(_TOP, 0)}:{cell(_TOP + settings.rows, columns - 1)}", spare, {"font_color": "#D9D9D9"}
-    )
-    sheet.raw.freeze_panes(_TOP, 2)
-    sheet.raw.repeat_rows(_HEADINGS)
-    sheet.raw.print_area(0, 0, _TOP + settings.cycles, columns - 1)
+    def write(self, columns: CurveColumns) -> None:
+        """The totals and the sheets, once every arm has added its columns."""
+        contents = columns.contents
+        for quantity, own in self.lived.items():
+            whole = if_sound(f"SUM({own.span(1)})", own.values[1:].sum())
+            self.totals[quantity, False] = self.sheet.total(TOTALS_ROW, own, whole)
+            for factor in self.factor:
+                discounted = if_sound(
+                    f"SUMPRODUCT({own.span(1)},{factor.span(1)})", float(own.values[1:] @ factor.values[1:])
+                )
+                self.totals[quantity, True] = self.sheet.total(DISCOUNTED_ROW, own, discounted)
+        for name in contents.base.endpoints:
+            place = self.arm.name, name.key
+            sheet, rows = columns.sheets[place], contents.settings.rows
+            for option, own in zip(
+                contents.options.get(place, ()), columns.models.get(place, ()), strict=True
+            ):
+                lengths = f"{sheet.years.span(1)}-{sheet.years.span(0, rows)}"
+                area = f"SUMPRODUCT({own.span(0, rows)}+{own.span(1)},{lengths})/2"
+                mean = if_sound(area, contents.trace.lived(option.model, inf).sum())
+                self.means[place, option.name] = sheet.total(TOTALS_ROW, own, mean)
+            if contents.several:
+                sheet.write(f"{shortened(self.arm.name, 60)}: {shortened(name.label, 40)}", _CURVE_NOTE)
+        self.sheet.write(shortened(self.arm.name, 90), _STATE_NOTE if contents.several else _CURVE_NOTE)

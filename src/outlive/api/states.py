@@ -1,0 +1,263 @@
+"""`ol.partition`, and the `States` that it gives."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Unpack
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from outlive.api.curve import Adjustments, Curve, as_curve
+from outlive.api.docstrings import documented
+from outlive.api.population import PEOPLE, People, Population, as_cohort
+from outlive.api.predictions import band_frame
+from outlive.appraisal.cycles import cycle_edges, state_cycle_columns
+from outlive.arguments import horizon_or_default, number_vector, yearly_rate
+from outlive.arrays import Floats
+from outlive.data.life_table import LifeTable
+from outlive.errors import OutliveError, listing, unknown
+from outlive.output.printed import states_summary
+from outlive.output.summary import Printable, Summary
+from outlive.states.partition import Partition
+from outlive.states.states import Measure, StateDifference, StateModel, StateValues
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@documented(
+    curves="The curve that bounds each state, by the state's name: innermost first, and overall survival last."
+)
+def partition(curves: Mapping[str, Adjustments]) -> "States":
+    """Partitioned survival: a state's share is its curve less the one before, and the rest are "dead".
+
+    Each curve is capped by the next, in every draw. Fits to the same patients get correlated draws: those to rows of
+    one frame, or with the same USUBJID or `id=`.
+
+    Returns an ol.States.
+
+    >>> ol.partition({"progression-free": pfs, "progressed": os}).occupancy(5, level=None).round(2)
+                  state  time  estimate
+    0  progression-free   5.0      0.43
+    """
+    if not isinstance(curves, Mapping) or not curves:
+        raise OutliveError('Give the curves by state, as in {"progression-free": pfs, "progressed": os}.')
+    return States(Partition.of({name: as_curve(curve, repr(name))._curve for name, curve in curves.items()}))
+
+
+class StatePredictions(Printable):
+    """Each prediction is a long frame: state, time, estimate, lower and upper. `level=None` leaves out the limits."""
+
+    @property
+    @abstractmethod
+    def _values(self) -> StateValues:
+        """The numbers behind the frames."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The states, in order."""
+        return self._values.names
+
+    def _frame(self, measure: Measure, times: ArrayLike, level: float | None) -> pd.DataFrame:
+        values, at = self._values, number_vector(times, "times")
+        labels = pd.DataFrame({"state": values.names})
+        return band_frame(labels, {"time": at}, values.predict(measure, at, level), values.joint, level)
+
+    def _time_in_state(self, discount: float | None, time_unit: str | None) -> Measure:
+        rate = self._values.joint.in_unit(time_unit).area(yearly_rate(discount)).discount_rate
+        return partial(self._values.time_in_state, discount_rate=rate)
+
+    @documented()
+    def occupancy(self, times: ArrayLike, level: float | None = 0.95) -> pd.DataFrame:
+        """The share of the cohort in each state.
+
+        Returns a row for each state and time.
+
+        >>> states.occupancy(2).round(2)
+                      state  time  estimate  lower  upper
+        0  progression-free   2.0      0.67   0.64   0.69
+        1        progressed   2.0      0.13   0.11   0.14
+        2              dead   2.0      0.20   0.18   0.23
+        """
+        return self._frame(self._values.occupancy, times, level)
+
+    @documented()
+    def time_in_state(
+        self,
+        times: ArrayLike,
+        level: float | None = 0.95,
+        *,
+        discount: float | None = None,
+        time_unit: str | None = None,
+    ) -> pd.DataFrame:
+        """The mean time spent in each state up to each horizon: ∫ occupancy(u) (1 + discount)^-years du.
+
+        Returns a row for each state and time, in the curves' unit.
+
+        >>> states.time_in_state(20, level=None, discount=0.035).round(1)
+                      state  time  estimate
+        0  progression-free  20.0       6.3
+        1        progressed  20.0       0.9
+        2              dead  20.0       7.3
+        """
+        return self._frame(self._time_in_state(discount, time_unit), times, level)
+
+    @documented(what='"occupancy" or "time_in_state".')
+    def samples(
+        self,
+        times: ArrayLike,
+        what: str = "occupancy",
+        *,
+        discount: float | None = None,
+        time_unit: str | None = None,
+    ) -> pd.DataFrame:
+        """Each draw of a quantity, for a probabilistic analysis.
+
+        Returns a row per draw, and a column for each state and time.
+
+        >>> states.samples([1, 5])["progressed"].shape
+        (1000, 2)
+        """
+        known = {
+            "occupancy": self._values.occupancy,
+            "time_in_state": self._time_in_state(discount, time_unit),
+        }
+        if what not in known:
+            raise unknown("quantity", what, known)
+        if discount and what != "time_in_state":
+            raise OutliveError('Only "time_in_state" can be discounted.')
+        at = number_vector(times, "times")
+        values: Floats = self._values.simulate(known[what], at).transpose(2, 1, 0)
+        columns = pd.MultiIndex.from_product([self.names, at.tolist()], names=["state", "time"])
+        return pd.DataFrame(values.reshape(len(values), -1), pd.RangeIndex(len(values), name="draw"), columns)
+
+    @documented(
+        length='A number in the curves\' unit, or text such as "1 month" or "3 weeks".',
+        level="A level for limits on the occupancy, which by default has none.",
+    )
+    def cycles(
+        self,
+        length: float | str,
+        horizon: float | None = None,
+        level: float | None = None,
+        *,
+        discount: float | None = None,
+        time_unit: str | None = None,
+    ) -> pd.DataFrame:
+        """The trace of a cohort, cycle by cycle.
+
+        Returns a row for each state and cycle, with the occupancy at its start and end, and the time lived in it.
+
+        >>> states.cycles("1 year", horizon=1)[["state", "end", "occupancy", "time_lived"]].round(2)
+                      state  end  occupancy  time_lived
+        0  progression-free  1.0       0.79        0.89
+        1        progressed  1.0       0.12        0.07
+        2              dead  1.0       0.09        0.04
+        """
+        edges = cycle_edges(self._values.joint.in_unit(time_unit), length, horizon)
+        return pd.DataFrame(
+            state_cycle_columns(self._values, edges, level, self._time_in_state(discount, time_unit))
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class States(StatePredictions):
+    """One arm's health states, with their uncertainty. In every draw the shares lie in [0, 1] and sum to 1.
+
+    >>> import outlive as ol
+    >>> trial = ol.dataset("colon_illness")
+    >>> pfs, os = (ol.fit(f"Surv({e}_time, {e}_event)", trial, "lognormal") for e in ("pfs", "os"))
+    >>> ol.partition({"progression-free": pfs, "progressed": os}).names
+    ('progression-free', 'progressed', 'dead')
+    """
+
+    _model: StateModel
+
+    @property
+    def _values(self) -> StateValues:
+        return self._model
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know when reading the states, such as where curves cross, as plain sentences."""
+        return self._model.notes
+
+    @documented(states="A state's name, or a list of them.")
+    def curve(self, states: str | Sequence[str]) -> Curve:
+        """The share who are still in some states, as a survival curve.
+
+        Returns an ol.Curve.
+
+        >>> states.curve(["progression-free", "progressed"]).median(level=None).round(1)
+           estimate
+        0       6.5
+        """
+        names = list(dict.fromkeys([states] if isinstance(states, str) else states))
+        for name in names or [""]:
+            if name not in self.names:
+                raise unknown("state", name, self.names)
+        drawn = self._model.survival(names)
+        return Curve(drawn, listing(names, last="or"), next(iter(drawn.sources.values())).draws.fit)
+
+    @documented(**PEOPLE)
+    def floor(self, population: Population | LifeTable, **people: Unpack[People]) -> "States":
+        """Keep the hazard of leaving life, and each inner curve, at or above a population's.
+
+        Returns the adjusted states.
+
+        >>> states.floor(ol.life_table("us"), age=60, female=0.5).occupancy(40, level=None).round(2)
+                      state  time  estimate
+        0  progression-free  40.0      0.01
+        1        progressed  40.0      0.00
+        2              dead  40.0      0.99
+        """
+        return States(self._model.floor(as_cohort(population, people)))
+
+    @documented()
+    def plot(self, ax: "Axes | None" = None, *, horizon: float | None = None) -> "Axes":
+        """Draw the share in each state, stacked.
+
+        Returns the axes.
+
+        >>> ax = states.plot(horizon=20)
+        """
+        from outlive.output.plots.states import plot_states
+
+        return plot_states(self._model, horizon_or_default(horizon, self._model.joint.follow_up), ax)
+
+    def summary(self) -> Summary:
+        """The occupancy at a few times."""
+        return states_summary("States", self._model, self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StatesDifference(StatePredictions):
+    """One arm's states less another's."""
+
+    _difference: StateDifference
+
+    @property
+    def _values(self) -> StateValues:
+        return self._difference
+
+    @documented()
+    def plot(
+        self, ax: "Axes | None" = None, *, horizon: float | None = None, level: float | None = 0.95
+    ) -> "Axes":
+        """Draw the difference in each state's share, with its band.
+
+        Returns the axes.
+
+        >>> ax = ol.difference(states.floor(ol.life_table("us"), age=80, sex="male"), states).plot(level=None)
+        """
+        from outlive.output.plots.states import plot_state_differences
+
+        end = horizon_or_default(horizon, self._difference.joint.follow_up)
+        return plot_state_differences(self._difference, end, level, ax)
+
+    def summary(self) -> Summary:
+        """The difference in occupancy at a few times."""
+        notes = dict.fromkeys((*self._difference.first.notes, *self._difference.second.notes))
+        return states_summary("Difference in states", self._difference, list(notes))

@@ -1,0 +1,116 @@
+"""In words: what makes each curve of a scenario, and how a scenario differs from the base case."""
+
+from collections.abc import Iterator
+from math import inf
+
+from outlive.appraisal import steps
+from outlive.appraisal.choices import model_name
+from outlive.appraisal.scenario import LIFE_YEARS, QALYS, Endpoint, Scenario
+from outlive.appraisal.steps import Step, spine
+from outlive.errors import listing
+
+
+def described(endpoint: Endpoint, arm: str) -> list[str]:
+    """A phrase for the model, and one for each adjustment in turn. A cap by an outer endpoint goes without saying."""
+    model, *adjustments = spine(endpoint.step)
+    own = isinstance(model, steps.Chosen) and model.arm == arm
+    phrases = [_model(model) if own else f"{_model(model)}, from {source_name(model)}"]
+    phrases += filter(None, (_phrase(step, endpoint.name.key) for step in adjustments))
+    return list(
+        dict.fromkeys([*phrases, *([f"stopped at {endpoint.stop:g}"] if endpoint.stop < inf else [])])
+    )
+
+
+def source_name(step: Step) -> str:
+    """Whose curve another is, such as the one that is waned towards."""
+    match spine(step)[0]:
+        case steps.Chosen(arm=arm):
+            return arm
+        case steps.General(cohort=cohort):
+            return "no hazard" if cohort is None else str(cohort)
+        case other:
+            return f"another curve ({model_name(other)})"
+
+
+def _model(model: Step) -> str:
+    return model.name if isinstance(model, steps.Chosen) else model_name(model)
+
+
+def _phrase(step: Step, endpoint: str) -> str | None:
+    match step:
+        case steps.KaplanMeier(until=until):
+            return f"Kaplan–Meier up to {until:g}"
+        case steps.Ratio(starts=starts, estimate=ratios):
+            values = [
+                f"{r:.4g}" + (f" from {t:g}" if len(starts) > 1 else "")
+                for t, r in zip(starts, ratios, strict=True)
+            ]
+            return f"hazard ratio of {listing(values, most=4)}"
+        case steps.Handover(kind="wane", other=other, start=start, end=end, benefit_only=benefit_only):
+            span = f"from {start:g} to {end:g}" if end > start else f"at {start:g}"
+            return f"{'any benefit wanes' if benefit_only else 'waning'} towards {source_name(other)} {span}"
+        case steps.Handover(other=other, start=start):
+            has_cohort = isinstance(other, steps.General) and other.cohort
+            return f"cured from {start:g}" + (
+                f", with the hazard of {source_name(other)}" if has_cohort else ""
+            )
+        case steps.Given(time=time) if time:
+            return f"given survival to {time:g}"
+        case steps.Floor(other=other):
+            return f"hazard floored at that of {source_name(other)}"
+        case steps.Background(other=other):
+            return f"mortality of {source_name(other)} added"
+        case steps.Cap(other=other):
+            outer = spine(other)[0]
+            is_outer = isinstance(outer, steps.Chosen) and outer.endpoint != endpoint
+            return None if is_outer else f"capped by {source_name(other)}"
+    return None
+
+
+def differences(scenario: Scenario, base: Scenario) -> list[str]:
+    """What a scenario changes: its settings, and then each curve's phrases that are new or are gone."""
+    return [*_settings(scenario, base), *_curves(scenario, base)]
+
+
+def _settings(scenario: Scenario, base: Scenario) -> Iterator[str]:
+    own, other = scenario.settings, base.settings
+    if own.horizon != other.horizon:
+        yield f"Horizon of {own.horizon:g}"
+    if own.discount != other.discount:
+        yield f"Discounting at {100 * own.discount:g}%"
+    if own.cycle != other.cycle:
+        yield f"Cycles of {own.cycle_words}"
+    if scenario.utilities != base.utilities:
+        values = listing(f"{value:g} ({state})" for state, value in scenario.utilities.items())
+        yield f"Utilities of {values}" if values else "No utilities"
+
+
+def _curves(scenario: Scenario, base: Scenario) -> Iterator[str]:
+    before = {
+        (arm.name, each.name.key): described(each, arm.name) for arm in base.arms for each in arm.endpoints
+    }
+    changes: dict[tuple[str, str], list[str]] = {}
+    for arm in scenario.arms:
+        for each in arm.endpoints[::-1]:
+            new, old = described(each, arm.name), before.get((arm.name, each.name.key), [""])
+            kinds = {phrase.split()[0] for phrase in new}
+            gone = [f"without {phrase}" for phrase in old[1:] if phrase.split()[0] not in kinds]
+            if text := "; ".join([*(phrase for phrase in new if phrase not in old), *gone]):
+                changes.setdefault((each.name.label, text), []).append(arm.name)
+    for (label, text), arms in changes.items():
+        yield f"{label}{'' if len(arms) == len(scenario.arms) else f', {listing(arms)}'}: {text}"
+
+
+def quantity_words(scenario: Scenario, quantity: str, discounted: bool) -> str:
+    """Such as "discounted life-years" or "life-years, progressed"."""
+    lived = scenario.settings.mean_heading.lower()
+    words = {LIFE_YEARS: lived, QALYS: QALYS}.get(quantity, f"{lived}, {quantity}")
+    return f"discounted {words}" if discounted and scenario.settings.discount else words
+
+
+def quantity_heading(scenario: Scenario, quantity: str) -> str:
+    """Such as "Life-years" or "Years, progressed"."""
+    lived = scenario.settings.mean_heading
+    return {LIFE_YEARS: lived, QALYS: QALYS}.get(
+        quantity, f"{'Years' if scenario.settings.unit else lived}, {quantity}"
+    )

@@ -1,0 +1,111 @@
+"""Partitioned survival: each state is the space between two nested curves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from outlive.arrays import Floats
+from outlive.curves import quantities
+from outlive.curves.cohort import Cohort
+from outlive.curves.correlation import Correlator
+from outlive.curves.curve import CurveDraws
+from outlive.curves.quantities import Area, Quantity
+from outlive.errors import OutliveError, listing
+from outlive.states.states import DEAD, StateModel, check_names, paired
+
+CORRELATED = "The endpoints' draws are correlated, as they describe the same patients."
+_INDEPENDENT = (
+    "Nothing shows that the curves of {} describe the same patients, so their draws are independent, and the limits"
+    " of the state between them are likely to be too wide."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Partition(StateModel):
+    """`given` has the curve that bounds each state, innermost first. Each is capped by the next."""
+
+    given: Mapping[str, CurveDraws]
+
+    @classmethod
+    def of(cls, curves: Mapping[str, CurveDraws]) -> "Partition":
+        """With the curves' draws paired. Refuse curves that are plainly in the wrong order."""
+        check_names([*curves, DEAD])
+        (made,) = paired([cls(curves)])
+        for (inner, below), (outer, above) in pairwise(made.given.items()):
+            times = made.joint.follow_up * np.linspace(0.05, 1, 20)
+            gaps = below.central.survival(times, None).estimate - above.central.survival(times, None).estimate
+            if (gaps >= 0).all() and gaps.mean() > 0.02:
+                raise OutliveError(
+                    f"The curve of {inner!r} lies above that of {outer!r} throughout follow-up. List the innermost"
+                    " curve first, and overall survival last. If the order is right, cap it yourself with .cap()."
+                )
+        return made
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.given, DEAD)
+
+    @property
+    def curves(self) -> Mapping[str, CurveDraws]:
+        return dict(reversed(list(self.given.items())))
+
+    def with_curves(self, curves: Mapping[str, CurveDraws]) -> Self:
+        return type(self)({name: curves[name] for name in self.given})
+
+    @cached_property
+    def capped(self) -> list[CurveDraws]:
+        """The curves, innermost first, each no higher than the next."""
+        capped = [next(iter(self.curves.values()))]
+        for (outer, _), (inner, curve) in pairwise(self.curves.items()):
+            capped.append(curve.cap(capped[-1], f"the curve of {outer!r} on that of {inner!r}"))
+        return capped[::-1]
+
+    def _between(self, quantity: Quantity, times: Floats, drawn: bool, whole: Floats) -> Floats:
+        """The steps of a quantity from 0, through each curve's value, to `whole`."""
+        values = [quantity(curve.draws if drawn else curve.estimate, times) for curve in self.capped]
+        # Rounding and quadrature must not leave a state below 0.
+        nested = np.minimum(np.maximum.accumulate(np.stack(values, axis=1), axis=1), whole[:, None, None])
+        return np.diff(nested, axis=1, prepend=0.0, append=whole[:, None, None] + np.zeros(nested.shape[2]))
+
+    def occupancy(self, times: Floats, drawn: bool) -> Floats:
+        return self._between(quantities.survival, times, drawn, np.ones(len(times)))
+
+    def time_in_state(self, times: Floats, drawn: bool, discount_rate: float) -> Floats:
+        whole = -np.expm1(-discount_rate * times) / discount_rate if discount_rate else times
+        return self._between(Area(discount_rate), times, drawn, whole)
+
+    def survival(self, states: Sequence[str]) -> CurveDraws:
+        if set(states) != set(list(self.given)[: len(states)]):
+            choices = (str(list(self.given)[:size]) for size in range(1, len(self.given) + 1))
+            raise OutliveError(
+                f"The share in {listing(states)} can rise, so is no survival curve. Use {listing(choices, last='or')},"
+                " or see occupancy()."
+            )
+        return self.capped[len(states) - 1]
+
+    def floor(self, cohort: Cohort) -> Self:
+        return type(self)({name: curve.floor(cohort) for name, curve in self.given.items()})
+
+    @property
+    def correlation_notes(self) -> list[str]:
+        """Whether the curves' draws are correlated."""
+        if not self.joint.has_draws:
+            return []
+        correlator = Correlator()
+        for curve in self.curves.values():
+            correlator.curve(curve)
+        apart = [
+            _INDEPENDENT.format(f"{inner!r} and {outer!r}")
+            for (inner, below), (outer, above) in pairwise(self.given.items())
+            if not correlator.are_correlated(below, above)
+        ]
+        return apart or ([CORRELATED] if len(self.given) > 1 else [])
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        own = (note for curve in self.capped for note in curve.notes)
+        return tuple(dict.fromkeys([*self.correlation_notes, *own]))
