@@ -26,10 +26,14 @@ nav:
       - comparing.md
       - checks.md
       - plots.md
-      - report.md
   - Beyond follow-up:
       - predictions.md
       - extrapolation.md
+      - states.md
+  - The submission:
+      - appraisal.md
+      - plan.md
+      - report.md
       - workbook.md
       - saving.md
   - Reference:

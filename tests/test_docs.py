@@ -46,3 +46,16 @@ def test_the_tutorial_prints_what_it_describes(tmp_path, monkeypatch, capsys):
     assert all(
         words in printed for words in ("its lead is weak", "AIC and BIC disagree", "proportional hazards")
     )
+
+
+def test_the_worked_plan_gives_the_gains_that_the_manual_quotes(tmp_path):
+    page = (ROOT / "docs" / "appraisal.md").read_text(encoding="utf-8")
+    plan = re.search(r"^```toml\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[1]
+    assert plan.count("\n") < 50
+    (tmp_path / "plan.toml").write_text(plan, encoding="utf-8")
+    table = ol.appraise(tmp_path / "plan.toml").table.query(
+        "discounted and quantity in ('life-years', 'QALYs')"
+    )
+    for scenario, rows in table.dropna().groupby("scenario"):
+        gains = ("{:.2f} ({:.2f} to {:.2f})".format(*row) for row in rows.iloc[:, -3:].to_numpy())
+        assert f"| {scenario} | {' | '.join(gains)} |" in page

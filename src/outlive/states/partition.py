@@ -61,7 +61,8 @@ class Partition(StateModel):
         """The curves, innermost first, each no higher than the next."""
         capped = [next(iter(self.curves.values()))]
         for (outer, _), (inner, curve) in pairwise(self.curves.items()):
-            capped.append(curve.cap(capped[-1], f"the curve of {outer!r} on that of {inner!r}"))
+            ceiling = "overall survival" if len(capped) == 1 else f"the {outer!r} curve"
+            capped.append(curve.cap(capped[-1], f"{ceiling} on the {inner!r} curve"))
         return capped[::-1]
 
     def _between(self, quantity: Quantity, times: Floats, drawn: bool, whole: Floats) -> Floats:

@@ -150,8 +150,11 @@ def _scenario_table(case: Case, arm: ModelledArm) -> ReportTable:
         for each in quantities
         for text in (quantity_heading(base, each), f"Gain over {arm.comparator}")[:kinds]
     ]
-    note = "With 95% limits, and discounted as each scenario says."
-    return ReportTable(titled("Each scenario's results", arm.name), ["Scenario", *headings], rows, note)
+    kind = "discounted " if any(each.settings.discount for each in case.scenarios) else ""
+    note = "With 95% limits, and each scenario's own rate of discount." if kind else "With 95% limits."
+    return ReportTable(
+        titled(f"Each scenario's {kind}results", arm.name), ["Scenario", *headings], rows, note
+    )
 
 
 def counting(case: Case) -> Iterator[str]:
