@@ -165,7 +165,7 @@ def audit(kind, size, stretch, seed, resamples=0):
         "restricted mean": misses(fits[0].rmst(HORIZON), area(truths[0].survival)),
         "gain": misses(ol.difference(*fits).rmst(HORIZON), gain),
         "averaged gain": misses(rows.tail(1), gain),
-        "claims a difference": base.shows_a_difference(base.arms[1]),
+        "claims a difference": base.case.shows_a_difference(1),
         "true model within 2 points": models.groups["control"]
         .table.set_index("model")
         .loc["weibull", "delta_aic"]

@@ -24,7 +24,7 @@ def test_null_trials_seldom_show_a_difference():
     bases = (
         base_case(trial.compare("exponential,weibull,gompertz").study, {"horizon": 30}) for trial in trials
     )
-    assert sum(base.shows_a_difference(base.arms[1]) for base in bases) <= 4
+    assert sum(base.case.shows_a_difference(1) for base in bases) <= 4
 
 
 @pytest.mark.parametrize("model", ["weibull", "gompertz", "lognormal"])

@@ -13,7 +13,7 @@ from outlive.api.modelled import average
 from outlive.api.population import Population
 from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
-from outlive.api.states import States, partition
+from outlive.api.states import States, multistate, partition
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.priors import Belief, Beta, Gamma, LogNormal, Normal, Registry, Uniform
@@ -63,6 +63,7 @@ __all__ = [
     "life_table",
     "load",
     "lrt",
+    "multistate",
     "partition",
     "published",
     "rank",

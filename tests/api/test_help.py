@@ -7,6 +7,7 @@ import pytest
 
 import outlive as ol
 from outlive.api.contrasts import Difference, HazardRatio
+from outlive.api.states import StatesDifference
 
 PUBLIC = {name: getattr(ol, name) for name in ol.__all__}
 RESULTS = (
@@ -16,6 +17,9 @@ RESULTS = (
     ol.Cox,
     ol.KaplanMeier,
     ol.Reconstruction,
+    ol.States,
+    ol.Appraisal,
+    StatesDifference,
     Difference,
     HazardRatio,
 )
@@ -45,6 +49,10 @@ def test_a_function(name):
 def test_a_class_that_users_build(name):
     assert undescribed(BUILT[name]) == []
     assert ">>> " in BUILT[name].__doc__
+
+
+def test_an_appraisal_describes_its_arguments():
+    assert undescribed(ol.Appraisal.__init__) == []
 
 
 def test_a_result_has_an_example():

@@ -79,4 +79,8 @@ def test_the_demo_replaces_only_its_own_report(outlive, folder, monkeypatch):
     result = outlive("demo")
     assert result.code == 0 and "Obs (n = 315" in result.out and str(own) in result.out
     assert mine.read_text() == "<title>My notes on outlive demo</title>"
-    assert demo._report_path().name == own.name
+    plan = folder / "outlive-demo.toml"
+    assert outlive("run", str(plan), "--format", "csv").out.count("Discounting at 1.5%") == 16
+    plan.write_text(plan.read_text() + "# Mine.")
+    assert str(own) in outlive("demo").out
+    assert plan.read_text().endswith("# Mine.") and (folder / "outlive-demo-2.toml").exists()

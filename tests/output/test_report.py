@@ -87,7 +87,7 @@ def test_the_summary_is_computed(trial):
     assert re.search(
         r"Obs Generalised gamma Clear: first of 3, by 9.1 AIC points first in \d+% of resamples", summary
     )
-    assert re.search(r"New <&> Generalised gamma Rank 2 of 3, 0.\d AIC points behind the lognormal", summary)
+    assert re.search(r"New <&> Generalised gamma Rank 2 of 3, 1.7 AIC points behind the lognormal", summary)
     assert "belongs to the lognormal in New <&>, and to the generalised gamma in Obs" in summary
     assert "9.1 points ahead of the next in Obs" in summary
     assert "weak (under 2 points) over the generalised gamma in New <&>" in summary

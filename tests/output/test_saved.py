@@ -164,7 +164,8 @@ def test_a_loaded_model_goes_into_the_same_workbook(make):
     model = make()
     ours, theirs = (cells(each.workbook("a.xlsx", **options)) for each in (again(model), model))
     assert theirs.keys() - ours.keys() == {"Observed"}
-    assert [name for name in ours if ours[name] != theirs[name]] == ["Guide"]
+    # Only the landmarks have what was observed beside them.
+    assert [name for name in ours if ours[name] != theirs[name]] == ["Guide", "Results"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from outlive.api.documents import Paths, write_report, write_workbook
 from outlive.api.states import States
 from outlive.appraisal.assembly import Specification, assembled
 from outlive.appraisal.case import Case
-from outlive.appraisal.choices import Evidence
+from outlive.appraisal.choices import EndpointEvidence
 from outlive.appraisal.endpoints import ALIVE
 from outlive.appraisal.scenario import BASE_CASE
 from outlive.errors import OutliveError, unknown
@@ -25,6 +25,7 @@ from outlive.parallel import Progress
 from outlive.selection.arms import modelled_rankings
 from outlive.selection.grouped import GroupedRanking
 from outlive.states.partition import Partition
+from outlive.states.states import StateModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +101,9 @@ class Appraisal(Printable):
         for name in (*outside, *why):
             if name not in named:
                 raise unknown("comparison", name, named)
-        evidence = [Evidence(name, _study(name, cmp), None, outside.get(name)) for name, cmp in named.items()]
+        evidence = [
+            EndpointEvidence(name, _study(name, cmp), None, outside.get(name)) for name, cmp in named.items()
+        ]
         case = assembled([base, *others], evidence)
         reasons_by_place = {
             place: str(why[each.label])
@@ -127,7 +130,7 @@ class Appraisal(Printable):
         return self._case.notes
 
     @documented(
-        endpoint='Its short name, such as "pfs". By default, overall survival.',
+        endpoint='Its short name, such as "pfs". By default, overall survival, or survival after progression.',
         models="The names of the models, by default all that are ranked in every arm, and their average.",
         waning="Whether to take each model without waning too, if the base case has any.",
     )
@@ -220,14 +223,14 @@ def _named(given: object, name: str, example: str) -> dict[str, Any]:
     return named
 
 
-def _arms(given: object) -> dict[str, Partition]:
+def _arms(given: object) -> dict[str, StateModel]:
     if not (arms := _named(given, "arms", '{"Control": control, "Drug": treated}')):
         raise OutliveError("An appraisal needs at least one arm.")
     return {name: _arm(name, value) for name, value in arms.items()}
 
 
-def _arm(name: str, value: object) -> Partition:
-    if isinstance(value, States) and isinstance(value._model, Partition):
+def _arm(name: str, value: object) -> StateModel:
+    if isinstance(value, States):
         return value._model
     if not isinstance(value, Adjustments):
         raise OutliveError(f"The arm {name} must be a curve or states, not this {type(value).__name__}.")

@@ -20,7 +20,7 @@ from outlive.api.fit import Fit, FitOptions, sort_options
 from outlive.api.population import Described, Population, sex_words
 from outlive.appraisal.assembly import Specification, assembled
 from outlive.appraisal.base_case import by_criterion, lowest_sums
-from outlive.appraisal.choices import AVERAGE, Evidence
+from outlive.appraisal.choices import AVERAGE, EndpointEvidence
 from outlive.appraisal.plan import (
     EndpointKeys,
     PlanFile,
@@ -465,14 +465,16 @@ class _Curves:
         return reasons
 
     @cached_property
-    def evidence(self) -> list[Evidence]:
+    def evidence(self) -> list[EndpointEvidence]:
         """The base case's comparisons, then those of its rows that a scenario fits the other way: jointly, or apart."""
         plan, own, others = self.run.plan, [], []
         for name, endpoint in reversed(plan.nested.values()):
             fitting = self.run.fitting(plan, endpoint)
             own.append(
-                Evidence(name.label, self.comparisons[fitting].study, name.key, self.run.external(endpoint))
+                EndpointEvidence(
+                    name.label, self.comparisons[fitting].study, name.key, self.run.external(endpoint)
+                )
             )
             if other := self.comparisons.get(replace(fitting, joint=not fitting.joint)):
-                others.append(Evidence(name.label, other.study, name.key))
+                others.append(EndpointEvidence(name.label, other.study, name.key))
         return [*own, *others]

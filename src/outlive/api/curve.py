@@ -138,7 +138,7 @@ class Adjustments(Predictions):
         0  Poor       3.4    2.6    4.5
         >>> poor.hazard_ratio({0: 0.5, 2: 1.0}).median(level=None).round(1)
           group  estimate
-        0  Poor       3.3
+        0  Poor       3.2
         """
         curve = self.curve()
         return curve._holding(curve._curve.hazard_ratio(read_ratio(ratio, lower, upper, level, seed)))

@@ -1,4 +1,4 @@
-"""`ol.partition`, and the `States` that it gives."""
+"""`ol.partition` and `ol.multistate`, and the `States` that they give."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,13 @@ from outlive.api.docstrings import documented
 from outlive.api.population import PEOPLE, People, Population, as_cohort
 from outlive.api.predictions import band_frame
 from outlive.appraisal.cycles import cycle_edges, state_cycle_columns
-from outlive.arguments import horizon_or_default, number_vector, yearly_rate
+from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.arrays import Floats
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError, listing, unknown
 from outlive.output.printed import states_summary
 from outlive.output.summary import Printable, Summary
+from outlive.states.multistate import MultiState
 from outlive.states.partition import Partition
 from outlive.states.states import Measure, StateDifference, StateModel, StateValues
 
@@ -40,11 +41,45 @@ def partition(curves: Mapping[str, Adjustments]) -> "States":
 
     >>> ol.partition({"progression-free": pfs, "progressed": os}).occupancy(5, level=None).round(2)
                   state  time  estimate
-    0  progression-free   5.0      0.43
+    0  progression-free   5.0      0.48
+    1        progressed   5.0      0.09
+    2              dead   5.0      0.43
     """
     if not isinstance(curves, Mapping) or not curves:
         raise OutliveError('Give the curves by state, as in {"progression-free": pfs, "progressed": os}.')
     return States(Partition.of({name: as_curve(curve, repr(name))._curve for name, curve in curves.items()}))
+
+
+@documented(
+    transitions='A curve for each move, by its two states, such as {("well", "ill"): a, ("well", "dead"): b}. Each is'
+    " fitted with the other moves out of its state as censoring.",
+    clock='"forward" if every curve is in time from the start, or "reset" if each is in time since its state was'
+    " entered."
+    " Competing risks need neither.",
+)
+def multistate(transitions: Mapping[tuple[str, str], Adjustments], clock: str | None = None) -> "States":
+    """A multi-state model, or competing risks if every move is out of one state. Results are computed, not simulated.
+
+    Patients begin in the state that nothing leads to or, in a loop, the first one named. Loops need a forward clock.
+
+    Returns an ol.States.
+
+    >>> a, b = (ol.published("exponential", {"rate": rate}) for rate in (0.3, 0.1))
+    >>> ol.multistate({("start", "relapse"): a, ("start", "death"): b}).occupancy(5, level=None).round(3)
+         state  time  estimate
+    0    start   5.0     0.135
+    1  relapse   5.0     0.648
+    2    death   5.0     0.216
+    """
+    pairs = isinstance(transitions, Mapping) and all(
+        isinstance(key, tuple) and len(key) == 2 for key in transitions
+    )
+    if not (pairs and transitions):
+        raise OutliveError(
+            'Give the curves by their two states, as in {("well", "ill"): a, ("well", "dead"): b}.'
+        )
+    curves = {key: as_curve(curve, f"The transition {key}")._curve for key, curve in transitions.items()}
+    return States(MultiState.of(curves, clock.strip().casefold() if isinstance(clock, str) else clock))
 
 
 class StatePredictions(Printable):
@@ -203,7 +238,9 @@ class States(StatePredictions):
 
     @documented(**PEOPLE)
     def floor(self, population: Population | LifeTable, **people: Unpack[People]) -> "States":
-        """Keep the hazard of leaving life, and each inner curve, at or above a population's.
+        """Keep the hazard of death in every living state, by attained age, at or above a population's.
+
+        In a partition, each curve is floored.
 
         Returns the adjusted states.
 
@@ -214,6 +251,60 @@ class States(StatePredictions):
         2              dead  40.0      0.99
         """
         return States(self._model.floor(as_cohort(population, people)))
+
+    @documented(
+        state="The state that everyone is in.",
+        time="The time at which they are in it. Times still count from 0, but time in a state counts from here.",
+        entered="Under a reset clock, when they entered it: by default at `time`, or at 0 for the first state.",
+    )
+    def given(self, state: str, time: float = 0.0, entered: float | None = None) -> "States":
+        """A multi-state model's states for those who are in one of them at a time.
+
+        Returns the new states.
+
+        >>> illness.given("ill", 2).occupancy(3, level=None).round(2)
+          state  time  estimate
+        0  well   3.0      0.00
+        1   ill   3.0      0.55
+        2  dead   3.0      0.45
+        """
+        if state not in self.names:
+            raise unknown("state", state, self.names)
+        since = None if entered is None else one_number(entered, "entered")
+        return States(
+            self._transitions("given").given(self.names.index(state), one_number(time, "time"), since)
+        )
+
+    @documented(length='A number in the curves\' unit, or text such as "1 month" or "3 weeks".')
+    def transition_matrices(
+        self, length: float | str, horizon: float | None = None, *, time_unit: str | None = None
+    ) -> pd.DataFrame:
+        """For each cycle of a multi-state model, the chance of ending it in each state, from each state at its start.
+
+        They allow for several moves in one cycle. Under a reset clock, cycles count from entry into the state.
+
+        Returns a row for each cycle and state at its start, and a column for each state at its end.
+
+        >>> illness.transition_matrices(1, horizon=1).round(3)
+        to           well    ill   dead
+        cycle from
+        1     well  0.819  0.135  0.046
+              ill   0.000  0.549  0.451
+              dead  0.000  0.000  1.000
+        """
+        model = self._transitions("transition_matrices")
+        edges = cycle_edges(model.joint.in_unit(time_unit), length, horizon)
+        rows = pd.MultiIndex.from_product([range(1, len(edges)), self.names], names=["cycle", "from"])
+        return pd.DataFrame(
+            model.matrices(edges).reshape(len(rows), -1), rows, pd.Index(self.names, name="to")
+        )
+
+    def _transitions(self, what: str) -> MultiState:
+        if not isinstance(self._model, MultiState):
+            raise OutliveError(
+                f"A partition says nothing of the moves between its states, so has no {what}(). Use ol.multistate."
+            )
+        return self._model
 
     @documented()
     def plot(self, ax: "Axes | None" = None, *, horizon: float | None = None) -> "Axes":

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from outlive.appraisal.case import NUMBERS, Case, Place
-from outlive.appraisal.choices import AVERAGE, Alternatives, Evidence
+from outlive.appraisal.choices import AVERAGE, Alternatives, EndpointEvidence
 from outlive.appraisal.endpoints import ALIVE, OVERALL, names_for
 from outlive.appraisal.scenario import BASE_CASE, LIFE_YEARS, Endpoint, ModelledArm, Scenario
 from outlive.appraisal.settings import Settings
-from outlive.appraisal.steps import Background, Chosen, Floor, General, Step
+from outlive.appraisal.steps import AddedMortality, Chosen, Floor, General, Step
 from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import DRAWS, Draws, check_simulation
@@ -88,7 +88,7 @@ class BaseCase:
         places = {(arm.label, OVERALL): [own] for arm, own in alternatives.items()}
         case = Case(
             [base],
-            [Evidence("", self.study, OVERALL)],
+            [EndpointEvidence("", self.study, OVERALL)],
             places,
             self._curve,
             self._notes,
@@ -101,7 +101,7 @@ class BaseCase:
         option = next(each for each in alternatives.options if each.candidate is self.chosen[arm])
         step: Step = Chosen(option.model, option.name, arm.label, name.key)
         if self.population:
-            step = (Background if fit.data.relative else Floor)(
+            step = (AddedMortality if fit.data.relative else Floor)(
                 step, General(self.population.key, self.population)
             )
         comparator = self.comparators[arm].label if arm in self.comparators else None

@@ -10,7 +10,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from outlive.appraisal.choices import AVERAGE, JOINT, Alternatives, Evidence, Option
+from outlive.appraisal.choices import AVERAGE, JOINT, Alternatives, EndpointEvidence, ModelOption
+from outlive.appraisal.endpoints import short_name
 from outlive.appraisal.scenario import Scenario
 from outlive.appraisal.steps import Chosen, Fitted, Handover, Step
 from outlive.arrays import Floats
@@ -40,7 +41,7 @@ class Case:
     """
 
     scenarios: Sequence[Scenario]
-    evidence: Sequence[Evidence]
+    evidence: Sequence[EndpointEvidence]
     alternatives: Mapping[Place, Sequence[Alternatives]]
     curve: Callable[[Place], CurveDraws]
     remarks: Callable[[], Iterable[str]]
@@ -70,7 +71,7 @@ class Case:
         """The base case's model for each arm and endpoint that has one of its own."""
         return {(step.arm, step.endpoint): step for step in self.base.steps() if isinstance(step, Chosen)}
 
-    def options(self, place: Place) -> list[Option]:
+    def options(self, place: Place) -> list[ModelOption]:
         """The models that could stand there, the chosen one among them."""
         chosen = self.chosen[place]
         options = [option for each in self.alternatives.get(place, ()) for option in each.options]
@@ -80,10 +81,10 @@ class Case:
         return (
             options
             if any(each.name == chosen.name for each in options)
-            else [Option(chosen.name, chosen.model), *options]
+            else [ModelOption(chosen.name, chosen.model), *options]
         )
 
-    def option(self, place: Place) -> Option:
+    def option(self, place: Place) -> ModelOption:
         """The chosen one."""
         return next(each for each in self.options(place) if each.name == self.chosen[place].name)
 
@@ -102,6 +103,14 @@ class Case:
             alike = [arm for arm in own if np.array_equal(covariate_rows(arm.profile_of(candidate)), rows)]
             if matching := [arm for arm in alike if arm.label == place[0]] or alike:
                 found[place] = Overlay(matching[0], candidate)
+        for each, arm in product(self.evidence if self.base.multistate else (), self.base.arms):
+            own = [
+                a
+                for a in modelled_arms(each.study)
+                if a.label == arm.name and isinstance(a, SampleArm) and a.ranking.ranked
+            ]
+            if own and each.endpoint:
+                found.setdefault((arm.name, each.endpoint), Overlay(own[0], own[0].ranking.best))
         return found
 
     def outside(self, place: Place) -> dict[str, dict[float, float]]:
@@ -115,7 +124,7 @@ class Case:
         }
         return {source: values for source, values in found.items() if values}
 
-    def outside_for(self, evidence: Evidence) -> pd.DataFrame | None:
+    def outside_for(self, evidence: EndpointEvidence) -> pd.DataFrame | None:
         """Those of a comparison's outside estimates that are about its own arms, as a table."""
         labels = [arm.label for arm in modelled_arms(evidence.study)]
         rows = [
@@ -128,7 +137,7 @@ class Case:
         )
         return table if len(table) else None
 
-    def _outside(self, evidence: Evidence) -> dict[str, dict[tuple[str, float], float]]:
+    def _outside(self, evidence: EndpointEvidence) -> dict[str, dict[tuple[str, float], float]]:
         labels = [
             *(arm.name for arm in self.base.arms),
             *(arm.label for arm in modelled_arms(evidence.study)),
@@ -169,9 +178,9 @@ class Case:
 
     @cached_property
     def averaged(self) -> Scenario | None:
-        """The base case with the outermost endpoint's models averaged, unless that changes nothing."""
-        key = self.base.endpoints[-1].key
-        places = [place for place in self.chosen if place[1] == key]
+        """The base case with the models behind its life-years averaged, unless that changes nothing."""
+        keys = [each.key for each in self.base.modelled]
+        places = [place for place in self.chosen if place[1] in (keys if self.base.multistate else keys[:1])]
         names = {
             place: AVERAGE + (JOINT if self.chosen[place].name.endswith(JOINT) else "") for place in places
         }
@@ -183,7 +192,16 @@ class Case:
         }
         return self._with_models(MODEL_AVERAGE, models) if models else None
 
-    def _with_models(self, name: str, options: Mapping[Place, Option]) -> Scenario:
+    def shows_a_difference(self, place: int) -> bool:
+        """Whether an arm's gain has an interval that excludes 0, and on the same side under the model average too."""
+        gains = [
+            each.gain(each.arms[place], self.base.headline, True)
+            for each in (self.base, self.averaged)
+            if each
+        ]
+        return all(each.lower > 0 for each in gains) or all(each.upper < 0 for each in gains)
+
+    def _with_models(self, name: str, options: Mapping[Place, ModelOption]) -> Scenario:
         def change(step: Step) -> Step:
             if isinstance(step, Chosen) and (option := options.get((step.arm, step.endpoint))):
                 return replace(step, model=option.model, name=option.name)
@@ -193,8 +211,8 @@ class Case:
 
     def with_grid(self, endpoint: str | None, models: Sequence[str] | None, waning: bool) -> "Case":
         """With a scenario for each model of an endpoint, by default the outermost, with and without any waning."""
-        names = {each.key: each for each in self.base.endpoints}
-        key = list(names)[-1] if endpoint is None else str(endpoint).casefold()
+        names = {each.key: each for each in self.base.modelled}
+        key = list(names)[-1 if self.base.multistate else 0] if endpoint is None else str(endpoint).casefold()
         if key not in names:
             raise unknown("endpoint", endpoint, names)
         if not (scenarios := self.by_model(key)):
@@ -206,7 +224,7 @@ class Case:
         wanes = waning and any(map(_is_waning, self.base.steps()))
         grid = []
         for (model, scenario), waned in product(scenarios.items(), (True, False)[: 1 + wanes]):
-            name = f"{key.upper()}: {model}" if len(names) > 1 else model
+            name = f"{short_name(key)}: {model}" if len(names) > 1 else model
             grid.append(
                 replace(scenario, name=name) if waned else _changed(scenario, f"{name}, no waning", _unwaned)
             )

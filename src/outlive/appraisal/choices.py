@@ -1,12 +1,12 @@
 """The models that each arm's endpoint could rest on, and the comparisons in which they were ranked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isclose
 from typing import NamedTuple
 
-from outlive.appraisal.steps import Average, Fitted, Step, steps_of
+from outlive.appraisal.steps import Fitted, MeanOf, Step, steps_of
 from outlive.curves.draws import Draws
 from outlive.curves.fitted import fitted_curve
 from outlive.data.profiles import Profiles
@@ -21,16 +21,18 @@ AVERAGE, JOINT = "average", " (joint)"
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class EndpointEvidence:
     """A comparison that is about the `endpoint` with this key, if any, and outside estimates to set beside it."""
 
     label: str
     study: GroupedRanking
     endpoint: str | None = None
     external: object = None
+    averaged: Collection[str] | None = None
+    """The models that an average is over, by default all that are ranked."""
 
 
-class Option(NamedTuple):
+class ModelOption(NamedTuple):
     """An entry of a drop-down. An average has a `ranking`, but no `candidate`."""
 
     name: str
@@ -47,28 +49,29 @@ class Alternatives:
     profile: Callable[[Candidate], Profiles | Sample]
     draws: Callable[[FittedModel], Draws]
     suffix: str = ""
+    averaged: Collection[str] | None = None
 
     @cached_property
-    def options(self) -> list[Option]:
+    def options(self) -> list[ModelOption]:
         """The ranked models, best first, and then their average by the weights of the criterion."""
         ranked = [each for each in self.ranking.ordered if each.ranked]
         curves = {each.model: fitted_curve(self.draws(fit_of(each)), self.profile(each)) for each in ranked}
         options = [
-            Option(each.model + self.suffix, steps_of(curves[each.model]), self.ranking, each)
+            ModelOption(each.model + self.suffix, steps_of(curves[each.model]), self.ranking, each)
             for each in ranked
         ]
-        if len(ranked) > 1 and AVERAGE not in curves:
-            weights = model_weights(self.ranking)
+        if len(curves.keys() & (self.averaged or curves)) > 1 and AVERAGE not in curves:
+            weights = model_weights(self.ranking.only(self.averaged or curves))
             average = averaged([curves[model] for model in weights], list(weights.values()))
-            options.append(Option(AVERAGE + self.suffix, steps_of(average), self.ranking))
+            options.append(ModelOption(AVERAGE + self.suffix, steps_of(average), self.ranking))
         return options
 
 
 def ranked_in(
-    model: Step, evidence: Sequence[Evidence]
-) -> Iterator[tuple[Evidence, Ranking, Candidate | None]]:
+    model: Step, evidence: Sequence[EndpointEvidence]
+) -> Iterator[tuple[EndpointEvidence, Ranking, Candidate | None]]:
     """Where a model was ranked, or where the members of an average all were."""
-    members = model.members if isinstance(model, Average) else (model,)
+    members = model.members if isinstance(model, MeanOf) else (model,)
     if not all(isinstance(each, Fitted) for each in members):
         return
     fits = [each.draws.fit for each in members if isinstance(each, Fitted)]
@@ -78,7 +81,7 @@ def ranked_in(
                 next((c for c in ranking.ranked if c.fit and _is_same(c.fit, fit)), None) for fit in fits
             ]
             if all(found):
-                yield each, ranking, None if isinstance(model, Average) else found[0]
+                yield each, ranking, None if isinstance(model, MeanOf) else found[0]
 
 
 def _is_same(one: FittedModel, other: FittedModel) -> bool:
@@ -94,4 +97,4 @@ def model_name(model: Step) -> str:
     """What a model is called where no comparison names it."""
     if isinstance(model, Fitted):
         return model.draws.fit.model.family.name
-    return AVERAGE if isinstance(model, Average) else "tabulated"
+    return AVERAGE if isinstance(model, MeanOf) else "tabulated"

@@ -27,6 +27,21 @@ USUAL = {
     )
 }
 """Innermost first."""
+TRANSITIONS = {
+    (0, 1): EndpointName("progression", "Time to progression", ""),
+    (0, 2): EndpointName("death", "Time to death without progression", ""),
+    (1, 2): EndpointName("post_progression", "Survival after progression", ""),
+}
+"""Those of an illness–death model, by the numbers of their states."""
+
+
+def short_name(key: str) -> str:
+    """An endpoint's key in a heading.
+
+    >>> short_name("pfs"), short_name("post_progression")
+    ('PFS', 'post progression')
+    """
+    return key.upper() if key in USUAL else key.replace("_", " ")
 
 
 def safe_key(text: str, taken: Collection[str] = (), otherwise: str = "item") -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from outlive.appraisal.endpoints import EndpointName
 from outlive.appraisal.settings import Settings
-from outlive.appraisal.steps import Chosen, Fitted, Step, spine
+from outlive.appraisal.steps import Alive, Chosen, Fitted, Step, spine
 from outlive.appraisal.trace import Trace
 from outlive.arguments import tail_share
 from outlive.arrays import Floats
@@ -38,13 +38,22 @@ class Endpoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ModelledArm:
-    """`endpoints` are innermost first. Without `has_draws` there are no limits, and a `posterior` gives medians."""
+    """`endpoints` are innermost first. Without `has_draws` there are no limits, and a `posterior` gives medians.
+
+    In an illness–death model, the endpoints follow from the curves of its `transitions`.
+    """
 
     name: str
     endpoints: tuple[Endpoint, ...]
     comparator: str | None
     has_draws: bool = True
     posterior: bool = False
+    transitions: tuple[Endpoint, ...] = ()
+
+    @property
+    def curves(self) -> tuple[Endpoint, ...]:
+        """The endpoints, outermost first, and then any transitions."""
+        return (*self.endpoints[::-1], *self.transitions)
 
     @property
     def stops(self) -> list[float]:
@@ -52,10 +61,12 @@ class ModelledArm:
         return [min(each.stop for each in self.endpoints[place:]) for place in range(len(self.endpoints))]
 
     def changed(self, change: Callable[[Step], Step]) -> "ModelledArm":
-        """After a change to each step of each endpoint."""
-        return replace(
-            self, endpoints=tuple(each._replace(step=each.step.changed(change)) for each in self.endpoints)
+        """After a change to each step of each curve."""
+        endpoints, transitions = (
+            tuple(each._replace(step=each.step.changed(change)) for each in own)
+            for own in (self.endpoints, self.transitions)
         )
+        return replace(self, endpoints=endpoints, transitions=transitions)
 
 
 class Total(NamedTuple):
@@ -77,13 +88,39 @@ class Scenario:
     settings: Settings
     utilities: Mapping[str, float] = field(default_factory=dict)
     reason: str = ""
-    _areas: dict[tuple[Settings, Step, float, bool], Floats] = field(default_factory=dict, repr=False)
+    multistate: bool = False
+    changes: tuple[str, ...] = ()
+    """What it changes that its curves do not show, such as the rows that were fitted."""
+    areas: dict[tuple[Settings, Step, float, bool], Floats] = field(default_factory=dict, repr=False)
     """Shared by the scenarios of one appraisal."""
 
     @property
     def endpoints(self) -> list[EndpointName]:
         """Innermost first."""
         return [each.name for arm in self.arms[:1] for each in arm.endpoints]
+
+    @property
+    def curves(self) -> list[EndpointName]:
+        """The endpoints, outermost first, and then any transitions."""
+        return [each.name for arm in self.arms[:1] for each in arm.curves]
+
+    @property
+    def modelled(self) -> list[EndpointName]:
+        """The curves that rest on models: the transitions, if there are any, or else the endpoints."""
+        return [each.name for arm in self.arms[:1] for each in arm.transitions] or self.curves
+
+    @property
+    def structure(self) -> str:
+        """Such as "partitioned survival"."""
+        alive = (step for step in self.steps() if isinstance(step, Alive))
+        clock = next(
+            (
+                f"a state-transition model, with a {'reset' if each.reset else 'forward'} clock"
+                for each in alive
+            ),
+            None,
+        )
+        return clock or ("a multi-state model" if self.multistate else "partitioned survival")
 
     @property
     def states(self) -> list[str]:
@@ -115,7 +152,7 @@ class Scenario:
 
     def steps(self) -> Iterator[Step]:
         """Every step of every curve, once."""
-        endpoints = (each for arm in self.arms for each in arm.endpoints[::-1])
+        endpoints = (each for arm in self.arms for each in arm.curves)
         return iter(dict.fromkeys(step for each in endpoints for step in each.step.walk()))
 
     def fits(self) -> list[Fitted]:
@@ -145,7 +182,7 @@ class Scenario:
         """A quantity at the fits' coefficients, or in each draw."""
         self._count(drawn)
         keys = zip((each.step for each in arm.endpoints), arm.stops, strict=True)
-        areas = np.array([self._areas[self.settings, *key, drawn][int(discounted)] for key in keys])
+        areas = np.array([self.areas[self.settings, *key, drawn][int(discounted)] for key in keys])
         return np.asarray(self.quantities[quantity] @ areas)
 
     def value(self, arm: ModelledArm, quantity: str, discounted: bool) -> Total:
@@ -181,9 +218,9 @@ class Scenario:
             settings.draws if drawn else 1,
             np.array([np.ones(settings.rows), settings.discount_factors[1:]]),
         )
-        areas = {key: np.empty((2, width)) for key in keys if (settings, *key, drawn) not in self._areas}
+        areas = {key: np.empty((2, width)) for key in keys if (settings, *key, drawn) not in self.areas}
         for run in chunks(width if areas else 0, settings.rows * (1 + len(areas) // 8), _MOST_VALUES):
             trace = Trace(settings, np.arange(width)[run] if drawn else None)
             for key, totals in areas.items():
                 totals[:, run] = weights @ trace.lived(*key)
-        self._areas.update({(settings, *key, drawn): totals for key, totals in areas.items()})
+        self.areas.update({(settings, *key, drawn): totals for key, totals in areas.items()})

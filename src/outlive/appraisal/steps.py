@@ -34,9 +34,9 @@ class Step:
         return tuple(value for value in values if isinstance(value, Step))
 
     @cached_property
-    def observed(self) -> float:
-        """The time up to which it has the steps of a Kaplan–Meier estimate, which no floor applies to."""
-        return max((each.observed for each in self.inputs), default=0.0)
+    def has_steps(self) -> bool:
+        """Whether some of it is a Kaplan–Meier estimate."""
+        return isinstance(self, Splice) or any(each.has_steps for each in self.inputs)
 
     def walk(self) -> Iterator["Step"]:
         """This step and all that it is made from, each once, inputs first."""
@@ -79,7 +79,7 @@ class General(Step):
 
 
 @dataclass(frozen=True)
-class Average(Step):
+class MeanOf(Step):
     """S = Σ w S_j. Draw j is that of the member `follows[j]`."""
 
     members: tuple[Step, ...]
@@ -109,15 +109,11 @@ class Adjustment(Step):
 
 
 @dataclass(frozen=True)
-class KaplanMeier(Adjustment):
+class Splice(Adjustment):
     """The `estimate` up to a time, and the hazard of the base from then on."""
 
     estimate: Tabulated
     until: float
-
-    @cached_property
-    def observed(self) -> float:
-        return max(self.until, self.base.observed)
 
     @property
     def powers(self) -> Floats:
@@ -148,10 +144,6 @@ class Handover(Adjustment):
     end: float
     benefit_only: bool = False
 
-    @cached_property
-    def observed(self) -> float:
-        return max(self.base.observed, self.other.observed if self.other.observed > self.start else 0.0)
-
 
 @dataclass(frozen=True)
 class Given(Adjustment):
@@ -168,7 +160,7 @@ class Floor(Adjustment):
 
 
 @dataclass(frozen=True)
-class Background(Adjustment):
+class AddedMortality(Adjustment):
     """The sum of the two hazards."""
 
     other: Step
@@ -181,14 +173,36 @@ class Cap(Adjustment):
     other: Step
 
 
+@dataclass(frozen=True)
+class EventFree(Step):
+    """Those who have made neither of the two first moves of an illness–death model."""
+
+    progression: Step
+    death: Step
+
+
+@dataclass(frozen=True)
+class Alive(Step):
+    """Those, and the patients who have progressed and not died `later`.
+
+    Under a `reset` clock, that curve runs from progression, and its `floor` from time 0.
+    """
+
+    first: EventFree
+    later: Step
+    reset: bool
+    floor: General | None = None
+
+
 def spine(step: Step) -> list[Step]:
     """The model, and then each adjustment of it in turn."""
     return [*spine(step.base), step] if isinstance(step, Adjustment) else [step]
 
 
-def steps_of(curve: CurveDraws) -> Step:
-    """The curve without its stopping rule, which a trace applies last, so that it can cut a cycle short."""
-    return _Reader(curve.constraints.stop).step(curve.estimate, curve.draws, np.arange(curve.count))
+def steps_of(curve: CurveDraws, *, with_stop: bool = False) -> Step:
+    """By default without its stopping rule, which a trace applies last, so that it can cut a cycle short."""
+    reader = _Reader() if with_stop else _Reader(curve.constraints.stop)
+    return reader.step(curve.estimate, curve.draws, np.arange(curve.count))
 
 
 @dataclass(frozen=True)
@@ -212,7 +226,7 @@ class _Reader:
             case Mixture(parts, weights), Interleaved(members, follows):
                 steps = tuple(_Reader().step(*pair, columns) for pair in zip(parts, members, strict=True))
                 shares = np.concatenate(weights) / np.sum(weights)
-                return Average(steps, tuple(shares.tolist()), tuple(follows[columns].tolist()))
+                return MeanOf(steps, tuple(shares.tolist()), tuple(follows[columns].tolist()))
             case adjusted.Stopped(base, time), adjusted.Stopped() if time >= self.stop:
                 return self.step(base, draws.base, columns)
             case adjusted.Scaled(base, starts, ratios), adjusted.Scaled():
@@ -232,7 +246,7 @@ class _Reader:
 
         match estimate:
             case adjusted.Observed(time=until):
-                return KaplanMeier(second(), Tabulated(estimate.first, draws.first, columns), until)
+                return Splice(second(), Tabulated(estimate.first, draws.first, columns), until)
             case adjusted.Cured(time=time):
                 return _cured(first(), second(), time)
             case adjusted.Spliced(ZeroHazard(), time=time):
@@ -246,7 +260,7 @@ class _Reader:
                 base, other = first(), second()
                 return base if _is_floored(base, other) else Floor(base, other)
             case adjusted.Added():
-                return Background(first(), second())
+                return AddedMortality(first(), second())
             case adjusted.Capped():
                 return Cap(first(), second())
         return None

@@ -1,9 +1,12 @@
 """The cohort trace: curves taken cycle by cycle, by the same arithmetic as the workbook's formulas."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from math import log
 
 import numpy as np
+from scipy.special import exprel
 
 from outlive.appraisal import steps
 from outlive.appraisal.settings import LEAST_EXPECTED, Settings
@@ -13,6 +16,7 @@ from outlive.curves import quantities
 from outlive.curves.adjusted import ON_TIME
 from outlive.curves.fitted import Parametric
 from outlive.curves.hazards import Hazards, taken
+from outlive.states.forward import share_of, staying_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,70 @@ class Trace:
         ramp = (times.clip(start, end) - start) ** 2 / (2 * (end - start)) if end > start else 0.0
         return self._cycle_means(ramp + np.maximum(times - end, 0.0)).clip(0.0, 1.0)
 
+    def observed(self, step: Step) -> Floats:
+        """The share of each cycle in which a curve is a Kaplan–Meier estimate, which no floor applies to."""
+
+        def after(time: float) -> Floats:
+            return self.share_after(time)[:, None]
+
+        match step:
+            case _ if not step.has_steps:
+                return np.zeros((len(self.settings.times), 1))
+            case steps.Splice(base, _, until):
+                return np.maximum(1 - after(until), self.observed(base))
+            case steps.Handover(base, other, _, start, end):
+                return np.maximum(
+                    np.minimum(self.observed(base), 1 - after(end)),
+                    np.minimum(self.observed(other), after(start)),
+                )
+            case steps.Cap(base, other):
+                return np.where(
+                    self.cumhaz(base) >= self.cumhaz(other), self.observed(base), self.observed(other)
+                )
+        return reduce(np.maximum, map(self.observed, step.inputs))
+
+    def hazard(self, step: Step) -> Floats:
+        """What the cumulative hazard gains in each cycle, held where a spreadsheet can still take its logarithm."""
+        with np.errstate(invalid="ignore"):
+            return self._hazard(step).clip(0.0, -log(LEAST_EXPECTED))
+
+    def progressing(self, step: steps.EventFree) -> Floats:
+        """Of those who make a first move in each cycle, the ones who progress: in proportion to the two hazards."""
+        progression, death, free = self.hazard(step.progression), self.hazard(step.death), self.survival(step)
+        return -np.diff(free, axis=0, prepend=1.0) * share_of(progression, progression + death)
+
+    def progressed(self, step: steps.Alive) -> Floats:
+        """Those who are alive after progression. They progress evenly over their cycle."""
+        entering = self.progressing(step.first)
+        if not step.reset:
+            hazard, entering = np.broadcast_arrays(self.hazard(step.later), entering)
+            shares = np.zeros(entering.shape)
+            staying_in(shares, hazard[1:], entering[1:])
+            return shares
+        shares = np.zeros(np.broadcast_shapes(entering.shape, self.hazard(step.later).shape))
+        for cycle, cohorts in enumerate(self.tunnels(step), 1):
+            shares[cycle:] += cohorts
+        return shares
+
+    def tunnel_survival(self, step: steps.Alive) -> Floats:
+        """In row k, the mean survival of those who progressed in the k-th cycle back, this one being the first."""
+        before = np.r_[np.ones_like(self.survival(step.later)[:1]), self.survival(step.later)[:-1]]
+        return np.asarray(before * exprel(-self.hazard(step.later)))
+
+    def tunnels(self, step: steps.Alive) -> Iterator[Floats]:
+        """For k from 1, those who are in their k-th cycle of progression, from cycle k on."""
+        settings, mean, cohorts = self.settings, self.tunnel_survival(step), self.progressing(step.first)
+        kept = share_of(mean[1:], mean[:-1]).clip(LEAST_EXPECTED, 1.0)
+        lengths = np.diff(settings.times, prepend=0.0)[:, None] / settings.cycle
+        floor = np.exp(-self.hazard(step.floor)) if step.floor else np.ones(lengths.shape)
+        for k in range(1, settings.cycles + 1):
+            # Only the last cycle can be short. In their first, patients have been there for half of it.
+            own, expected = kept[k - 1], floor[k:] if k > 1 else np.sqrt(floor[k:])
+            before = cohorts[1:] if k == 1 else cohorts[:-1]
+            cohorts = before * (np.minimum(own, expected) if step.floor else own)
+            cohorts[-1] = before[-1] * np.minimum(own ** lengths[-1], expected[-1])
+            yield cohorts
+
     def ratios(self, step: steps.Ratio) -> Floats:
         """Each cycle's mean hazard ratio."""
         starts = np.array(step.starts)
@@ -86,18 +154,20 @@ class Trace:
             case steps.General(cohort=cohort) if cohort:
                 expected = quantities.cumhaz(cohort.hazards("years"), self.settings.years)
                 return expected.clip(max=-log(LEAST_EXPECTED))
-            case steps.Average():
+            case steps.MeanOf():
                 return self._averaged(step)
             case steps.Chosen(model):
                 return self.cumhaz(model)
-            case steps.KaplanMeier(base, observed, until):
+            case steps.Splice(base, observed, until):
                 early = self._read(observed.estimate, observed.draws, observed.columns, until)
                 late: Floats = _weighted(self._hazard(base), self.share_after(until)).cumsum(axis=0)
                 return early + late
-            case steps.Background(base, other):
+            case steps.AddedMortality(base, other) | steps.EventFree(base, other):
                 return self.cumhaz(base) + self.cumhaz(other)
             case steps.Cap(base, other):
                 return np.maximum(self.cumhaz(base), self.cumhaz(other))
+            case steps.Alive(first):
+                return np.asarray(-np.log((self.survival(first) + self.progressed(step)).clip(max=1.0)))
         return self._adjusted_hazard(step).cumsum(axis=0)
 
     def _adjusted_hazard(self, step: Step) -> Floats:
@@ -109,7 +179,7 @@ class Trace:
             case steps.Handover(base, other, _, start, end, only_upwards):
                 share = self.share_after(start, end)
             case steps.Floor(base, other):
-                share, only_upwards = self.share_after(base.observed), True
+                share, only_upwards = 1 - self.observed(base), True
             case _:
                 raise TypeError(step)
         own, target = self._hazard(base), self._hazard(other)
@@ -117,7 +187,7 @@ class Trace:
             np.maximum(own, target) if only_upwards else target, share
         )
 
-    def _averaged(self, step: steps.Average) -> Floats:
+    def _averaged(self, step: steps.MeanOf) -> Floats:
         if self.draws is None:
             members = np.array([self.survival(member) for member in step.members])
             return np.asarray(-np.log(np.tensordot(step.weights, members, 1).clip(max=1.0)))

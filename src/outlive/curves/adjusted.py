@@ -97,6 +97,52 @@ class Observed(Spliced):
     """The first is Kaplan–Meier, up to the time at which a model takes over."""
 
 
+@dataclass(frozen=True, eq=False)
+class Delayed(Hazards):
+    """The hazard from a later time, on a clock that starts then. Several `offsets` make as many curves of one."""
+
+    base: Hazards
+    offsets: Floats
+
+    @classmethod
+    def by(cls, base: Hazards, offsets: float | Floats) -> Hazards:
+        """The hazards themselves, if there is no delay."""
+        return cls(base, np.atleast_1d(offsets).astype(float)) if np.any(offsets) else base
+
+    @property
+    def inner(self) -> Sequence[Hazards]:
+        return (self.base,)
+
+    @cached_property
+    def width(self) -> int:
+        return self.base.width * len(self.offsets)
+
+    @cached_property
+    def breakpoints(self) -> Floats:
+        return merged(self.base.breakpoints - self.offsets[0])
+
+    @cached_property
+    def jumps(self) -> Floats:
+        return merged(self.base.jumps - self.offsets[0])
+
+    def check_time(self, time: float) -> None:
+        self.base.check_time(time + self.offsets.max())
+
+    def _at(self, function: Callable[[Floats], Floats], times: Floats) -> Floats:
+        later = times + self.offsets
+        return function(later) if self.base.width > 1 else function(later.reshape(-1, 1)).reshape(later.shape)
+
+    def cumhaz(self, times: Floats) -> Floats:
+        gained = self._at(self.base.cumhaz, times) - self._at(self.base.cumhaz, np.zeros((1, 1)))
+        return np.where(times > 0, valid_cumhaz(gained), 0.0)
+
+    def hazard(self, times: Floats) -> Floats:
+        return self._at(self.base.hazard, times)
+
+    def tail_index(self) -> Floats:
+        return self.base.tail_index() + np.zeros(self.width)
+
+
 ON_TIME = 1 + 1e-12
 """A time that falls short of another only by rounding has reached it."""
 
@@ -219,6 +265,10 @@ class Scaled(Hazards):
     @property
     def inner(self) -> Sequence[Hazards]:
         return (self.base,)
+
+    @cached_property
+    def width(self) -> int:
+        return max(self.base.width, self.ratios.shape[1])
 
     @cached_property
     def breakpoints(self) -> Floats:

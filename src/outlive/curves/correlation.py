@@ -21,6 +21,7 @@ from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import Draws, NormalDraws, even_normals, valid_draws
 from outlive.curves.hazards import Hazards, chunks
 from outlive.estimation.estimate import Estimate
+from outlive.estimation.fitted import FittedModel
 from outlive.estimation.likelihood import Likelihood
 from outlive.estimation.robust import by_unit, loadings
 from outlive.formula.values import as_array
@@ -90,7 +91,8 @@ def _root(covariance: Floats) -> Floats:
 class _Influence:
     """How each of a fit's `patients` moves its standardised coefficients: the orthonormal columns of `values`.
 
-    Patients are identifiers if `source` is None, and otherwise positions in the data that have that signature.
+    Clusters stand for patients, where there are any. They are identifiers if `source` is None, and otherwise
+    positions in the data that have that signature.
     """
 
     source: int | None
@@ -105,7 +107,9 @@ class _Influence:
         codes, patients = pd.factorize(keys, use_na_sentinel=False)
         with np.errstate(all="ignore"):
             scores = model.centring.T @ Likelihood(model).scores(model.centring @ fit.coefficients)
-        scores = np.nan_to_num(scores[model.free], posinf=0.0, neginf=0.0) * loadings(sample.outcome, None)
+        scores = np.nan_to_num(scores[model.free], posinf=0.0, neginf=0.0) * loadings(
+            sample.outcome, sample.cluster
+        )
         left, _, right = np.linalg.svd(by_unit(scores, codes).T @ root, full_matrices=False)
         return cls(None if named else sample.source, pd.Index(patients), left @ right)
 
@@ -122,10 +126,19 @@ _INFLUENCES: WeakKeyDictionary[Draws, _Influence] = WeakKeyDictionary()
 
 @dataclass
 class Correlator:
-    """Holds the fits that have been drawn so far, by their identity."""
+    """Holds the fits that have been drawn so far, by their identity, and the `arms` whose own fits they are.
+
+    An identifier may start again in each arm, so it links only the fits of one arm.
+    """
 
     drawn: dict[int, Draws] = field(default_factory=dict)
+    arms: dict[int, frozenset[int]] = field(default_factory=dict)
     _normals: dict[Draws, Floats] = field(default_factory=dict)
+
+    def assign(self, curve: CurveDraws, arm: int) -> None:
+        """Note that the fits whose curve this is belong to an arm."""
+        for key in (draws.fit.identity for draws, _ in curve.parent_fits):
+            self.arms[key] = self.arms.get(key, frozenset()) | {arm}
 
     def curve(self, curve: CurveDraws) -> CurveDraws:
         """The curve, with its fits drawn given those of the earlier curves."""
@@ -151,9 +164,10 @@ class Correlator:
             self._normals[draws] = _standardised(draws)[0]
         return self.drawn[fit.identity]
 
-    def copy(self) -> "Correlator":
-        """To draw a fit given these, without adding it to them."""
-        return Correlator(dict(self.drawn), dict(self._normals))
+    def in_place_of(self, fit: FittedModel, draws: Draws) -> Draws:
+        """The draws of a fit that could replace another, given those so far. It is not added to them."""
+        arms = {draws.fit.identity: self.arms.get(fit.identity, frozenset()), **self.arms}
+        return Correlator(dict(self.drawn), arms, dict(self._normals)).draws(draws)
 
     def are_correlated(self, first: CurveDraws, second: CurveDraws) -> bool:
         """Whether some fits of two curves are one, were resampled together, or share patients."""
@@ -163,14 +177,19 @@ class Correlator:
         sharing = {other for one in map(_own, ones) if one in self._normals for other in self._sharing(one)}
         return not sharing.isdisjoint(map(_own, others))
 
+    def _correlation(self, one: Draws, other: Draws) -> Floats:
+        first, second = (self.arms.get(each.fit.identity, frozenset()) for each in (one, other))
+        apart = _INFLUENCES[one].source is None and first != second and first.isdisjoint(second)
+        found = _INFLUENCES[one].correlation(_INFLUENCES[other])
+        return np.zeros(found.shape) if apart else found
+
     def _sharing(self, draws: Draws) -> list[Draws]:
-        return [other for other in self._normals if _INFLUENCES[draws].correlation(_INFLUENCES[other]).any()]
+        return [other for other in self._normals if self._correlation(draws, other).any()]
 
     def _given(self, draws: Draws, earlier: Sequence[Draws]) -> Floats:
         """z = A z₀ + (I - A R')^½ ε, where R is the correlation with the earlier normals z₀ and A = R cov(z₀)⁻¹."""
-        own, others = _INFLUENCES[draws], [_INFLUENCES[each] for each in earlier]
-        across = np.hstack([own.correlation(each) for each in others])
-        among = np.block([[one.correlation(other) for other in others] for one in others])
+        across = np.hstack([self._correlation(draws, each) for each in earlier])
+        among = np.block([[self._correlation(one, other) for other in earlier] for one in earlier])
         slopes = across @ np.linalg.pinv(among, _SINGULAR, hermitian=True)
         noise = even_normals(draws.count, len(across), random_stream(draws.stream, "correlated"))
         known = np.hstack([self._normals[each] for each in earlier])

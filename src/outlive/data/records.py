@@ -193,9 +193,13 @@ class Records:
             raise OutliveError(
                 f"Rows can be clustered in only one way, not by {listing(sorted(map(str, clusters)))}."
             )
-        self.cluster = self._identify(clusters.pop()) if clusters else None
+        self.cluster = self._identify(next(iter(clusters))) if clusters else None
         self.subject = self._identify(column(subject)) if subject else None
-        named = subject or ("USUBJID" if self.table.has("USUBJID") else None)
+        named = (
+            next((node.column for node in clusters), None)
+            or subject
+            or ("USUBJID" if self.table.has("USUBJID") else None)
+        )
         self.source, self.identifiers = self.table.signature, self.table.identifiers(named) if named else None
 
     def _identify(self, node: Node) -> Ints:

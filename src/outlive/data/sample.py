@@ -131,7 +131,7 @@ class Sample:
     source: int = 0
     """The signature of the data, in which `positions` are."""
     identifiers: Column | None = field(default=None, repr=False)
-    """Each row's patient as the data name them, where they do. No output may show them."""
+    """Each row's cluster or patient as the data name them, where they do. No output may show them."""
 
     def __len__(self) -> int:
         return len(self.outcome)

@@ -374,6 +374,6 @@ def appraisal_summary(case: Case) -> Summary:
     for arm in base.arms:
         facts += [
             f"{arm.name}, {each.name.label.lower()}: {'; '.join(described(each, arm.name))}."
-            for each in arm.endpoints[::-1]
+            for each in arm.curves
         ]
     return Summary(case.title or "Appraisal", facts, tables, case.notes)

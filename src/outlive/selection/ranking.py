@@ -1,7 +1,7 @@
 """Information criteria, the order in which they put candidates, and what that does and does not say."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp, inf, isfinite, log, nan
 
@@ -210,6 +210,10 @@ class Ranking:
             reason = self.reason or "Each failed, or has only a degenerate limit; see the notes in the table."
             raise OutliveError(f"No model is ranked{f' for {self.label}' if self.label else ''}. {reason}")
         return self.ordered[0]
+
+    def only(self, models: Collection[str]) -> "Ranking":
+        """Of some of the candidates."""
+        return replace(self, candidates=tuple(each for each in self.candidates if each.model in models))
 
     def find(self, model: str) -> Candidate:
         """A candidate by any of its names."""

@@ -1,6 +1,6 @@
 """Partitioned survival: each state is the space between two nested curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -15,9 +15,10 @@ from outlive.curves.correlation import Correlator
 from outlive.curves.curve import CurveDraws
 from outlive.curves.quantities import Area, Quantity
 from outlive.errors import OutliveError, listing
-from outlive.states.states import DEAD, StateModel, check_names, paired
+from outlive.states.states import DEAD, StateModel, check_names, labelled_notes, paired
 
 CORRELATED = "The endpoints' draws are correlated, as they describe the same patients."
+_STEPS = "Their Kaplan–Meier steps are so only through the models, which leaves the limits between them somewhat wide."
 _INDEPENDENT = (
     "Nothing shows that the curves of {} describe the same patients, so their draws are independent, and the limits"
     " of the state between them are likely to be too wide."
@@ -32,18 +33,32 @@ class Partition(StateModel):
 
     @classmethod
     def of(cls, curves: Mapping[str, CurveDraws]) -> "Partition":
-        """With the curves' draws paired. Refuse curves that are plainly in the wrong order."""
+        """With the curves' draws paired."""
         check_names([*curves, DEAD])
-        (made,) = paired([cls(curves)])
-        for (inner, below), (outer, above) in pairwise(made.given.items()):
-            times = made.joint.follow_up * np.linspace(0.05, 1, 20)
-            gaps = below.central.survival(times, None).estimate - above.central.survival(times, None).estimate
-            if (gaps >= 0).all() and gaps.mean() > 0.02:
-                raise OutliveError(
-                    f"The curve of {inner!r} lies above that of {outer!r} throughout follow-up. List the innermost"
-                    " curve first, and overall survival last. If the order is right, cap it yourself with .cap()."
+        return paired([cls(curves)])[0].in_order()
+
+    def in_order(self) -> Self:
+        """Refuse a fit that lies well above that of overall survival: the two have been swapped."""
+        (outer, above), *others = self.curves.items()
+        for inner, below in others:
+            if all(
+                each.draws.fit.data.observed for curve in (above, below) for each in curve.sources.values()
+            ):
+                times = min(above.follow_up, below.follow_up) * np.linspace(0.05, 1, 20)
+                gaps = (
+                    below.central.survival(times, None).estimate
+                    - above.central.survival(times, None).estimate
                 )
-        return made
+                if (
+                    not (above.steps and not below.steps)
+                    and (gaps[:10] >= 0).all()
+                    and gaps[:10].mean() > 0.02
+                ):
+                    raise OutliveError(
+                        f"The curve of {inner!r} lies above that of {outer!r}, which must be overall survival, for the"
+                        " first half of follow-up. Check that they are not swapped: the innermost comes first."
+                    )
+        return self
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,7 +72,7 @@ class Partition(StateModel):
         return type(self)({name: curves[name] for name in self.given})
 
     @cached_property
-    def capped(self) -> list[CurveDraws]:
+    def bounds(self) -> list[CurveDraws]:
         """The curves, innermost first, each no higher than the next."""
         capped = [next(iter(self.curves.values()))]
         for (outer, _), (inner, curve) in pairwise(self.curves.items()):
@@ -67,7 +82,7 @@ class Partition(StateModel):
 
     def _between(self, quantity: Quantity, times: Floats, drawn: bool, whole: Floats) -> Floats:
         """The steps of a quantity from 0, through each curve's value, to `whole`."""
-        values = [quantity(curve.draws if drawn else curve.estimate, times) for curve in self.capped]
+        values = [quantity(curve.draws if drawn else curve.estimate, times) for curve in self.bounds]
         # Rounding and quadrature must not leave a state below 0.
         nested = np.minimum(np.maximum.accumulate(np.stack(values, axis=1), axis=1), whole[:, None, None])
         return np.diff(nested, axis=1, prepend=0.0, append=whole[:, None, None] + np.zeros(nested.shape[2]))
@@ -86,27 +101,30 @@ class Partition(StateModel):
                 f"The share in {listing(states)} can rise, so is no survival curve. Use {listing(choices, last='or')},"
                 " or see occupancy()."
             )
-        return self.capped[len(states) - 1]
+        return self.bounds[len(states) - 1]
 
     def floor(self, cohort: Cohort) -> Self:
         return type(self)({name: curve.floor(cohort) for name, curve in self.given.items()})
 
-    @property
-    def correlation_notes(self) -> list[str]:
-        """Whether the curves' draws are correlated."""
-        if not self.joint.has_draws:
-            return []
+    def _correlation_notes(self) -> Iterator[str]:
+        if not self.joint.has_draws or len(self.given) == 1:
+            return
         correlator = Correlator()
-        for curve in self.curves.values():
-            correlator.curve(curve)
+        paired([self], correlator)
         apart = [
-            _INDEPENDENT.format(f"{inner!r} and {outer!r}")
+            f"{inner!r} and {outer!r}"
             for (inner, below), (outer, above) in pairwise(self.given.items())
             if not correlator.are_correlated(below, above)
         ]
-        return apart or ([CORRELATED] if len(self.given) > 1 else [])
+        yield from map(_INDEPENDENT.format, apart)
+        if not apart:
+            spliced = sum(curve.estimate.has_steps for curve in self.given.values()) > 1
+            yield f"{CORRELATED} {_STEPS}" if spliced else CORRELATED
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        own = (note for curve in self.capped for note in curve.notes)
-        return tuple(dict.fromkeys([*self.correlation_notes, *own]))
+        labels = ["Overall survival", *(f"The {name!r} curve" for name in list(self.curves)[1:])]
+        own = labelled_notes(dict(zip(labels, self.curves.values(), strict=True)))
+        known = {note for curve in self.given.values() for note in curve.notes}
+        caps = (note for curve in self.bounds for note in curve.notes if note not in known)
+        return tuple(dict.fromkeys([*self._correlation_notes(), *own, *caps]))

@@ -77,6 +77,11 @@ class StateModel(StateValues):
     def survival(self, states: Sequence[str]) -> CurveDraws:
         """The share who are still in some states, which nobody can enter from the others."""
 
+    @cached_property
+    @abstractmethod
+    def bounds(self) -> list[CurveDraws]:
+        """The nested curves that bound the living states, innermost first."""
+
     @abstractmethod
     def floor(self, cohort: Cohort) -> Self:
         """With a hazard of death that is never below the cohort's, in any state."""
@@ -100,6 +105,9 @@ def paired(arms: Sequence[_Model], correlator: Correlator | None = None) -> list
     most = max(map(len, curves))
     joint = next(iter(curves[0].values()))
     correlator = correlator or Correlator()
+    for number, own in enumerate(curves):
+        for curve in own.values():
+            correlator.assign(curve, number)
     for place in range(most):
         for own in (own for own in curves if place < len(own)):
             name = list(own)[place]
@@ -107,6 +115,19 @@ def paired(arms: Sequence[_Model], correlator: Correlator | None = None) -> list
             if most > 1:
                 own[name] = correlator.curve(own[name])
     return [arm.with_curves(own) for arm, own in zip(arms, curves, strict=True)]
+
+
+def labelled_notes(curves: Mapping[str, CurveDraws]) -> list[str]:
+    """Each curve's notes, after its label unless they hold of them all."""
+    notes = {label: curve.notes for label, curve in curves.items()}
+    shared = {
+        note for own in notes.values() for note in own if all(note in other for other in notes.values())
+    }
+    return list(
+        dict.fromkeys(
+            note if note in shared else f"{label}: {note}" for label, own in notes.items() for note in own
+        )
+    )
 
 
 def check_names(names: Sequence[object]) -> None:

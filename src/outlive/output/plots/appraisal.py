@@ -77,8 +77,8 @@ def _draw_scenarios(ax: Axes, scenarios: Sequence[Scenario], quantity: str, disc
     ax.grid(False, axis="y")
 
 
-def curves_chart(case: Case) -> Chart:
-    """A plot for each endpoint, with the base case's curves over what was observed, and outside estimates."""
+def curves_chart(case: Case, other: Scenario | None = None) -> Chart:
+    """A plot for each endpoint, with the base case's curves over what was observed, and an `other` scenario's."""
     base = case.base
     keys, plots = _arm_keys(base, base.arms), []
     for name in base.endpoints[::-1]:
@@ -94,13 +94,19 @@ def curves_chart(case: Case) -> Chart:
         marks += [
             style.Key(source_label(source), style.MUTED, shape=shape) for source, shape in shapes.items()
         ]
-        draw = partial(_draw_curves, case=case, name=name, keys=keys, shapes=shapes)
+        marks += [style.Key(f"{other.name} (dotted)", style.MUTED, style.DOTTED)] if other else []
+        draw = partial(_draw_curves, case=case, name=name, keys=keys, shapes=shapes, other=other)
         plots.append(Plot(name.label if len(base.endpoints) > 1 else "", draw, legend=[*keys, *marks]))
     return Chart(plots, plots[0].legend)
 
 
 def _draw_curves(
-    ax: Axes, case: Case, name: EndpointName, keys: Sequence[style.Key], shapes: Mapping[str, style.Shape]
+    ax: Axes,
+    case: Case,
+    name: EndpointName,
+    keys: Sequence[style.Key],
+    shapes: Mapping[str, style.Shape],
+    other: Scenario | None,
 ) -> None:
     base, times = case.base, case.base.settings.times
     for arm, key in zip(base.arms, keys, strict=True):
@@ -112,6 +118,16 @@ def _draw_curves(
             linestyle=key.linestyle,
             linewidth=1.8,
         )
+        for own in (own for own in (other.arms if other else ()) if own.name == arm.name):
+            if other and name.key in (each.key for each in other.endpoints):
+                at = other.settings.times
+                ax.plot(
+                    at,
+                    other.survival_at(own, name.key, at),
+                    color=key.color,
+                    linestyle=style.DOTTED,
+                    linewidth=1.8,
+                )
         if overlay := case.observed.get(place):
             seen = np.linspace(0, overlay.arm.empirical.end, 300)
             ax.step(seen, overlay.observed_at(seen), where="post", color=key.color, linewidth=0.7, alpha=0.7)

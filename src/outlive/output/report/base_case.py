@@ -1,13 +1,13 @@
 """An appraisal's own sections: the base case with its reasons, and the scenarios."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
 from outlive.appraisal.case import Case
 from outlive.appraisal.description import described, differences, quantity_heading, quantity_words
-from outlive.appraisal.endpoints import EndpointName
+from outlive.appraisal.endpoints import EndpointName, short_name
 from outlive.appraisal.scenario import LIFE_YEARS, QALYS, ModelledArm, Total
 from outlive.appraisal.steps import Fitted
 from outlive.checks.landmarks import MOST_TIMES
@@ -52,15 +52,12 @@ def base_case(case: Case) -> Iterator[Block]:
 def _choices(case: Case) -> ReportTable:
     base, rows = case.base, []
     explained = any(case.reasons.values())
-    for index, arm in product(reversed(range(len(base.endpoints))), base.arms):
-        endpoint = arm.endpoints[index]
-        place = arm.name, endpoint.name.key
+    outside = {inner: outer for inner, outer in pairwise(base.endpoints) if not base.multistate}
+    for index, arm in product(range(len(base.curves)), base.arms):
+        endpoint = arm.curves[index]
+        place, outer = (arm.name, endpoint.name.key), outside.get(endpoint.name)
         model, *steps = described(endpoint, arm.name)
-        capped = (
-            [f"capped by {base.endpoints[index + 1].label.lower()}"]
-            if index + 1 < len(base.endpoints)
-            else []
-        )
+        capped = [f"capped by {outer.label.lower()}"] if outer else []
         texts = [
             endpoint.name.label,
             arm.name,
@@ -97,10 +94,10 @@ def _landmarks(case: Case, name: EndpointName) -> Iterator[ReportTable]:
 
 def _other_parameters(case: Case) -> Iterator[ReportTable]:
     """Those of the fits that no section of evidence lists."""
-    listed = [case.chosen[place] for place in case.observed]
+    listed = [case.chosen[place] for place in case.observed if place in case.chosen]
     fits = {step.draws.fit: "Another curve" for step in case.base.fits()}
     for chosen in case.chosen.values():
-        label = titled(chosen.arm, chosen.endpoint.upper() if len(case.base.endpoints) > 1 else "")
+        label = titled(chosen.arm, short_name(chosen.endpoint) if len(case.base.endpoints) > 1 else "")
         fits |= {
             step.draws.fit: "" if chosen in listed else label
             for step in chosen.walk()
@@ -128,8 +125,18 @@ def scenarios(case: Case) -> Iterator[Block]:
         scenarios_chart(case, base.headline, True),
         f"{READING} the dotted line is the base case. Each interval takes its own scenario's assumptions as true.",
     )
-    yield from (_scenario_table(case, arm) for arm in base.arms)
-    changes = [(each, ". ".join(differences(each, base)) or "Nothing") for each in case.scenarios[1:]]
+    arms = {arm.name: arm for each in case.scenarios for arm in each.arms}
+    yield from (_scenario_table(case, arm) for arm in arms.values())
+    for other in {
+        each.structure: each for each in case.scenarios[::-1] if each.structure != base.structure
+    }.values():
+        note = f"The base case is {base.structure}, and the scenario {other.structure}."
+        yield from wide_figures(
+            f"The base case beside the scenario {other.name}", curves_chart(case, other), note
+        )
+    changes = [
+        (each, ". ".join(differences(each, base)) or "The curves are the same") for each in case.scenarios[1:]
+    ]
     yield Paragraph("What each scenario changes", "heading")
     yield BulletList([(f"{each.name}.", f"{text}. {each.reason}".strip()) for each, text in changes])
 
@@ -160,8 +167,13 @@ def _scenario_table(case: Case, arm: ModelledArm) -> ReportTable:
 def counting(case: Case) -> Iterator[str]:
     """The sentences of the methods that are about the appraisal as a whole."""
     base = case.base
-    if len(base.endpoints) > 1:
-        yield "This is a partitioned survival model: the share in a state is its curve less the one inside it."
+    if any(each.multistate for each in case.scenarios):
+        yield (
+            "In a state-transition model, each move has a curve of its own, fitted with the other moves as censoring."
+            " Patients progress evenly over a cycle. Under a reset clock, each cycle's are followed apart."
+        )
+    if any(len(each.endpoints) > 1 and not each.multistate for each in case.scenarios):
+        yield "Under partitioned survival, the share in a state is its curve less the one inside it."
         yield "Fits to the same patients are drawn with the correlation that those patients' scores imply."
     yield "Years are counted over the cycles by the trapezium rule, and discounted at the middle of each."
     yield (

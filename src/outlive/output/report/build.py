@@ -11,9 +11,9 @@ from matplotlib import style
 
 from outlive.appraisal.base_case import BaseCase
 from outlive.appraisal.case import Case
-from outlive.appraisal.choices import JOINT, Evidence
+from outlive.appraisal.choices import JOINT, EndpointEvidence
 from outlive.appraisal.endpoints import OVERALL, USUAL
-from outlive.appraisal.steps import Background, Floor, General, spine
+from outlive.appraisal.steps import AddedMortality, Floor, General, spine
 from outlive.errors import plural
 from outlive.output.report.base_case import base_case, counting, scenarios
 from outlive.output.report.context import Context, Curves, Request, attempted, check_groups
@@ -160,17 +160,17 @@ def appraisal_report(
     )
 
 
-def _request(case: Case, evidence: Evidence, resamples: int, seed: int) -> Request:
+def _request(case: Case, evidence: EndpointEvidence, resamples: int, seed: int) -> Request:
     """A comparison's curves are drawn to the base case's horizon, and with its endpoint's population."""
     settings = case.base.settings
     steps = (
         step
         for arm in case.base.arms
-        for each in arm.endpoints
+        for each in arm.curves
         if each.name.key == evidence.endpoint
         for step in spine(each.step)
     )
-    others = (step.other for step in steps if isinstance(step, Floor | Background))
+    others = (step.other for step in steps if isinstance(step, Floor | AddedMortality))
     cohort = next((each.cohort for each in others if isinstance(each, General)), None)
     label = USUAL[key].label if (key := evidence.label.casefold()) in USUAL else evidence.label
     external = case.outside_for(evidence)

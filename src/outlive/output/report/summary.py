@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import isnan
 
 from outlive.appraisal.case import Case
-from outlive.appraisal.choices import AVERAGE, JOINT, Option
+from outlive.appraisal.choices import AVERAGE, JOINT, ModelOption
 from outlive.appraisal.description import quantity_heading, quantity_words
 from outlive.appraisal.scenario import LIFE_YEARS, Endpoint, ModelledArm, Scenario, Total
-from outlive.appraisal.steps import Average, Fitted
+from outlive.appraisal.steps import Fitted, MeanOf
 from outlive.errors import plural
 from outlive.output.report.context import Context, titled
 from outlive.output.report.document import (
@@ -72,7 +72,7 @@ def _results(case: Case, contexts: Sequence[Context], note: str) -> Iterator[Blo
         if arm.comparator and not isnan(base.gain(arm, LIFE_YEARS, True).lower)
     ]
     for place in compared if len(compared) <= _MOST_SENTENCES else ():
-        yield Paragraph(_finding(base, averaged, place))
+        yield Paragraph(_finding(case, place))
 
 
 def _headings(scenario: Scenario, lived: Sequence[str], over: str | None) -> list[str]:
@@ -131,13 +131,18 @@ def _arm_table(case: Case, arm: ModelledArm, contexts: Sequence[Context], note: 
     bounding = {LIFE_YEARS: arm.endpoints[-1], **{each.name.state: each for each in arm.endpoints[:-1]}}
     for quantity in base.quantities:
         own = bounding.get(quantity)
-        leading = _model_cells(case, arm, own, contexts) if own else [TableCell(""), TableCell("")]
+        leading = (
+            _model_cells(case, arm, own, contexts) if own and not arm.transitions else [TableCell("")] * 2
+        )
         cells = [
             TableCell(quantity_heading(base, quantity)),
             *leading,
             *_cells(base, arm, quantity, bool(arm.comparator)),
         ]
         rows.append(Row(cells, strong=quantity == base.headline))
+    for each in arm.transitions:
+        blank = [TableCell("")] * (len(rows[0].cells) - 3)
+        rows.append(Row([TableCell("Transition"), *_model_cells(case, arm, each, contexts), *blank]))
     headings = _headings(base, ["Undiscounted", "Discounted"], arm.comparator and f" over {arm.comparator}")
     return ReportTable(
         titled("The base case, with 95% limits", arm.name),
@@ -154,27 +159,27 @@ def _model_cells(
     chosen, which = endpoint.chosen, endpoint.name.label if len(arm.endpoints) > 1 else ""
     if chosen is None or chosen.arm != arm.name:
         return [
-            TableCell(f"From {chosen.arm if chosen else 'another curve'}", detail=which),
+            TableCell(f"From {chosen.arm}" if chosen else "None", detail=which),
             TableCell("No fit of its own"),
         ]
     option = case.option((chosen.arm, chosen.endpoint))
     return [TableCell(model_label(option), detail=which), _lead(option, contexts)]
 
 
-def model_label(option: Option) -> str:
+def model_label(option: ModelOption) -> str:
     """A model's name for a table."""
-    if isinstance(option.model, Average):
+    if isinstance(option.model, MeanOf):
         return f"Average of {plural(len(option.model.members), 'model')}"
     label = (
         option.model.draws.fit.model.family.label
         if isinstance(option.model, Fitted)
-        else "Mean over patients"
+        else "A curve without a formula"
     )
     own = option.candidate.label if option.candidate else label
     return f"{own} (joint)" if option.name.endswith(JOINT) else own
 
 
-def _lead(option: Option, contexts: Sequence[Context]) -> TableCell:
+def _lead(option: ModelOption, contexts: Sequence[Context]) -> TableCell:
     """Its rank and its distance from the next or the first, over its share of wins and its test of fit."""
     ranking, candidate = option.ranking, option.candidate
     if ranking is None or candidate is None:
@@ -204,18 +209,17 @@ def _standing(ranking: Ranking, candidate: Candidate) -> str:
     return f"{'Weak' if gap < WEAK_LEAD else 'Clear'}: first of {len(deltas)}, by {gap:.1f} {name} points"
 
 
-def _finding(base: Scenario, averaged: Scenario | None, place: int) -> str:
-    """A difference is claimed only if the interval excludes 0 on the same side under the model average too."""
+def _finding(case: Case, place: int) -> str:
+    base, averaged = case.base, case.averaged
     arm, quantity = base.arms[place], base.headline
     gains = [each.gain(each.arms[place], quantity, True) for each in (base, averaged) if each]
     chosen, *others = map(total_cell, gains)
     what = quantity_words(base, quantity, True)
     sentence = f"The gain in {what} of {arm.name} over {arm.comparator} is {chosen.text} ({chosen.detail})"
     for cell in others:
-        models = (
-            f"the models of {base.endpoints[-1].label.lower()}" if len(base.endpoints) > 1 else "the models"
-        )
+        which = "each transition" if base.multistate else base.endpoints[-1].label.lower()
+        models = f"the models of {which}" if len(base.endpoints) > 1 else "the models"
         sentence += f", or {cell.text} ({cell.detail}) averaged over {models}"
-    if all(each.lower > 0 for each in gains) or all(each.upper < 0 for each in gains):
+    if case.shows_a_difference(place):
         return f"{sentence}. {'Both intervals exclude' if others else 'The interval excludes'} zero."
     return f"{sentence}. That leaves open whether the arms differ."

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from outlive.appraisal import steps
 from outlive.appraisal.case import Place
-from outlive.appraisal.endpoints import safe_key
+from outlive.appraisal.endpoints import safe_key, short_name
 from outlive.appraisal.scenario import Endpoint
 from outlive.appraisal.settings import LONGEST, round_down
 from outlive.appraisal.steps import Step, spine
@@ -35,7 +35,7 @@ class AdjustmentInputs:
     def of(cls, contents: Contents) -> "AdjustmentInputs":
         """An adjustment belongs to the first arm that makes it, or else to the first that leans on it."""
         made, arms = cls(), contents.base.arms
-        curves = [((arm.name, each.name.key), each) for arm in arms for each in arm.endpoints[::-1]]
+        curves = [((arm.name, each.name.key), each) for arm in arms for each in arm.curves]
         own: list[tuple[Place, Adjusted]] = [
             (place, step) for place, each in curves for step in spine(each.step)
         ]
@@ -55,7 +55,7 @@ class AdjustmentInputs:
                 arm = f"_arm{contents.number(names[0])}" if len(variants) > 1 else ""
                 stem = safe_key(endpoint, otherwise="endpoint") + f"{arm}_{kind}"
                 stem += f"_{len(made.stems)}" if stem in made.stems.values() else ""
-                whose = [endpoint.upper()] if contents.several else []
+                whose = [short_name(endpoint)] if contents.several else []
                 whose += [listing(map(shortened, names), most=2)] if len(names) < len(arms) else []
                 made.stems.update(dict.fromkeys(items, stem))
                 made.inputs.extend(
@@ -76,7 +76,7 @@ def _kind(item: Adjusted) -> tuple[str, Hashable] | None:
     match item:
         case Endpoint(stop=stop) if stop < inf:
             return "stop", stop
-        case steps.KaplanMeier(until=until):
+        case steps.Splice(until=until):
             return "kaplan_meier", until
         case steps.Ratio():
             return "hazard_ratio", item
@@ -97,8 +97,8 @@ def _inputs(item: Adjusted, stem: str, whose: str, contents: Contents) -> Iterat
         case Endpoint(stop=stop):
             yield Switch(stem, f"Stopping rule{whose}", "On", "Off", "Nobody remains from the time below.")
             yield time("time", "Stops at", stop, "The cycle in which it falls is cut short.")
-        case steps.KaplanMeier(until=until):
-            spliced = (step for step in contents.base.steps() if isinstance(step, steps.KaplanMeier))
+        case steps.Splice(until=until):
+            spliced = (step for step in contents.base.steps() if isinstance(step, steps.Splice))
             last = min(last_observed(step) for step in spliced if step.until == until)
             yield time(
                 "until",
@@ -148,7 +148,7 @@ def ratio_names(stem: str, periods: int) -> list[str]:
     )
 
 
-def last_observed(step: steps.KaplanMeier) -> float:
+def last_observed(step: steps.Splice) -> float:
     """A round time, near the last step of the estimate, up to which it can be used."""
     last = step.estimate.estimate.jumps.max(initial=step.until)
     rounding = round_down(last / 50)

@@ -6,8 +6,9 @@ from numbers import Real
 import pandas as pd
 
 from outlive.appraisal import steps
-from outlive.appraisal.choices import Evidence
+from outlive.appraisal.choices import EndpointEvidence
 from outlive.appraisal.description import described
+from outlive.appraisal.endpoints import short_name
 from outlive.output.printed import CRITERION_NAMES
 from outlive.output.summary import shortened
 from outlive.output.workbook import check, parameters, results
@@ -34,7 +35,7 @@ def build(contents: Contents) -> bytes:
     if len(case.scenarios) > 1:
         results.write_scenarios(book.sheet("Scenarios", results.SCENARIO_WIDTHS), contents)
     for each in case.evidence:
-        name = f"Comparison {each.endpoint.upper() if contents.several and each.endpoint else ''}"
+        name = f"Comparison {short_name(each.endpoint) if contents.several and each.endpoint else ''}"
         write_comparison(book.sheet(name, comparison_widths(each.study)), each)
     estimates = book.sheet("Parameters", parameters.WIDTHS, upright=True)
     arms, sheets = cycle_sheets(book, contents)
@@ -113,7 +114,7 @@ def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
     curves = [
         (contents.label((arm.name, each.name.key)), f"{'; '.join(described(each, arm.name))}.")
         for arm in contents.base.arms
-        for each in arm.endpoints[::-1]
+        for each in arm.curves
     ]
     sections: dict[str, list[tuple[str, Value]]] = {
         "How to use it": [*_STEPS.items(), ("Checks", checked)],
@@ -131,11 +132,12 @@ def write_guide(sheet: Sheet, contents: Contents, checked: Formula) -> None:
 
 
 def _stored_curves(contents: Contents) -> Iterator[tuple[str, str]]:
-    if any(isinstance(step, steps.KaplanMeier) for step in contents.base.steps()):
+    if any(isinstance(step, steps.Splice) for step in contents.base.steps()):
         yield (
             "Kaplan–Meier",
             "It is a stored table. In a draw it is raised to the power that gives that draw's survival where the"
-            " model takes over, as written, so its early steps differ a little from those behind the stored limits.",
+            " model takes over, as written, so single draws are approximate, and spread a little wider than the"
+            " stored limits.",
         )
     if contents.tabulated:
         yield (
@@ -153,6 +155,8 @@ def _facts(contents: Contents) -> Iterator[tuple[str, str]]:
     notes = dict.fromkeys(note for each in case.evidence for note in each.study.notes)
     if formulas:
         yield "Data", " ".join([f"{formulas}{groups}.", *notes])
+    if contents.several:
+        yield "Structure", f"This is {case.base.structure}."
     yield "As written", " ".join(case.notes)
     unstated = "In the data's unit, which was not stated, so life-years and discounting are left out."
     yield "Time", f"In {settings.unit}." if settings.unit else unstated
@@ -193,7 +197,7 @@ def _facts(contents: Contents) -> Iterator[tuple[str, str]]:
         yield "Reproduced by", case.call
 
 
-def write_comparison(sheet: Sheet, evidence: Evidence) -> None:
+def write_comparison(sheet: Sheet, evidence: EndpointEvidence) -> None:
     """The comparison's table, and then what each ranking says."""
     study, title = (
         evidence.study,

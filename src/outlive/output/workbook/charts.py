@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlive.appraisal.case import Place
-from outlive.appraisal.endpoints import EndpointName
+from outlive.appraisal.endpoints import EndpointName, short_name
 from outlive.appraisal.settings import round_down
 from outlive.arrays import as_vector
 from outlive.output.colours import GRID, PALETTE
@@ -133,7 +133,9 @@ def _add_endpoint(
         chart.set_title({"name": title, "name_font": {**_FONT, "size": 10, "bold": True}})
         chart.set_x_axis({**axis, **limits, "name": settings.time_heading, "num_format": "General"})
         scale = {"num_format": "General"} if is_hazard else {"max": 1, "major_unit": 0.2, "num_format": "0%"}
-        label = (f"Hazard, {name.key.upper()}" if contents.several else "Hazard") if is_hazard else f"{what} "
+        label = (
+            (f"Hazard, {short_name(name.key)}" if contents.several else "Hazard") if is_hazard else f"{what} "
+        )
         chart.set_y_axis(
             {
                 **axis,

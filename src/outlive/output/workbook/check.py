@@ -7,7 +7,7 @@ import numpy as np
 
 from outlive.appraisal.case import Place
 from outlive.appraisal.settings import round_down
-from outlive.appraisal.steps import KaplanMeier
+from outlive.appraisal.steps import Splice
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import BAD, GOOD, Formula, Sheet, Value, area, cell
 from outlive.output.workbook.contents import Contents, LiveCurve
@@ -23,7 +23,7 @@ _VALID = f'input_status="{SOUND}"'
 _IN_USE = "as in use"
 
 
-class Check(NamedTuple):
+class CheckRow(NamedTuple):
     """`formula` may read its own time as {t}. `library` gives outlive's value, and holds while `applies`."""
 
     arm: str
@@ -35,7 +35,7 @@ class Check(NamedTuple):
     applies: str = "TRUE"
 
 
-def write_check(sheet: Sheet, contents: Contents, checks: Sequence[Check]) -> Formula:
+def write_check(sheet: Sheet, contents: Contents, checks: Sequence[CheckRow]) -> Formula:
     """Returns a formula that repeats the verdict."""
     span = len(WIDTHS)
     note = (
@@ -66,7 +66,7 @@ def write_check(sheet: Sheet, contents: Contents, checks: Sequence[Check]) -> Fo
     return Formula("check_status", text)
 
 
-def _write_row(sheet: Sheet, row: int, check: Check) -> None:
+def _write_row(sheet: Sheet, row: int, check: CheckRow) -> None:
     time, formula, library, difference = (cell(row, j) for j in (_TIME, _FORMULA, _LIBRARY, _DIFFERENCE))
     value = check.library.value if isinstance(check.library, Formula) else check.library
     gap = f'IF({check.applies},ABS({formula}-{library})/MAX({library},1),"")'
@@ -81,7 +81,7 @@ def _write_row(sheet: Sheet, row: int, check: Check) -> None:
     sheet.across(row, 0, values, ["wrap", "wrap", "", "any", "ten", "ten", "tiny", "right"])
 
 
-def curve_checks(contents: Contents, formulas: dict[LiveCurve, str], draws: DrawSheet) -> Iterator[Check]:
+def curve_checks(contents: Contents, formulas: dict[LiveCurve, str], draws: DrawSheet) -> Iterator[CheckRow]:
     """Each model's own formula: at the estimates, and under the draw in use."""
     follow_up = contents.settings.follow_up
     middle, times = (
@@ -91,21 +91,21 @@ def curve_checks(contents: Contents, formulas: dict[LiveCurve, str], draws: Draw
     for curve in contents.curves.values():
         formula, named = at_time(formulas[curve], "{t}"), (curve.arm, curve.name)
         for time, value in zip(times, curve.survival(np.array(times)).tolist(), strict=True):
-            yield Check(*named, "Survival at the estimates", time, formula, value, "draw_in_use=0")
+            yield CheckRow(*named, "Survival at the estimates", time, formula, value, "draw_in_use=0")
         values = curve.under_each_draw(middle)
         drawn = Formula(draws.add(f"S({middle:g}), {curve.arm}: {curve.name}", values), float(values[0]))
-        yield Check(*named, "Survival under the draw in use", middle, formula, drawn)
+        yield CheckRow(*named, "Survival under the draw in use", middle, formula, drawn)
 
 
 def trace_checks(
     contents: Contents, trace: ArmTrace, inputs: Sequence[Input], draws: DrawSheet
-) -> Iterator[Check]:
+) -> Iterator[CheckRow]:
     """An arm's totals, which depend on every cell of its curves, and the shares in its states."""
     base, arm, horizon = contents.base, trace.arm, contents.settings.horizon
     same = {each.name: each.unchanged for each in inputs}
     timing = f"AND({_VALID},draw_in_use=0,{same['cycle_length']},{same['horizon']})"
     for (place, model), mean in trace.means.items():
-        yield Check(
+        yield CheckRow(
             contents.label(place),
             model,
             "Area under the curve, unadjusted",
@@ -115,7 +115,7 @@ def trace_checks(
             timing,
         )
     # A draw of Kaplan–Meier has the right height where the model takes over, but not the same steps.
-    spliced = any(isinstance(step, KaplanMeier) for each in arm.endpoints for step in each.step.walk())
+    spliced = any(isinstance(step, Splice) for each in arm.endpoints for step in each.step.walk())
     for (quantity, discounted), total in trace.totals.items():
         what, value = (
             f"{quantity}{', discounted' if discounted else ''}",
@@ -126,19 +126,21 @@ def trace_checks(
             values = np.append(value, base.totals(arm, quantity, discounted, drawn=True))
             library = Formula(draws.add(f"{shortened(arm.name, 40)}: {what}", values), value)
             applies = f"AND({_VALID},{AS_WRITTEN})"
-        yield Check(arm.name, _IN_USE, what[0].upper() + what[1:], horizon, total.text, library, applies)
+        yield CheckRow(arm.name, _IN_USE, what[0].upper() + what[1:], horizon, total.text, library, applies)
     if trace.shares:
         spans = [each.span() for each in trace.shares]
-        yield Check(arm.name, _IN_USE, "No share is below 0", horizon, f"MIN({','.join(spans)},0)", 0.0)
+        yield CheckRow(arm.name, _IN_USE, "No share is below 0", horizon, f"MIN({','.join(spans)},0)", 0.0)
         summed = f"SUM({','.join(spans)})/ROWS({spans[0]})"
-        yield Check(arm.name, _IN_USE, "The shares sum to 1", horizon, summed, 1.0)
+        yield CheckRow(arm.name, _IN_USE, "The shares sum to 1", horizon, summed, 1.0)
 
 
-def landmark_checks(contents: Contents, landmarks: Sequence[tuple[Place, float, Formula]]) -> Iterator[Check]:
+def landmark_checks(
+    contents: Contents, landmarks: Sequence[tuple[Place, float, Formula]]
+) -> Iterator[CheckRow]:
     """The curves in use, at the landmarks."""
     applies = f"AND({_VALID},{AS_WRITTEN},draw_in_use=0)"
     for place, time, each in landmarks:
-        yield Check(
+        yield CheckRow(
             contents.label(place),
             _IN_USE,
             "Survival at a landmark",

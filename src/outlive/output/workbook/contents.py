@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from outlive.appraisal.case import MOST_ARMS, Case, Place
-from outlive.appraisal.choices import Option, model_name
+from outlive.appraisal.choices import ModelOption, model_name
+from outlive.appraisal.endpoints import short_name
 from outlive.appraisal.scenario import ModelledArm, Scenario
 from outlive.appraisal.settings import Settings
-from outlive.appraisal.steps import Chosen, Fitted, KaplanMeier, Ratio, Step, Tabulated
+from outlive.appraisal.steps import Alive, Chosen, Fitted, Ratio, Splice, Step, Tabulated
 from outlive.appraisal.trace import Trace
 from outlive.arrays import Floats, Ints
 from outlive.curves import quantities
@@ -116,7 +117,7 @@ class Contents:
 
     case: Case
     settings: Settings
-    options: dict[Place, list[Option]] = field(default_factory=dict)
+    options: dict[Place, list[ModelOption]] = field(default_factory=dict)
     curves: dict[tuple[Place | None, Fitted], LiveCurve] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     _fits: dict[tuple[int, bytes], LiveFit] = field(default_factory=dict)
@@ -135,9 +136,7 @@ class Contents:
                 raise OutliveError(f"{model_name(step)} has no spreadsheet formula, so choose another model.")
         for place in case.chosen:
             contents._add_options(place)
-        for step in (
-            step for arm in case.base.arms for each in arm.endpoints for step in _outside(each.step)
-        ):
+        for step in (step for arm in case.base.arms for each in arm.curves for step in _outside(each.step)):
             contents._add_curve(None, step, model_name(step), "")
         return contents
 
@@ -162,7 +161,7 @@ class Contents:
     @cached_property
     def tabulated(self) -> list[Tabulated]:
         """The curves, other than Kaplan–Meier estimates, that are stored as tables."""
-        spliced = {step.estimate for step in self.base.steps() if isinstance(step, KaplanMeier)}
+        spliced = {step.estimate for step in self.base.steps() if isinstance(step, Splice)}
         return [step for step in self.base.steps() if isinstance(step, Tabulated) and step not in spliced]
 
     @property
@@ -185,7 +184,7 @@ class Contents:
 
     def label(self, place: Place) -> str:
         """An arm and, if there are several, its endpoint."""
-        return shortened(place[0], 60) + (f", {place[1].upper()}" if self.several else "")
+        return shortened(place[0], 60) + (f", {short_name(place[1])}" if self.several else "")
 
     def _add_options(self, place: Place) -> None:
         options = self.options[place] = []
@@ -237,7 +236,7 @@ def _outside(step: Step) -> Iterator[Fitted]:
 def _group(case: Case, label: str | None, endpoint: str | None) -> str:
     """What goes before a model's name, to say whose it is."""
     several = len(case.base.endpoints) > 1 and endpoint
-    words = ", ".join(filter(None, [shortened(label or "", 60), several.upper() if several else ""]))
+    words = ", ".join(filter(None, [shortened(label or "", 60), short_name(several) if several else ""]))
     return words and f"{words}: "
 
 
@@ -266,7 +265,9 @@ def _sized(case: Case) -> Settings:
     _limit(len(case.base.arms), MOST_ARMS, "arms")
     places = [[each for own in found for each in own.ranking.ranked] for found in case.alternatives.values()]
     _limit(max(map(len, places), default=0), MOST_MODELS, "models in an arm")
-    columns = _OWN_COLUMNS * len(case.base.arms) * len(case.base.endpoints) + sum(map(len, places))
+    columns = _OWN_COLUMNS * len(case.base.arms) * len(case.base.curves) + sum(map(len, places))
+    tunnels = sum(isinstance(step, Alive) and step.reset for step in case.base.steps())
+    columns += tunnels * settings.cycles // 2
     drawn = sum(map(len, places)) + sum(each.k or 0 for each in {each for own in places for each in own})
     drawn += sum(len(step.starts) for step in case.base.steps() if isinstance(step, Ratio))
     _limit(
@@ -275,7 +276,7 @@ def _sized(case: Case) -> Settings:
         "cells",
         ", or ask for fewer cycles or draws",
     )
-    return settings.with_room(max(columns, 1))
+    return settings if tunnels else settings.with_room(max(columns, 1))
 
 
 def _limit(count: int, most: int, what: str, otherwise: str = "") -> None:

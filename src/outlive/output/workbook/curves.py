@@ -1,6 +1,7 @@
 """Each step of each curve as a column of formulas, by the arithmetic of `appraisal/trace.py`."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from outlive.output.workbook import tables
 from outlive.output.workbook.adjustments import MOST_PERIODS, AdjustmentInputs, last_observed, ratio_names
 from outlive.output.workbook.book import Formula
 from outlive.output.workbook.contents import Contents, LiveCurve
-from outlive.output.workbook.cycle_sheet import OWN_BEFORE, WEIGHTS_ROW, Column, CycleSheet, Section
+from outlive.output.workbook.cycle_sheet import OWN_BEFORE, WEIGHTS_ROW, ColumnGroup, CycleColumn, CycleSheet
 from outlive.output.workbook.formulas import TIME, at_time
+from outlive.output.workbook.illness_death import progressed_column
 from outlive.output.workbook.inputs import Input, Switch
 from outlive.output.workbook.tables import DrawSheet
 
@@ -40,22 +42,24 @@ class CurveColumns:
     adjustments: AdjustmentInputs
     formulas: dict[LiveCurve, str]
     draws: DrawSheet
-    models: dict[Place, list[Column]] = field(default_factory=dict)
+    models: dict[Place, list[CycleColumn]] = field(default_factory=dict)
     inputs: list[Input] = field(default_factory=list)
-    _columns: dict[tuple[Place | None, Step], Column] = field(default_factory=dict)
+    _columns: dict[tuple[Place | None, Step], CycleColumn] = field(default_factory=dict)
     _populations: dict[Step, str] = field(default_factory=dict)
 
-    def survival(self, step: Step, user: Place) -> Column:
+    def survival(self, step: Step, user: Place) -> CycleColumn:
         """The column of a step. The population is written on the sheet of each `user`."""
         place = user if isinstance(step, steps.General) else self.adjustments.places[step]
         if (key := (place if isinstance(step, steps.General) else None, step)) not in self._columns:
             heading, formula, start = self._formula(step, place)
-            section = Section.OTHERS if isinstance(step, steps.Fitted) else Section.STEPS
+            section = ColumnGroup.OTHERS if isinstance(step, steps.Fitted) else ColumnGroup.STEPS
             values = self.contents.trace.survival(step)
             self._columns[key] = self.sheets[place].add(section, heading, formula, values, start=start)
         return self._columns[key]
 
-    def share(self, place: Place, heading: str, start: str, end: str, values: tuple[float, float]) -> Column:
+    def share(
+        self, place: Place, heading: str, start: str, end: str, values: tuple[float, float]
+    ) -> CycleColumn:
         """Each cycle's mean of a weight that rises evenly between two cells' times, whose `values` are given."""
         sheet = self.sheets[place]
         ramp = (
@@ -65,7 +69,7 @@ class CurveColumns:
         )
         formula = f"MEDIAN(0,{_cycle_mean(sheet, f'{ramp}MAX({TIME}-{end},0)')},1)"
         return sheet.add(
-            Section.STEPS, heading, formula, self.contents.trace.share_after(*values), start=np.nan
+            ColumnGroup.STEPS, heading, formula, self.contents.trace.share_after(*values), start=np.nan
         )
 
     def _formula(self, step: Step, place: Place) -> tuple[str, str, float | None]:
@@ -79,7 +83,7 @@ class CurveColumns:
             case steps.Fitted():
                 curve = self.contents.curves[None, step]
                 return curve.name, at_time(self.formulas[curve], str(sheet.time)), None
-            case steps.Average():
+            case steps.MeanOf():
                 return (
                     "Average",
                     self._average(step, [self.survival(each, place) for each in step.members], place),
@@ -99,22 +103,30 @@ class CurveColumns:
                     f"MIN({self.survival(base, place)},{self.survival(other, place)})",
                     None,
                 )
-            case steps.Background(base, other):
+            case steps.AddedMortality(base, other):
                 return (
                     "With background mortality",
                     f"{self.survival(base, place)}*{self.survival(other, place)}",
                     None,
                 )
+            case steps.EventFree(progression, death):
+                return (
+                    "Neither move made",
+                    f"{self.survival(progression, place)}*{self.survival(death, place)}",
+                    None,
+                )
+            case steps.Alive(first):
+                return "Alive", f"MIN({self.survival(first, place)}+{self._progressed(step, place)},1)", None
             case steps.Adjustment():
                 heading, kept = self._kept(step, place, self.survival(step.base, place))
                 return heading, f"{OWN_BEFORE}*{kept}", 1.0
         raise TypeError(step)
 
-    def _kept(self, step: steps.Adjustment, place: Place, base: Column) -> tuple[str, str]:
+    def _kept(self, step: steps.Adjustment, place: Place, base: CycleColumn) -> tuple[str, str]:
         """A heading, and the chance of surviving a cycle after an adjustment of the hazard."""
         stem, own = self.adjustments.stems.get(step), base.kept
         match step:
-            case steps.KaplanMeier(until=until):
+            case steps.Splice(until=until):
                 observed = self._observed(step, place)
                 share = self.share(
                     place,
@@ -146,31 +158,67 @@ class CurveColumns:
                 return heading, f'IF({stem}="On",{_blend(own, target, share)},{own})'
             case steps.Floor(other=other):
                 floored = f"MIN({own},{self.survival(other, place).kept})"
-                if last := step.base.observed:
-                    spliced = (
-                        s for s in step.base.walk() if isinstance(s, steps.KaplanMeier) and s.until <= last
+                if step.base.has_steps:
+                    formula, values = (
+                        f"1-{self._observed_share(step.base, place)}",
+                        1 - self.contents.trace.observed(step.base),
                     )
-                    after = f"MAX({','.join(dict.fromkeys(f'{self.adjustments.stems[s]}_until' for s in spliced))})"
-                    floored = _blend(
-                        own,
-                        floored,
-                        self.share(place, "Share of the cycle floored", after, after, (last, last)),
+                    share = self.sheets[place].add(
+                        ColumnGroup.STEPS, "Share of the cycle floored", formula, values, start=np.nan
                     )
-                if _FLOOR not in self.inputs:
-                    self.inputs.insert(0, _FLOOR)
-                return "After the floor", f'IF({_FLOOR.name}="On",{floored},{own})'
+                    floored = _blend(own, floored, share)
+                return "After the floor", f"IF({self.floor_is_on()},{floored},{own})"
         raise TypeError(step)
 
-    def _options(self, place: Place) -> list[Column]:
-        """The columns of a drop-down, side by side."""
-        sheet, trace, known = self.sheets[place], self.contents.trace, dict[Step, Column]()
+    def _progressed(self, step: steps.Alive, place: Place) -> CycleColumn:
+        """Those who are alive after progression."""
+        parts = step.first, step.first.progression, step.first.death, step.later
+        floor = (self.floor_is_on(), self.survival(step.floor, place)) if step.floor else None
+        return progressed_column(
+            self.sheets[place],
+            self.contents.trace,
+            step,
+            [self.survival(each, place) for each in parts],
+            floor,
+        )
 
-        def column(step: Step, name: str, section: Section) -> Column:
+    def floor_is_on(self) -> str:
+        """The test of the floor's switch, which is then among the inputs."""
+        if _FLOOR not in self.inputs:
+            self.inputs.insert(0, _FLOOR)
+        return f'{_FLOOR.name}="On"'
+
+    def _observed_share(self, step: Step, place: Place) -> str:
+        """The share of a cycle in which a curve has the steps of a Kaplan–Meier estimate."""
+        sheet, stem = self.sheets[place], self.adjustments.stems.get(step)
+        own = partial(self._observed_share, place=place)
+
+        def after(name: str) -> str:
+            return f"MEDIAN(0,{_cycle_mean(sheet, f'MAX({TIME}-{stem}_{name},0)')},1)"
+
+        match step:
+            case _ if not step.has_steps:
+                return "0"
+            case steps.Splice(base):
+                return f"MAX(1-{after('until')},{own(base)})"
+            case steps.Handover(base, other, kind):
+                start, end = ("start", "end") if kind == "wane" else ("time", "time")
+                both = f"MAX(MIN({own(base)},1-{after(end)}),MIN({own(other)},{after(start)}))"
+                return f'IF({stem}="On",{both},{own(base)})'
+            case steps.Cap(base, other):
+                return f"IF({self.survival(base, place)}<={self.survival(other, place)},{own(base)},{own(other)})"
+        return f"MAX({','.join(map(own, step.inputs))})"
+
+    def _options(self, place: Place) -> list[CycleColumn]:
+        """The columns of a drop-down, side by side."""
+        sheet, trace, known = self.sheets[place], self.contents.trace, dict[Step, CycleColumn]()
+
+        def column(step: Step, name: str, section: ColumnGroup) -> CycleColumn:
             if step in known:
                 formula = str(known[step])
             elif isinstance(step, steps.Fitted):
                 formula = at_time(self.formulas[self.contents.curves[place, step]], str(sheet.time))
-            elif isinstance(step, steps.Average):
+            elif isinstance(step, steps.MeanOf):
                 formula = self._average(
                     step, [known.get(each) or member(each) for each in step.members], place
                 )
@@ -180,16 +228,18 @@ class CurveColumns:
             known.setdefault(step, made)
             return made
 
-        def member(step: Step) -> Column:
+        def member(step: Step) -> CycleColumn:
             is_plain = isinstance(step, steps.Fitted)
-            return column(step, model_name(step), Section.OTHERS) if is_plain else self.survival(step, place)
+            return (
+                column(step, model_name(step), ColumnGroup.OTHERS) if is_plain else self.survival(step, place)
+            )
 
         self.models[place] = [
-            column(each.model, each.name, Section.MODELS) for each in self.contents.options[place]
+            column(each.model, each.name, ColumnGroup.MODELS) for each in self.contents.options[place]
         ]
         return self.models[place]
 
-    def _average(self, step: steps.Average, members: list[Column], place: Place) -> str:
+    def _average(self, step: steps.MeanOf, members: list[CycleColumn], place: Place) -> str:
         """The weighted mean. In a draw, all the weight is on the member that it follows."""
         heading = f"Member of the average, {self.contents.label(place)}"
         follows, terms = self.draws.add(heading, np.array([-1, *step.follows]) + 1.0, "whole"), []
@@ -221,7 +271,7 @@ class CurveColumns:
             book, title, stem, step.estimate, self.contents.settings, times
         ).replace(TIME, time)
 
-    def _observed(self, step: steps.KaplanMeier, place: Place) -> Column:
+    def _observed(self, step: steps.Splice, place: Place) -> CycleColumn:
         """In a draw the estimate is raised to the power that gives the draw's own survival where the model starts."""
         sheet, until, estimate = self.sheets[place], f"{self.adjustments.stems[step]}_until", step.estimate
         power = self.draws.add(f"Power of Kaplan–Meier, {self.contents.label(place)}", step.powers)
@@ -229,9 +279,9 @@ class CurveColumns:
             estimate, place, [step.until, last_observed(step)], f"MIN({sheet.time},{until})"
         )
         values = self.contents.trace.survival(replace(step, base=steps.General()))
-        return sheet.add(Section.STEPS, "Kaplan–Meier", f"{stored}^{power}", values)
+        return sheet.add(ColumnGroup.STEPS, "Kaplan–Meier", f"{stored}^{power}", values)
 
-    def _ratio(self, step: steps.Ratio, place: Place) -> Column:
+    def _ratio(self, step: steps.Ratio, place: Place) -> CycleColumn:
         """Each period's input, times the draw in use over the estimate."""
         sheet, stem, label = self.sheets[place], self.adjustments.stems[step], self.contents.label(place)
         ratios = []
@@ -254,7 +304,7 @@ class CurveColumns:
             )
             formula = _cycle_mean(sheet, integral)
         return sheet.add(
-            Section.STEPS, "Hazard ratio", formula, self.contents.trace.ratios(step), start=np.nan
+            ColumnGroup.STEPS, "Hazard ratio", formula, self.contents.trace.ratios(step), start=np.nan
         )
 
 
@@ -263,10 +313,10 @@ def _cycle_mean(sheet: CycleSheet, integral: str) -> str:
     return f"IF({end}>{start},({integral.replace(TIME, end)}-({integral.replace(TIME, start)}))/({end}-{start}),0)"
 
 
-def _power(kept: str, exponent: Column) -> str:
+def _power(kept: str, exponent: CycleColumn) -> str:
     """A spreadsheet refuses 0^0."""
     return f"IF({exponent}>0,{kept}^{exponent},1)"
 
 
-def _blend(own: str, other: str, share: Column) -> str:
+def _blend(own: str, other: str, share: CycleColumn) -> str:
     return f"IF({share}<=0,{own},IF({share}>=1,{other},{own}^(1-{share})*{other}^{share}))"

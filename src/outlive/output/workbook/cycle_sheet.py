@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
@@ -18,7 +19,7 @@ OWN_BEFORE = "«own»"
 """Stands for the cell above, in a column's own formula."""
 
 
-class Section(IntEnum):
+class ColumnGroup(IntEnum):
     """The parts of a sheet, from left to right."""
 
     CLOCK = 0
@@ -28,30 +29,34 @@ class Section(IntEnum):
     STEPS = 4
     MODELS = 5
     OTHERS = 6
+    TUNNELS = 7
 
 
 _TITLES = {
-    Section.CURVE: "The curve in use",
-    Section.STATES: "Share in each state",
-    Section.YEARS: "Lived in the cycle",
-    Section.STEPS: "Each step, in turn",
-    Section.MODELS: "Every model, unadjusted",
-    Section.OTHERS: "Other curves",
+    ColumnGroup.CURVE: "The curve in use",
+    ColumnGroup.STATES: "Share in each state",
+    ColumnGroup.YEARS: "Lived in the cycle",
+    ColumnGroup.STEPS: "Each step, in turn",
+    ColumnGroup.MODELS: "Every model, unadjusted",
+    ColumnGroup.OTHERS: "Other curves",
+    ColumnGroup.TUNNELS: "Alive after progression, by the cycles since",
 }
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class CycleColumn:
     """In a formula, `str(column)` is its cell in the same row. A column that looks back has a `start` at cycle 0."""
 
     owner: "CycleSheet"
     number: int
-    section: Section
+    section: ColumnGroup
     heading: str
     formula: str
     values: Floats
     style: str
     start: float | None
+    first: int = 1
+    """The cycle from which a column that looks back has its formula."""
 
     def __str__(self) -> str:
         return f"«{self.number},0»"
@@ -62,7 +67,7 @@ class Column:
         return f"«{self.number},1»"
 
     def head(self, row: int) -> str:
-        """Its cell in one of the rows above the headings."""
+        """Its cell in one row, whatever the row of the formula."""
         return f"«{self.number},${row + 1}»"
 
     @property
@@ -70,7 +75,7 @@ class Column:
         """For a column of survival, the chance of surviving the cycle."""
         return f"IF({self.before}>0,{self}/{self.before},0)"
 
-    @property
+    @cached_property
     def place(self) -> int:
         """Its column on the sheet, once all have been added."""
         return sorted(self.owner.columns, key=lambda each: each.section).index(self)
@@ -86,34 +91,37 @@ class CycleSheet:
 
     sheet: Sheet
     settings: Settings
-    every: list[Column]
-    columns: list[Column] = field(default_factory=list)
-    heads: dict[tuple[int, Column], tuple[Value, str]] = field(default_factory=dict)
+    every: list[CycleColumn]
+    columns: list[CycleColumn] = field(default_factory=list)
+    heads: dict[tuple[int, CycleColumn], tuple[Value, str]] = field(default_factory=dict)
     """Cells above the headings, with their styles, by row and column."""
 
     def __post_init__(self) -> None:
         settings = self.settings
-        self.cycle = self.add(Section.CLOCK, "Cycle", "", np.arange(settings.rows + 1.0), "whole")
+        self.cycle = self.add(ColumnGroup.CLOCK, "Cycle", "", np.arange(settings.rows + 1.0), "whole")
         formula = f"MIN({self.cycle}*cycle_length,horizon)"
         self.time = self.years = self.add(
-            Section.CLOCK, settings.time_heading, formula, settings.times, "three"
+            ColumnGroup.CLOCK, settings.time_heading, formula, settings.times, "three"
         )
         if settings.unit not in (None, "years"):
             self.years = self.add(
-                Section.CLOCK, "Years", f"{self.time}*years_per_unit", settings.years, "three"
+                ColumnGroup.CLOCK, "Years", f"{self.time}*years_per_unit", settings.years, "three"
             )
 
     def add(
         self,
-        section: Section,
+        section: ColumnGroup,
         heading: str,
         formula: str,
         values: Floats,
         style: str = "six",
         start: float | None = None,
-    ) -> Column:
+        first: int = 1,
+    ) -> CycleColumn:
         """A column, after those of its section."""
-        column = Column(self, len(self.every), section, heading, formula, values.ravel(), style, start)
+        column = CycleColumn(
+            self, len(self.every), section, heading, formula, values.ravel(), style, start, first
+        )
         self.every.append(column)
         self.columns.append(column)
         return column
@@ -152,16 +160,16 @@ class CycleSheet:
         sheet.raw.repeat_rows(HEADINGS_ROW)
         sheet.raw.print_area(0, 0, TOP + self.settings.cycles, len(columns) - 1)
 
-    def total(self, row: int, column: Column, formula: Formula) -> Formula:
+    def total(self, row: int, column: CycleColumn, formula: Formula) -> Formula:
         """Put a formula above a column. Returns a reference to it."""
         self.heads[row, column] = formula, "three bold"
         return Formula(self.sheet.ref(row, column.place), formula.value)
 
-    def _write_column(self, place: int, column: Column) -> None:
+    def _write_column(self, place: int, column: CycleColumn) -> None:
         if not column.formula:
             self.sheet.numbers(TOP, place, column.values, column.style)
             return
-        skip = int(column.start is not None)
+        skip = 0 if column.start is None else column.first
 
         def address(token: re.Match[str]) -> str:
             other = self.every[int(token[1])]

@@ -147,13 +147,11 @@ def write_state(sheet: Sheet, row: int, valid: str, unchanged: str) -> None:
 
 def write_consequences(sheet: Sheet, row: int, settings: Settings, states: str) -> int:
     """The draw in use, the number of cycles, and how many of the `states` have changed. Returns the next row."""
-    if settings.unit:
-        sheet.book.raw.define_name("years_per_unit", f"={settings.years_per_unit:.17G}")
     cycles, cut = (
         "MAX(ROUNDUP(ROUND(horizon/cycle_length,9),0),1)",
         "The last is cut short if it would pass the horizon.",
     )
-    derived = {
+    derived: dict[str, tuple[str, str, float, str]] = {
         "draw_in_use": (
             "Draw in use",
             'IF(analysis="Probabilistic",draw_number,0)',
@@ -168,12 +166,20 @@ def write_consequences(sheet: Sheet, row: int, settings: Settings, states: str) 
             "Stored values need 0.",
         ),
     }
+    if settings.unit:
+        years = settings.years_per_unit
+        derived["years_per_unit"] = (
+            "Years in a unit of time",
+            f"{years:.17G}",
+            years,
+            "A year has 365.25 days.",
+        )
     for at, (name, (label, formula, value, note)) in enumerate(derived.items(), row):
         sheet.across(
             at,
             0,
             [label, None, Formula(formula, value), None, note],
-            ["", "", "note whole", "", "note indent"],
+            ["", "", "note any", "", "note indent"],
         )
         sheet.name(name, at, 2)
     return row + len(derived)

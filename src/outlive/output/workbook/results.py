@@ -12,7 +12,7 @@ from outlive.output.summary import shortened
 from outlive.output.workbook.book import Formula, Sheet, Value, area, cell
 from outlive.output.workbook.charts import ChartSeries, add_charts
 from outlive.output.workbook.contents import Contents
-from outlive.output.workbook.cycle_sheet import HEADINGS_ROW, Column
+from outlive.output.workbook.cycle_sheet import HEADINGS_ROW, CycleColumn
 from outlive.output.workbook.inputs import (
     SOUND,
     Input,
@@ -35,7 +35,7 @@ def write_results(
     sheet: Sheet,
     contents: Contents,
     inputs: list[Input],
-    models: Mapping[Place, list[Column]],
+    models: Mapping[Place, list[CycleColumn]],
     traces: Sequence[ArmTrace],
     observed: Mapping[Place, ChartSeries],
 ) -> list[tuple[Place, float, Formula]]:
@@ -103,7 +103,9 @@ def _write_live(sheet: Sheet, row: int, contents: Contents, traces: Sequence[Arm
     return row + 1 + len(rows)
 
 
-def _write_models(sheet: Sheet, row: int, contents: Contents, models: Mapping[Place, list[Column]]) -> int:
+def _write_models(
+    sheet: Sheet, row: int, contents: Contents, models: Mapping[Place, list[CycleColumn]]
+) -> int:
     """A drop-down for each arm and endpoint that has a model of its own. Returns the next row."""
     sheet.across(row, 0, ["Model of", "Model", "Place in list", "State"], ["head", *["head right"] * 3])
     sheet.across(
@@ -190,7 +192,7 @@ def _write_landmarks(
     return row, cells
 
 
-def _between(column: Column, time: str) -> str:
+def _between(column: CycleColumn, time: str) -> str:
     """A column's value at any time up to the horizon, on the straight line between two cycles' ends."""
     times, values, row = column.owner.time.span(), column.span(), f"MIN(INT({time}/cycle_length)+1,cycles)"
     (start, end), (first, last) = (

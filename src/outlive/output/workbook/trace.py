@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from outlive.appraisal.case import Place
-from outlive.appraisal.endpoints import safe_key
+from outlive.appraisal.endpoints import safe_key, short_name
 from outlive.appraisal.scenario import LIFE_YEARS, QALYS, ModelledArm, Scenario
 from outlive.appraisal.steps import Fitted
 from outlive.appraisal.trace import cycle_hazards, transition_probabilities
@@ -18,9 +18,9 @@ from outlive.output.workbook.cycle_sheet import (
     DISCOUNTED_ROW,
     OWN_BEFORE,
     TOTALS_ROW,
-    Column,
+    ColumnGroup,
+    CycleColumn,
     CycleSheet,
-    Section,
 )
 from outlive.output.workbook.inputs import Input, Number, if_sound
 from outlive.states.states import DEAD
@@ -34,13 +34,13 @@ _STATE_NOTE = "Shares are at each cycle's end. Each endpoint's curve is made on 
 
 def cycle_sheets(book: Book, contents: Contents) -> tuple[dict[str, CycleSheet], dict[Place, CycleSheet]]:
     """A sheet for each arm and, if there are several endpoints, one for each of its curves."""
-    every, arms, curves = list[Column](), {}, {}
+    every, arms, curves = list[CycleColumn](), {}, {}
     for number, arm in enumerate(contents.base.arms, 1):
         arms[arm.name] = CycleSheet(book.sheet(f"{number} {arm.name}", (), _GREEN), contents.settings, every)
-        for key in (each.key for each in contents.base.endpoints[::-1]):
+        for key in (each.key for each in contents.base.curves):
             curves[arm.name, key] = arms[arm.name]
             if contents.several:
-                sheet = book.sheet(f"{number} {key.upper()} {arm.name}", (), _PALE_GREEN)
+                sheet = book.sheet(f"{number} {short_name(key)} {arm.name}", (), _PALE_GREEN)
                 curves[arm.name, key] = CycleSheet(sheet, contents.settings, every)
     return arms, curves
 
@@ -71,11 +71,11 @@ class ArmTrace:
 
     arm: ModelledArm
     sheet: CycleSheet
-    survival: dict[str, Column] = field(default_factory=dict)
-    hazards: dict[str, Column] = field(default_factory=dict)
-    shares: list[Column] = field(default_factory=list)
-    lived: dict[str, Column] = field(default_factory=dict)
-    factor: list[Column] = field(default_factory=list)
+    survival: dict[str, CycleColumn] = field(default_factory=dict)
+    hazards: dict[str, CycleColumn] = field(default_factory=dict)
+    shares: list[CycleColumn] = field(default_factory=list)
+    lived: dict[str, CycleColumn] = field(default_factory=dict)
+    factor: list[CycleColumn] = field(default_factory=list)
     totals: dict[tuple[str, bool], Formula] = field(default_factory=dict)
     means: dict[tuple[Place, str], Formula] = field(default_factory=dict)
 
@@ -83,6 +83,11 @@ class ArmTrace:
         """The curves, outermost first, and then what is counted from them."""
         areas = [self._add_curve(columns, place) for place in reversed(range(len(self.arm.endpoints)))][::-1]
         base, settings = columns.contents.base, columns.contents.settings
+        for each in self.arm.transitions:
+            own = columns.survival(each.step, place := (self.arm.name, each.name.key))
+            columns.sheets[place].add(
+                ColumnGroup.CURVE, "Survival, with other moves as censoring", str(own), own.values
+            )
         self.lived[LIFE_YEARS] = areas[-1]
         if columns.contents.several:
             self._add_states(base, areas)
@@ -91,24 +96,24 @@ class ArmTrace:
             keys, utilities = state_keys(base).values(), base.utilities.values()
             formula = "+".join(f"utility_{key}*{column}" for key, column in zip(keys, states, strict=True))
             values = np.array(list(utilities)) @ np.array([column.values for column in states])
-            self.lived[QALYS] = self.sheet.add(Section.YEARS, QALYS, formula, values, start=np.nan)
+            self.lived[QALYS] = self.sheet.add(ColumnGroup.YEARS, QALYS, formula, values, start=np.nan)
         if settings.unit:
             formula = f"EXP(-LN(1+discount_rate)*({self.sheet.years.before}+{self.sheet.years})/2)"
             factor = self.sheet.add(
-                Section.YEARS, "Discount factor", formula, settings.discount_factors, start=np.nan
+                ColumnGroup.YEARS, "Discount factor", formula, settings.discount_factors, start=np.nan
             )
             self.factor.append(factor)
             for quantity in (each for each in (LIFE_YEARS, QALYS) if each in self.lived):
                 own = self.lived[quantity]
                 self.sheet.add(
-                    Section.YEARS,
+                    ColumnGroup.YEARS,
                     f"Discounted {quantity}",
                     f"{own}*{factor}",
                     own.values * factor.values,
                     start=np.nan,
                 )
 
-    def _add_curve(self, columns: CurveColumns, index: int) -> Column:
+    def _add_curve(self, columns: CurveColumns, index: int) -> CycleColumn:
         """Returns the years lived under it in each cycle."""
         contents, endpoint, stop = columns.contents, self.arm.endpoints[index], self.arm.stops[index]
         place, settings = (self.arm.name, endpoint.name.key), contents.settings
@@ -124,23 +129,23 @@ class ArmTrace:
             height = f"(1-{after})*({free.before}+(1-{after})*({free}-{free.before})/2)"
         values = contents.trace.remaining(endpoint.step, stop)[:, 0]
         survival = self.survival[place[1]] = sheet.add(
-            Section.CURVE, settings.survival_heading, formula, values
+            ColumnGroup.CURVE, settings.survival_heading, formula, values
         )
         least = self._least(contents, index)
         leaving = (
             f"IF({sheet.cycle}>cycles,0,IF({survival.before}<{least[0]},{OWN_BEFORE},1-{survival.kept}))"
         )
         chances = transition_probabilities(values, settings.cycles, least[1])
-        chance = sheet.add(Section.CURVE, "Transition probability", leaving, chances, start=np.nan)
+        chance = sheet.add(ColumnGroup.CURVE, "Transition probability", leaving, chances, start=np.nan)
         length = f"({sheet.time}-{sheet.time.before})"
         rate = f"IF(AND({length}>0,{chance}<1),-LN(1-{chance})/{length},N({OWN_BEFORE}))"
         self.hazards[place[1]] = sheet.add(
-            Section.CURVE, "Hazard", rate, cycle_hazards(chances, settings.times), start=np.nan
+            ColumnGroup.CURVE, "Hazard", rate, cycle_hazards(chances, settings.times), start=np.nan
         )
         lived = np.append(0.0, contents.trace.lived(endpoint.step, stop))
         heading = "Area under the curve" if contents.several else settings.mean_heading
         return sheet.add(
-            Section.YEARS, heading, f"{height}*({sheet.years}-{sheet.years.before})", lived, start=np.nan
+            ColumnGroup.YEARS, heading, f"{height}*({sheet.years}-{sheet.years.before})", lived, start=np.nan
         )
 
     def _least(self, contents: Contents, index: int) -> tuple[str, float]:
@@ -164,21 +169,23 @@ class ArmTrace:
         formula = f"INDEX({{{listed}}},1,{contents.stem(place)}_place)"
         return formula, limits[contents.chosen(place)]
 
-    def _add_states(self, base: Scenario, areas: list[Column]) -> None:
+    def _add_states(self, base: Scenario, areas: list[CycleColumn]) -> None:
         curves = [self.survival[each.key] for each in base.endpoints]
         shares = np.diff([each.values for each in curves], axis=0, prepend=0.0, append=1.0)
         bounds = zip(["", *(f"-{each}" for each in curves)], [*map(str, curves), "1"], strict=True)
         for state, (inner, outer), values in zip([*base.states, DEAD], bounds, shares, strict=True):
-            self.shares.append(self.sheet.add(Section.STATES, shortened(state, 40), outer + inner, values))
+            self.shares.append(
+                self.sheet.add(ColumnGroup.STATES, shortened(state, 40), outer + inner, values)
+            )
         years = np.diff([each.values for each in areas], axis=0, prepend=0.0)
         for state, inner, under, values in zip(
             base.states, ["", *(f"-{each}" for each in areas)], areas, years, strict=False
         ):
             self.lived[state] = self.sheet.add(
-                Section.YEARS, f"Years, {shortened(state, 40)}", f"{under}{inner}", values, start=np.nan
+                ColumnGroup.YEARS, f"Years, {shortened(state, 40)}", f"{under}{inner}", values, start=np.nan
             )
         self.lived[LIFE_YEARS] = self.sheet.add(
-            Section.YEARS, base.settings.mean_heading, str(areas[-1]), areas[-1].values, start=np.nan
+            ColumnGroup.YEARS, base.settings.mean_heading, str(areas[-1]), areas[-1].values, start=np.nan
         )
 
     def write(self, columns: CurveColumns) -> None:
@@ -192,7 +199,7 @@ class ArmTrace:
                     f"SUMPRODUCT({own.span(1)},{factor.span(1)})", float(own.values[1:] @ factor.values[1:])
                 )
                 self.totals[quantity, True] = self.sheet.total(DISCOUNTED_ROW, own, discounted)
-        for name in contents.base.endpoints:
+        for name in contents.base.curves:
             place = self.arm.name, name.key
             sheet, rows = columns.sheets[place], contents.settings.rows
             for option, own in zip(
