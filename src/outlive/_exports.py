@@ -1,5 +1,6 @@
 """The public names."""
 
+from outlive.api.aalen_johansen import AalenJohansen, aalen_johansen
 from outlive.api.appraisal import Appraisal
 from outlive.api.appraise import appraise
 from outlive.api.compare import bootstrap, compare, lrt, rank, rank_logliks
@@ -14,6 +15,7 @@ from outlive.api.population import Population
 from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.api.states import States, partition
+from outlive.api.transitions import transitions
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.priors import Belief, Beta, Gamma, LogNormal, Normal, Registry, Uniform
@@ -26,6 +28,7 @@ from outlive.io.life_tables import life_table
 from outlive.io.read import dataset, read
 
 __all__ = [
+    "AalenJohansen",
     "Appraisal",
     "Belief",
     "Beta",
@@ -49,6 +52,7 @@ __all__ = [
     "Spline",
     "States",
     "Uniform",
+    "aalen_johansen",
     "appraise",
     "average",
     "bootstrap",
@@ -69,4 +73,5 @@ __all__ = [
     "rank_logliks",
     "read",
     "reconstruct",
+    "transitions",
 ]

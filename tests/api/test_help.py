@@ -15,6 +15,7 @@ RESULTS = (
     ol.Curve,
     ol.Cox,
     ol.KaplanMeier,
+    ol.AalenJohansen,
     ol.Reconstruction,
     Difference,
     HazardRatio,

@@ -70,6 +70,8 @@ _SETUP = {
     "pfs": 'pfs = ol.fit("Surv(pfs_time, pfs_event)", trial, "lognormal", time_unit="years")',
     "os": 'os = ol.fit("Surv(os_time, os_event)", trial, "lognormal", time_unit="years")',
     "states": 'states = ol.partition({"progression-free": pfs, "progressed": os})',
+    "rows": 'rows = ol.transitions(ol.dataset("colon_illness"), ("pfs_time", "pfs_event"), ("os_time", "os_event"))',
+    "observed": 'observed = ol.aalen_johansen("Surv(start, stop, event)", rows)',
     "case": 'case = ol.Appraisal({"Poor": poor, "Good": good}, horizon=20, comparisons={"OS": cmp})',
 }
 """The lines that an example needs for each name that it uses, in the order in which they run."""

@@ -10,7 +10,7 @@ from outlive.data.life_table import LifeTable, Mortality
 from outlive.data.options import COLUMN_OPTIONS, DataOptions, check_options
 from outlive.data.privacy import labelled_columns
 from outlive.data.response import read_outcome, read_units
-from outlive.data.roles import check_endpoints, check_subjects
+from outlive.data.roles import check_endpoints, check_subjects, check_transitions
 from outlive.data.rows import amounts, complete_rows, filter_rows, parse_where
 from outlive.data.sample import Background, Outcome, Sample
 from outlive.data.units import years_per
@@ -96,7 +96,8 @@ class Records:
         return self.table.all_notes(labelled_columns([*self.by, *variables]))
 
     def check_pooling(self, groups: Ints | None) -> None:
-        """Refuse to pool the endpoints of an ADaM file, or a subject's rows unless they are named as a cluster."""
+        """Refuse to pool transitions, an ADaM file's endpoints, or a subject's rows unless they are a cluster."""
+        check_transitions(self.table, groups, [*self.by, *self.response.parts, *self.side.predictors])
         if any(map(self.table.has, ("PARAMCD", "AVAL", "USUBJID"))):
             groups = check_endpoints(
                 self.table, groups, self.response, self.side.variables + self.side.strata

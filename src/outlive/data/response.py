@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from outlive.arrays import Bools, Floats
+from outlive.arrays import Bools, Floats, Ints
 from outlive.data.options import DataOptions
 from outlive.data.roles import recorded_unit
 from outlive.data.sample import Outcome
@@ -14,7 +14,7 @@ from outlive.formula.evaluate import check_labels, evaluate, numbers
 from outlive.formula.parse import Node, column, literal
 from outlive.formula.table import DataTable, examples
 from outlive.formula.terms import Response
-from outlive.formula.values import Column, Factor, as_factor, is_kind, normalise_label, number
+from outlive.formula.values import Column, Factor, as_factor, is_kind, label, normalise_label, number
 
 _ZERO_FIX = Message(
     "A continuous model gives it no probability. Pass a time t as ",
@@ -62,7 +62,7 @@ def read_outcome(
     observed = upper < np.inf
     entry = truncation = None
     if response.entry is not None:
-        entry = _times(response.entry, table)
+        entry = read_times(response.entry, table)
         lower = _after_entry(entry, lower, upper, response, table)
     if name := options.get("truncation"):
         truncation = np.array(numbers(column(name), table))
@@ -75,7 +75,8 @@ def read_outcome(
     ), observed
 
 
-def _times(node: Node, table: DataTable) -> Floats:
+def read_times(node: Node, table: DataTable) -> Floats:
+    """A new array of finite times that are not negative."""
     return _checked(np.array(numbers(node, table)), node, table)
 
 
@@ -89,7 +90,7 @@ def _checked(times: Floats, node: Node, table: DataTable) -> Floats:
 def _bounds(response: Response, table: DataTable) -> tuple[Floats, Floats]:
     if response.upper is not None:
         return _interval(response, response.upper, table)
-    times = _times(response.time, table)
+    times = read_times(response.time, table)
     if response.event is None:
         return times, times.copy()
     event = read_events(response.event, table, response.reversed)
@@ -164,8 +165,7 @@ def read_events(node: Node, table: DataTable, reversed_flag: bool) -> Bools:
     """Whether each row is an event. With `reversed_flag`, yes and any positive whole number mean censored."""
     values = evaluate(node, table)
     words = _words(values) if isinstance(values, Factor) else []
-    name = (node.column or "").strip()
-    if not reversed_flag and _CENSORING_NAME.search(name) and not _EVENT_NAME.search(name):
+    if not reversed_flag and _named_like_censoring(node):
         _refuse_censoring_flag(node, words)
     if isinstance(values, Factor):
         flags = values.spread((_flag(word, reversed_flag) for word in words), np.nan)
@@ -179,6 +179,32 @@ def read_events(node: Node, table: DataTable, reversed_flag: bool) -> Bools:
     if node.function and zeros in (0, len(flags)):
         check_labels(node, table, strict=True)
     return zero if reversed_flag else positive
+
+
+def read_causes(node: Node, table: DataTable, reversed_flag: bool) -> tuple[tuple[str, ...], Ints]:
+    """The causes that occur, and each row's: from 1, or 0 if censored. A plain flag has one cause, "event"."""
+    values = evaluate(node, table)
+    factor = as_factor(values).observed()
+    words = _words(factor)
+    if reversed_flag or set(words) <= _ANSWERS.keys():
+        return ("event",), read_events(node, table, reversed_flag).astype(np.intp)
+    codes = np.array(list(map(number, words)))
+    if _named_like_censoring(node) and not np.isnan(codes).all():
+        raise OutliveError(
+            f"{node} is named like a censoring flag, in which 0 is the event, but a cause of 0 is censoring."
+            " Make a column of causes under another name."
+        )
+    odd = factor.spread((codes < 0) | (codes > np.floor(codes)) | np.isinf(codes), False, bool)
+    fix = 'A cause is a name or a whole number, with 0 or "censored" for censoring.'
+    table.refuse(odd, f"The cause {node} has {examples(values, odd)}", fix)
+    is_cause = np.array([_flag(word, False) != 0 and word != "event-free" for word in words])
+    causes = tuple(label(level) for level, kept in zip(factor.levels, is_cause, strict=True) if kept)
+    return causes, factor.spread(is_cause.cumsum() * is_cause, 0, np.intp)
+
+
+def _named_like_censoring(node: Node) -> bool:
+    name = (node.column or "").strip()
+    return bool(_CENSORING_NAME.search(name)) and not _EVENT_NAME.search(name)
 
 
 def _words(values: Factor) -> list[str]:

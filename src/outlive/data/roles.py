@@ -28,6 +28,7 @@ _CONTROL = re.compile(
     r"|standard( of care| care)?|(usual|best supportive) care"
 )
 _ENDPOINT = re.compile(r"param(cd|n)?|(end[\W_]?point|outcome|transition)s?([\W_].*)?|e(vent)?[\W_]?type")
+_MOVE = re.compile(r"from|to|trans|transition")
 _ENDPOINTS = re.compile(r"os|[pder]fs|tt[pd]|tot|(overall|\w+[- ]free) survival")
 _SUBJECT = re.compile(r"u?subjid|(pt|pat|patient|subj|subject|participant)?[\W_]?id|patient|subject")
 
@@ -51,7 +52,12 @@ def names_groups(column: str) -> int:
 def names_endpoints(column: str, levels: Iterable[object]) -> bool:
     """Whether a column is named like a list of endpoints, or has levels such as OS and PFS."""
     named = sum(_ENDPOINTS.fullmatch(normalise_label(level)) is not None for level in levels)
-    return named > 1 or _ENDPOINT.fullmatch(normalise_label(column)) is not None
+    return named > 1 or is_move_column(column) or _ENDPOINT.fullmatch(normalise_label(column)) is not None
+
+
+def is_move_column(column: str) -> bool:
+    """Whether a column is named like one that tells transitions apart, here or in R's mstate."""
+    return _MOVE.fullmatch(normalise_label(column)) is not None
 
 
 def is_control(level: object) -> bool:
@@ -107,6 +113,15 @@ def check_endpoints(
     if table.has(endpoint) and endpoint not in used:
         _refuse_mixture(as_factor(table.column(endpoint)), groups, endpoint, "endpoints")
     return groups
+
+
+def check_transitions(table: DataTable, groups: Ints | None, used: Iterable[Node]) -> None:
+    """Refuse a group of several transitions, unless a column that tells them apart is `used`."""
+    name = next((name for name in ("transition", "trans") if table.has(name)), None)
+    named = any(is_move_column(each) for node in used for each in node.columns)
+    if name and table.has("from") and table.has("to") and not named:
+        groups = np.zeros(len(table), np.intp) if groups is None else groups
+        _refuse_mixture(as_factor(table.column(name)), groups, name, "transitions")
 
 
 def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:

@@ -188,6 +188,16 @@ class DataTable:
         values = self._read(self._find(name), name)
         return values if self.rows is None else values[self.rows]
 
+    def frame(self) -> pd.DataFrame:
+        """Every column as it was given, in a new frame with a plain index and no notes."""
+        source = self._source
+        if not isinstance(source, pd.DataFrame):
+            columns = (_from_arrow(source[key]) for key in self._keys)
+            source = pd.DataFrame(dict(zip(self._keys, columns, strict=True)))
+        frame: pd.DataFrame = source.iloc[self.positions].set_axis(self.names, axis=1).reset_index(drop=True)
+        frame.attrs = {}
+        return frame
+
     def all_notes(self, shown: Iterable[str]) -> tuple[str, ...]:
         """With those on the columns that were used. Only a column whose labels are `shown` anyway is quoted."""
         quoted = set(map(self.resolve, shown))
