@@ -30,6 +30,7 @@ nav:
       - predictions.md
       - extrapolation.md
       - states.md
+      - transitions.md
   - The submission:
       - appraisal.md
       - plan.md

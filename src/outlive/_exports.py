@@ -3,6 +3,7 @@
 from outlive.api.aalen_johansen import AalenJohansen, aalen_johansen
 from outlive.api.appraisal import Appraisal
 from outlive.api.appraise import appraise
+from outlive.api.clocks import compare_clocks
 from outlive.api.compare import bootstrap, compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
@@ -57,6 +58,7 @@ __all__ = [
     "average",
     "bootstrap",
     "compare",
+    "compare_clocks",
     "cox",
     "dataset",
     "difference",

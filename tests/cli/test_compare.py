@@ -220,7 +220,7 @@ def test_many_groups_get_a_line_each_unless_full(outlive, trial):
     ("typed", "message"),
     [
         ("", "Name the outcome"),
-        ("--time recyrs", "--time needs --event or --censored"),
+        ("--time recyrs", "--time needs --event, --censored or --cause"),
         ("--start a --event e", "--start needs --end"),
         ("--time t --start a --end b --event e", "--time cannot be combined with --start and --end"),
         ("--time t --event e --censored c", "--censored cannot be combined with --event"),

@@ -157,6 +157,8 @@ def test_transitions_are_not_pooled_unasked():
     rows = ol.transitions(ol.dataset("colon_illness"), **ENDPOINTS)
     with pytest.raises(ol.OutliveError, match=r'several transitions.*by="transition"'):
         ol.compare("Surv(duration, event)", rows, by="arm")
+    with pytest.raises(ol.OutliveError, match="from and to hold several transitions"):
+        ol.compare("Surv(start, stop, event)", rows_of(CASES["bosms3"]))
     assert ol.fit("Surv(duration, event) ~ transition", rows, "exponential").k == 3
     assert ol.fit("Surv(duration, event)", rows, "exponential", where=f"transition={NAMES[2]}").events == 409
 

@@ -162,14 +162,18 @@ def by_group(findings: Sequence[Finding]) -> list[list[Finding]]:
 
 
 def check_notes(
-    findings: Sequence[Finding], resamples: int, horizon: float, population: Cohort | None
+    findings: Sequence[Finding],
+    resamples: int,
+    horizon: float,
+    population: Cohort | None,
+    hazards_only: bool = False,
 ) -> tuple[str, ...]:
     """Total rejections first, then each group's findings if groups are few, and last the method."""
     groups = by_group(findings)
     notes = [rejection_note(findings)]
     for group in groups if len(groups) <= MOST_GROUPS else ():
         prefix = f"{group[0].ranking.label}: " if len(groups) > 1 else ""
-        notes += [prefix + sentence for sentence in _sentences(group)]
+        notes += [prefix + sentence for sentence in _sentences(group, hazards_only)]
     notes += dict.fromkeys(each.note for each in findings if each.candidate.ranked)
     if resamples and 1 / (1 + resamples) > LEVEL:
         notes.append(f"With only {resamples} resamples, no model can be rejected at the 5% level.")
@@ -179,7 +183,8 @@ def check_notes(
         )
     method = f"Each bootstrap has {resamples:,} resamples" if resamples else "No bootstrap was run"
     against = f"against {population}" if population else "with no population to compare hazards with"
-    notes.append(f"{method}. Curves were examined up to time {horizon:,.6g}, {against}.")
+    examined = "Hazards were examined" if hazards_only else "Curves were examined"
+    notes.append(f"{method}. {examined} up to time {horizon:,.6g}{'' if hazards_only else f', {against}'}.")
     return (*filter(None, notes), FIT_CAUTION)
 
 
@@ -196,7 +201,7 @@ def rejection_note(findings: Sequence[Finding]) -> str:
     )
 
 
-def _sentences(group: Sequence[Finding]) -> Iterator[str]:
+def _sentences(group: Sequence[Finding], hazards_only: bool) -> Iterator[str]:
     def names(holds: Callable[[Finding], bool]) -> str:
         return listing((each.model for each in group if holds(each)), most=20)
 
@@ -206,7 +211,7 @@ def _sentences(group: Sequence[Finding]) -> Iterator[str]:
         yield "The test of fit rejects no candidate at the 5% level."
     if len(group) > 1 and group[0].candidate.ranked and not isnan(group[0].win_share):
         yield f"{group[0].model} ranks first in {group[0].win_share:.0%} of resamples."
-    if mostly := names(lambda each: each.beyond_data > MOSTLY_BEYOND):
+    if not hazards_only and (mostly := names(lambda each: each.beyond_data > MOSTLY_BEYOND)):
         yield f"More than half of mean survival lies beyond the data under {mostly}."
     if group[0].ranking.reason:
         yield f"Not fitted. {group[0].ranking.reason}"
@@ -233,13 +238,17 @@ _LAST = ("arms_cross", "arms_cross_at", "beyond_data", "status", "note")
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """A finding for each group and candidate, in the order of the comparison's table."""
+    """A finding for each group and candidate, in the order of the comparison's table.
+
+    With `hazards_only`, as for competing risks, nothing is printed about survival or its mean.
+    """
 
     study: GroupedRanking
     findings: tuple[Finding, ...]
     resamples: int
     horizon: float
     population: Cohort | None
+    hazards_only: bool = False
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -251,7 +260,7 @@ class Check:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """Plain sentences. If every candidate of a group is rejected, that comes first."""
-        return check_notes(self.findings, self.resamples, self.horizon, self.population)
+        return check_notes(self.findings, self.resamples, self.horizon, self.population, self.hazards_only)
 
 
 def check(

@@ -10,15 +10,20 @@ from typing import Any
 
 import pandas as pd
 
+from outlive.api.aalen_johansen import AalenJohansen
 from outlive.api.compare import compare
 from outlive.api.comparison import Comparison
+from outlive.api.documents import write_report
 from outlive.api.fit import Fit
 from outlive.api.population import Population
 from outlive.appraisal.cycles import cycle_length
 from outlive.appraisal.settings import MOST_CYCLES
 from outlive.arguments import horizon_or_default, number_vector, positive_time
+from outlive.arrays import Floats
+from outlive.checks.check import check
 from outlive.checks.landmarks import read_external
 from outlive.cli import request
+from outlive.cli.causes import compare_causes, incidence
 from outlive.cli.display import export, render
 from outlive.cli.options import CompareOptions, Format
 from outlive.cli.request import check_combination, given, idle_options, split_names, split_numbers
@@ -33,8 +38,10 @@ from outlive.families.names import find_family
 from outlive.formula.values import normalise_label, number
 from outlive.io.read import read
 from outlive.io.writing import check_outputs, destination, without_folders
+from outlive.output.printed import check_summary
 from outlive.output.summary import Summary
 from outlive.parallel import progress_bar
+from outlive.selection.causes import CAUSE_CAUTION
 
 _EXTRAPOLATING = {"horizon", "population", "discount", "cycle", "choose", "report", "workbook"}
 _FILES = ("background", "population", "external", "report", "workbook")
@@ -61,14 +68,18 @@ def run(options: CompareOptions) -> None:
             **request.fit_options(options, data),
             **request.background(options, data),
         }
+        observed = incidence(options, call) if options.cause else None
         # The options that need the data are checked before the fit, which may take minutes.
-        waiting = extrapolating or options.backtest
+        waiting = (extrapolating or options.backtest) and not observed
         samples = _samples(**call) if waiting else []
+    if observed:
+        _run_causes(options, call, families, observed, shown, landmarks["times"])
+        return
     population = request.population(floor, options, data, samples) if floor and samples else None
     if samples:
         _check_against_data(options, samples, cycle, population)
     comparison = _compare(options, call, families)
-    _print(comparison, options)
+    _print(comparison, comparison.summary(full=options.full), options)
     for name in shown:
         _say(_coefficients(comparison, name), options)
     _print_evidence(comparison, options, population)
@@ -86,6 +97,42 @@ def run(options: CompareOptions) -> None:
             reports, n_jobs=options.jobs, **shared, **_typed(options, "resamples", "title"), **landmarks
         )
         remark("\n".join(f"Wrote {path}" for path in reports))
+    for sentence in idle_options(options):
+        remark(sentence)
+
+
+def _run_causes(
+    options: CompareOptions,
+    call: dict[str, Any],
+    families: list[Family],
+    observed: AalenJohansen,
+    shown: list[str | None],
+    times: Floats | None,
+) -> None:
+    """Competing risks have hazards and incidence, and no life-years."""
+    with _naming_options(options):
+        comparison = compare_causes(options, call, families, observed.states)
+    study = replace(comparison.study, call=reproducing_command(options, call))
+    summary = comparison.summary(full=options.full)
+    title = f"Comparison of cause-specific hazards: {call['formula']}"
+    _print(comparison, replace(summary, title=title, facts=[*summary.facts, CAUSE_CAUTION]), options)
+    _say(observed.summary(times), options)
+    for name in shown:
+        _say(_coefficients(comparison, name), options)
+    if options.check or options.report:
+        with progress_bar("Bootstrapping") as progress:
+            settings = _typed(options, "resamples", "seed")
+            checked = replace(
+                check(study, n_jobs=options.jobs, progress=progress, **settings), hazards_only=True
+            )
+        if options.check:
+            _say(check_summary(checked), options)
+        if options.report:
+            from outlive.output.report.causes import causes_report
+
+            parts = checked, observed._data, observed.curves, times, options.title
+            write_report(options.report, lambda *_: causes_report(*parts), None, 0)
+            remark("\n".join(f"Wrote {path}" for path in options.report))
     for sentence in idle_options(options):
         remark(sentence)
 
@@ -204,8 +251,7 @@ def _compare(options: CompareOptions, call: dict[str, Any], families: list[Famil
     return replace(result, study=replace(result.study, call=reproducing_command(options, call)))
 
 
-def _print(comparison: Comparison[Fit], options: CompareOptions) -> None:
-    summary = comparison.summary(full=options.full)
+def _print(comparison: Comparison[Fit], summary: Summary, options: CompareOptions) -> None:
     if options.format is Format.TABLE:
         emit(f"{render(summary)}\n")
     else:

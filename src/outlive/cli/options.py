@@ -65,6 +65,7 @@ class CompareOptions:
     event: Annotated[Text, _outcome("COL", "1, yes or dead for an event; 0, no or alive if censored.")] = None
     event_value: Annotated[Texts, _outcome("A,B", "The values of --event that are events.")] = None
     censored: Annotated[Text, _outcome("COL", "A flag that means the reverse, such as CNSR.")] = None
+    cause: Annotated[Text, _outcome("COL", "Competing risks: the cause, or 0 if censored.")] = None
     entry: Annotated[Text, _outcome("COL", "Time of late entry; with --start, its date.")] = None
     truncation: Annotated[Text, _outcome("COL", "Time of right truncation.")] = None
     formula: Annotated[Text, _outcome("F", "The outcome and covariates, as in R.")] = None

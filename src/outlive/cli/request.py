@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from math import inf
 from typing import Any, cast
 
@@ -35,9 +35,10 @@ from outlive.io.life_tables import is_bundled, life_table
 from outlive.io.source import at_home
 
 _CONFLICTS = {
-    "formula": "time start end event event_value censored entry covariates factors",
+    "formula": "time start end event event_value censored cause entry covariates factors",
     "time": "start end",
     "censored": "event event_value",
+    "cause": "event event_value censored",
     "female": "sex",
 }
 # Each option on the left needs one of those on the right.
@@ -45,7 +46,7 @@ _NEEDS = {
     "start": "end",
     "end": "start",
     "event_value": "event",
-    "time start": "event censored",
+    "time start": "event censored cause",
     "reference": "by covariates factors ancillary formula",
     "boundary_knots spline_scale": "knots",
     "age sex life_table_year life_table_measure life_table_sheet": "background population",
@@ -59,6 +60,14 @@ _NEEDS = {
 _SERVES = {
     "times external title": "report",
     "resamples": "report check",
+}
+_NOT_FOR_CAUSES = {
+    "workbook horizon cycle discount choose population": (
+        "the area under one cause's curve is not life-years, since the other causes are censored. Join a model of"
+        " each cause with ol.multistate"
+    ),
+    "external backtest background": "one cause's curve is not survival, since the other causes are censored",
+    "truncation": "the Aalen–Johansen estimate does not allow for it",
 }
 _POSITIVE = ("zero_time", "smr", "backtest", "horizon")
 
@@ -77,6 +86,9 @@ def check_combination(options: CompareOptions) -> None:
             raise OutliveError(
                 f"{flag(name)} cannot be combined with {listing(clash)}. Use one or the other."
             )
+    for names, reason in _NOT_FOR_CAUSES.items():
+        if "cause" in typed and (clash := [flag(name) for name in names.split() if name in typed]):
+            raise OutliveError(f"--cause cannot be combined with {listing(clash)}: {reason}.")
     if not typed.keys() & {"formula", "time", "start", "end"}:
         raise OutliveError(
             "Name the outcome: --time COL (or the dates --start COL --end COL) with --event COL or "
@@ -89,9 +101,8 @@ def check_combination(options: CompareOptions) -> None:
 
 def idle_options(options: CompareOptions) -> list[str]:
     """A sentence on each option that does no harm, but does not do what was probably hoped."""
-    return [
-        f"{flag(name)} has no effect without {needed}." for name, needed in _unmet(_SERVES, given(options))
-    ]
+    typed = given(replace(options, times=None) if options.cause else options)
+    return [f"{flag(name)} has no effect without {needed}." for name, needed in _unmet(_SERVES, typed)]
 
 
 def _unmet(needs: dict[str, str], typed: dict[str, object]) -> list[tuple[str, str]]:
@@ -142,19 +153,26 @@ def formula(options: CompareOptions, data: pd.DataFrame) -> str:
     """The formula that the options spell."""
     if options.formula is not None:
         return options.formula
-    origin = "" if options.start is None else f" - {quote(options.start)}"
-    times = (f"{quote(name)}{origin}" for name in (options.entry, options.time or options.end) if name)
-    outcome = f"Surv({', '.join(times)}, {_event(options, data)})"
+    left = outcome(options, _event(options, data))
     factors = split_names(options.factors, "--factors", data.columns)
     terms = {
         normalise_label(name): quote(name)
         for name in split_names(options.covariates, "--covariates", data.columns)
     }
     terms |= {normalise_label(name): f"factor({quote(name)})" for name in factors}
-    return f"{outcome} ~ {' + '.join(terms.values())}" if terms else outcome
+    return f"{left} ~ {' + '.join(terms.values())}" if terms else left
+
+
+def outcome(options: CompareOptions, event: str) -> str:
+    """The formula's left-hand side, with the options' times."""
+    origin = "" if options.start is None else f" - {quote(options.start)}"
+    times = (f"{quote(name)}{origin}" for name in (options.entry, options.time or options.end) if name)
+    return f"Surv({', '.join(times)}, {event})"
 
 
 def _event(options: CompareOptions, data: pd.DataFrame) -> str:
+    if options.cause is not None:
+        return quote(options.cause)
     if options.event is None:
         return f"censored({quote(options.censored)})"
     if not options.event_value:

@@ -197,7 +197,9 @@ def read_causes(node: Node, table: DataTable, reversed_flag: bool) -> tuple[tupl
     odd = factor.spread((codes < 0) | (codes > np.floor(codes)) | np.isinf(codes), False, bool)
     fix = 'A cause is a name or a whole number, with 0 or "censored" for censoring.'
     table.refuse(odd, f"The cause {node} has {examples(values, odd)}", fix)
-    is_cause = np.array([_flag(word, False) != 0 and word != "event-free" for word in words])
+    # Among causes, N could be nodal, so only a state such as "alive" or a code of 0 is censoring.
+    is_cause = (codes != 0) & [_STATES.get(word, word != "event-free") for word in words]
+    is_cause &= [not re.match(r"0 ?[:=]", label(level)) for level in factor.levels]
     causes = tuple(label(level) for level, kept in zip(factor.levels, is_cause, strict=True) if kept)
     return causes, factor.spread(is_cause.cumsum() * is_cause, 0, np.intp)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.units import unit_name
-from outlive.errors import Message, Option, OutliveError, listing
+from outlive.errors import Advice, Message, Option, OutliveError, listing
 from outlive.formula.evaluate import evaluate
 from outlive.formula.parse import Node
 from outlive.formula.table import DataTable
@@ -117,11 +117,22 @@ def check_endpoints(
 
 def check_transitions(table: DataTable, groups: Ints | None, used: Iterable[Node]) -> None:
     """Refuse a group of several transitions, unless a column that tells them apart is `used`."""
-    name = next((name for name in ("transition", "trans") if table.has(name)), None)
-    named = any(is_move_column(each) for node in used for each in node.columns)
-    if name and table.has("from") and table.has("to") and not named:
-        groups = np.zeros(len(table), np.intp) if groups is None else groups
+    if not (table.has("from") and table.has("to")):
+        return
+    if any(is_move_column(name) for node in used for name in node.columns):
+        return
+    groups = np.zeros(len(table), np.intp) if groups is None else groups
+    if name := next(filter(table.has, ("transition", "trans")), None):
         _refuse_mixture(as_factor(table.column(name)), groups, name, "transitions")
+    elif subject := subject_column(table.names):
+        keys = [groups, table.identifiers(subject), table.column("from")]
+        stays = [_with_blanks(each) for each in keys]
+        moves = [*stays, _with_blanks(table.column("to"))]
+        if len(combine(moves, len(table))[1]) > len(combine(stays, len(table))[1]):
+            raise OutliveError(
+                "The columns from and to hold several transitions, which must not be pooled. Fit each with ",
+                Advice('by=["from", "to"].', "--by from,to."),
+            )
 
 
 def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:

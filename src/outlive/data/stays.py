@@ -94,7 +94,9 @@ class _StayRecords(Records):
         self.long = table.has("from") and table.has("to") and not used & {"from", "to"}
         if self.long:
             self._expect_transition_rows()
-        elif table.has("transition") or (table.has("trans") and table.has("Tstart")):
+        elif (table.has("transition") and "transition" not in used) or (
+            table.has("trans") and table.has("Tstart")
+        ):
             raise OutliveError("Transition rows need the columns from and to, with the states of each move.")
         super()._select_rows()
 
@@ -133,6 +135,7 @@ class _StayRecords(Records):
         if self.long:
             self.failed = read_events(response.event, table, response.reversed)
             self.states, self.origin, self.destination = read_moves(table, start)
+            self._note_absent_moves()
             fix = "An event is a move to another state."
             table.refuse(self.failed & (self.origin == self.destination), "from and to are the same", fix)
         else:
@@ -143,9 +146,18 @@ class _StayRecords(Records):
             raise OutliveError(
                 f"There are {len(self.states):,} states, past the limit of {MOST_STATES}. Merge the rare ones."
             )
-        amounts = (self._amounts(role, table) for role in ("counts", "weights"))
-        self.outcome = Outcome(stop, np.where(self.failed, stop, np.inf), start, None, *amounts)
+        counts, weights = (self._amounts(role, table) for role in ("counts", "weights"))
+        self.outcome = Outcome(stop, np.where(self.failed, stop, np.inf), start, None, counts, weights)
         self.background = None
+
+    def _note_absent_moves(self) -> None:
+        if self.table.has("transition"):
+            moves = as_factor(self.table.column("transition"))
+            if absent := np.count_nonzero(moves.tally() == 0):
+                self.table.notes.append(
+                    f"The rows leave out {absent} of the {len(moves.levels)} transitions. Such a move counts as"
+                    " censoring, so the shares may not be those of real patients."
+                )
 
     def stays(self, rows: Ints) -> Stays:
         """One group's stays, by subject and then by time."""

@@ -23,6 +23,7 @@ from outlive.estimation.fitted import FittedModel, coefficient_table
 from outlive.estimation.nonparametric.step_estimate import Band
 from outlive.families.family import Family
 from outlive.output.summary import Summary, Table, number
+from outlive.selection.clocks import ClockRanking
 from outlive.selection.grouped import APPROXIMATE, GroupedRanking
 from outlive.selection.joint import Structures
 from outlive.selection.ranking import (
@@ -244,6 +245,8 @@ def check_summary(check: Check) -> Summary:
     """A table for each group or, with many groups, a line for each. Total rejection comes before all else."""
     groups, first = by_group(check.findings), rejection_note(check.findings)
     tables = [_findings(group) for group in groups if not group[0].ranking.reason]
+    if check.hazards_only:
+        tables = [replace(each, frame=each.frame.drop(columns=["beyond_data", "flags"])) for each in tables]
     tables = tables if len(groups) <= MOST_GROUPS else [_check_overview(groups)]
     notes = [note for note in check.notes if note != first]
     return Summary(first or "Checks of adequacy", tables=tables, notes=notes)
@@ -326,6 +329,19 @@ def structures_summary(structures: Structures) -> Summary:
     return Summary(
         title, tables=[Table(table, decimals=decimals)], notes=[*dict.fromkeys(failed), *structures.notes]
     )
+
+
+def clocks_summary(clocks: ClockRanking) -> Summary:
+    """Both clocks of every family in one ranking, for each group and transition."""
+    shown = clocks.table.iloc[:, len(clocks.study.by) :]
+    decimals, tables = {**dict.fromkeys(shown.columns, 2), "k": 0, "rank": 0}, []
+    for ranking in clocks.study.rankings:
+        own, shown = shown.iloc[: len(ranking.candidates)], shown.iloc[len(ranking.candidates) :]
+        if not ranking.reason:
+            tables.append(
+                Table(own, f"{ranking.label} (n = {ranking.n:,}, events = {ranking.events:,})", decimals)
+            )
+    return Summary("A clock that runs forward, or one that resets", tables=tables, notes=clocks.notes)
 
 
 def life_years_summary(base: BaseCase) -> Summary:

@@ -16,7 +16,7 @@ from outlive.estimation.plan import Plan
 from outlive.formula.design import Design
 from outlive.selection.arms import fitted_rankings
 from outlive.selection.grouped import GroupedRanking, fit_candidates
-from outlive.selection.ranking import WEAK_LEAD, Candidate, Ranking
+from outlive.selection.ranking import Candidate, Ranking, structure_lead
 
 STRUCTURES = ("joint", "separate")
 JOINT_CAUTION = (
@@ -50,7 +50,8 @@ class Structures:
     @property
     def notes(self) -> tuple[str, ...]:
         """Which structure leads in each group, and by how much."""
-        return (*(_lead(ranking) for ranking in self.study.rankings if ranking.ranked), JOINT_CAUTION)
+        ranked = (ranking for ranking in self.study.rankings if ranking.ranked)
+        return (*(structure_lead(ranking, STRUCTURES, "structures") for ranking in ranked), JOINT_CAUTION)
 
 
 def joint_or_separate(study: GroupedRanking, arm: str | None = None) -> Structures:
@@ -169,17 +170,6 @@ def _summed(parts: Sequence[Candidate], structure: str, n: float, weight_scale: 
         structure,
         parts[0].model,
     )
-
-
-def _lead(ranking: Ranking) -> str:
-    deltas, best = ranking.deltas(), ranking.best.model
-    (other,) = set(STRUCTURES) - {ranking.best.structure}
-    rival = next((each.model for each in ranking.ordered if each.ranked and each.structure == other), None)
-    opening = f"{ranking.label + ': ' if ranking.label else ''}{best} has the lowest AIC"
-    if rival is None:
-        return f"{opening}; no {other} model is ranked."
-    weak = ", so the data hardly tell the two structures apart" if deltas[rival] < WEAK_LEAD else ""
-    return f"{opening}, {deltas[rival]:.1f} points below {rival}{weak}."
 
 
 def _reduced(sample: Sample) -> Sample:

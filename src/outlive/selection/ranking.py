@@ -57,7 +57,7 @@ class Candidate:
     ranked: bool = False
     effective_loglik: float = nan
     structure: str = ""
-    """Either "joint" or "separate", where a family is ranked both ways. `family` is then its plain name."""
+    """Such as "joint" or "separate", where a family is ranked both ways. `family` is then its plain name."""
     family: str = ""
 
     @classmethod
@@ -243,6 +243,18 @@ def criteria_disagree(ranking: Ranking, criterion: str, other: str) -> tuple[str
     """The models that two criteria put first, if they differ."""
     first, ranks = next(iter(ranking.values(criterion)), None), ranking.ranks(other)
     return None if first is None or ranks[first] == 1 else (first, next(iter(ranks)))
+
+
+def structure_lead(ranking: Ranking, structures: Sequence[str], noun: str) -> str:
+    """Where each family is ranked in two structures, which leads, and how far ahead of the other's best."""
+    deltas, best = ranking.deltas(), ranking.best.model
+    (other,) = set(structures) - {ranking.best.structure}
+    rival = next((each.model for each in ranking.ordered if each.ranked and each.structure == other), None)
+    opening = f"{ranking.label + ': ' if ranking.label else ''}{best} has the lowest AIC"
+    if rival is None:
+        return f"{opening}; no {other} model is ranked."
+    weak = f", so the data hardly tell the two {noun} apart" if deltas[rival] < WEAK_LEAD else ""
+    return f"{opening}, {abs(deltas[rival]):.1f} points below {rival}{weak}."
 
 
 def verdict(ranking: Ranking) -> list[str]:

@@ -128,6 +128,18 @@ def test_data_options_and_words():
     assert "Dropped 1 of 5" in found.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("causes", "states"),
+    [
+        (["N", "L", "censored"], ("L", "N")),
+        (["0: none", "1: a", "0"], ("1: a",)),
+        (["y", "n", "y"], ("event",)),
+    ],
+)
+def test_what_counts_as_censoring(causes, states):
+    assert ol.aalen_johansen("Surv(t, c)", {"t": [1, 2, 3], "c": causes}).states[1:] == states
+
+
 def test_no_events_and_events_at_zero():
     found = ol.aalen_johansen("Surv(t, c) ~ g", {"t": [0, 2, 1, 2], "c": [1, 2, 0, 0], "g": list("aabb")})
     assert found.occupancy(0)["estimate"].tolist() == [0.5, 0.5, 0, 1, 0, 0]
@@ -176,6 +188,11 @@ def test_the_order_and_type_of_rows_do_not_matter(rows):
     first, second = (ol.aalen_johansen(f"{ROWS} ~ arm", each).occupancy([1, 5]) for each in (rows, text))
     pd.testing.assert_frame_equal(first, second, rtol=1e-10)
     assert list(first) == ["arm", "state", "time", "estimate", "se", "lower", "upper"]
+
+
+def test_a_note_if_a_transition_is_filtered_out(rows):
+    notes = ol.aalen_johansen(ROWS, rows, where="to=progressed").notes
+    assert "The rows leave out 2 of the 3 transitions" in notes[-1]
 
 
 def test_plots(rows):

@@ -81,7 +81,7 @@ class OccupancyEstimate:
 
     @property
     def _widths(self) -> Floats:
-        return np.diff(np.r_[0.0, self.times], prepend=0.0)
+        return np.diff(np.append(0.0, self.times), prepend=0.0)
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:

@@ -78,7 +78,7 @@ def _entering(levels: Sequence[Floats], unit: Ints, block: Ints, gained: Floats)
     carried = gained.copy()
     carried[left] = _times(gained[left], levels[0][block[left] + 1])
     carried[second - 1] += carried[second]
-    entering = _entering(levels[1:], unit[new], block[new] // 2, carried[new])[new.cumsum() - 1]
+    entering: Floats = _entering(levels[1:], unit[new], block[new] // 2, carried[new])[new.cumsum() - 1]
     entering[right] = _times(entering[right], levels[0][block[right] - 1])
     entering[second] += gained[second - 1]
     return entering
