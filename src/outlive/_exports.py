@@ -1,7 +1,9 @@
 """The public names."""
 
+from outlive.api.aalen_johansen import AalenJohansen, aalen_johansen
 from outlive.api.appraisal import Appraisal
 from outlive.api.appraise import appraise
+from outlive.api.clocks import compare_clocks
 from outlive.api.compare import bootstrap, compare, lrt, rank, rank_logliks
 from outlive.api.comparison import Comparison
 from outlive.api.contrasts import difference, hazard_ratio
@@ -14,6 +16,7 @@ from outlive.api.population import Population
 from outlive.api.published import distribution, load, published
 from outlive.api.reconstruct import Reconstruction, reconstruct
 from outlive.api.states import States, multistate, partition
+from outlive.api.transitions import transitions
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError
 from outlive.estimation.bayes.priors import Belief, Beta, Gamma, LogNormal, Normal, Registry, Uniform
@@ -26,6 +29,7 @@ from outlive.io.life_tables import life_table
 from outlive.io.read import dataset, read
 
 __all__ = [
+    "AalenJohansen",
     "Appraisal",
     "Belief",
     "Beta",
@@ -49,10 +53,12 @@ __all__ = [
     "Spline",
     "States",
     "Uniform",
+    "aalen_johansen",
     "appraise",
     "average",
     "bootstrap",
     "compare",
+    "compare_clocks",
     "cox",
     "dataset",
     "difference",
@@ -70,4 +76,5 @@ __all__ = [
     "rank_logliks",
     "read",
     "reconstruct",
+    "transitions",
 ]

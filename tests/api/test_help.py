@@ -16,6 +16,7 @@ RESULTS = (
     ol.Curve,
     ol.Cox,
     ol.KaplanMeier,
+    ol.AalenJohansen,
     ol.Reconstruction,
     ol.States,
     ol.Appraisal,

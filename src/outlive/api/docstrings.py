@@ -72,6 +72,8 @@ _SETUP = {
     "states": 'states = ol.partition({"progression-free": pfs, "progressed": os})',
     "rate": 'rate = ol.published("exponential", {"rate": 0.2})',
     "illness": 'illness = ol.multistate({("well", "ill"): rate, ("ill", "dead"): rate.hazard_ratio(3)}, "reset")',
+    "rows": 'rows = ol.transitions(ol.dataset("colon_illness"), ("pfs_time", "pfs_event"), ("os_time", "os_event"))',
+    "observed": 'observed = ol.aalen_johansen("Surv(start, stop, event)", rows)',
     "case": 'case = ol.Appraisal({"Poor": poor, "Good": good}, horizon=20, comparisons={"OS": cmp})',
 }
 """The lines that an example needs for each name that it uses, in the order in which they run."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from outlive.arrays import Bools, Floats, Ints
 from outlive.data.units import unit_name
-from outlive.errors import Message, Option, OutliveError, listing
+from outlive.errors import Advice, Message, Option, OutliveError, listing
 from outlive.formula.evaluate import evaluate
 from outlive.formula.parse import Node
 from outlive.formula.table import DataTable
@@ -28,6 +28,7 @@ _CONTROL = re.compile(
     r"|standard( of care| care)?|(usual|best supportive) care"
 )
 _ENDPOINT = re.compile(r"param(cd|n)?|(end[\W_]?point|outcome|transition)s?([\W_].*)?|e(vent)?[\W_]?type")
+_MOVE = re.compile(r"from|to|trans|transition")
 _ENDPOINTS = re.compile(r"os|[pder]fs|tt[pd]|tot|(overall|\w+[- ]free) survival")
 _SUBJECT = re.compile(r"u?subjid|(pt|pat|patient|subj|subject|participant)?[\W_]?id|patient|subject")
 
@@ -51,7 +52,12 @@ def names_groups(column: str) -> int:
 def names_endpoints(column: str, levels: Iterable[object]) -> bool:
     """Whether a column is named like a list of endpoints, or has levels such as OS and PFS."""
     named = sum(_ENDPOINTS.fullmatch(normalise_label(level)) is not None for level in levels)
-    return named > 1 or _ENDPOINT.fullmatch(normalise_label(column)) is not None
+    return named > 1 or is_move_column(column) or _ENDPOINT.fullmatch(normalise_label(column)) is not None
+
+
+def is_move_column(column: str) -> bool:
+    """Whether a column is named like one that tells transitions apart, here or in R's mstate."""
+    return _MOVE.fullmatch(normalise_label(column)) is not None
 
 
 def is_control(level: object) -> bool:
@@ -107,6 +113,26 @@ def check_endpoints(
     if table.has(endpoint) and endpoint not in used:
         _refuse_mixture(as_factor(table.column(endpoint)), groups, endpoint, "endpoints")
     return groups
+
+
+def check_transitions(table: DataTable, groups: Ints | None, used: Iterable[Node]) -> None:
+    """Refuse a group of several transitions, unless a column that tells them apart is `used`."""
+    if not (table.has("from") and table.has("to")):
+        return
+    if any(is_move_column(name) for node in used for name in node.columns):
+        return
+    groups = np.zeros(len(table), np.intp) if groups is None else groups
+    if name := next(filter(table.has, ("transition", "trans")), None):
+        _refuse_mixture(as_factor(table.column(name)), groups, name, "transitions")
+    elif subject := subject_column(table.names):
+        keys = [groups, table.identifiers(subject), table.column("from")]
+        stays = [_with_blanks(each) for each in keys]
+        moves = [*stays, _with_blanks(table.column("to"))]
+        if len(combine(moves, len(table))[1]) > len(combine(stays, len(table))[1]):
+            raise OutliveError(
+                "The columns from and to hold several transitions, which must not be pooled. Fit each with ",
+                Advice('by=["from", "to"].', "--by from,to."),
+            )
 
 
 def check_subjects(table: DataTable, groups: Ints, entry: Floats | None, exit_times: Floats) -> None:
