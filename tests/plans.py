@@ -6,8 +6,9 @@ from support import REFERENCE
 
 import outlive as ol
 
-EXAMPLE, EVERY_KEY = (
-    (REFERENCE / "plans" / f"{name}.toml").read_text("utf-8") for name in ("format_1", "format_1_every_key")
+EXAMPLE, EVERY_KEY, TRANSITIONS = (
+    (REFERENCE / "plans" / f"format_1{name}.toml").read_text("utf-8")
+    for name in ("", "_every_key", "_transitions")
 )
 RATIOS = np.exp(np.linspace(-0.8, 0.1, 60))
 

@@ -45,7 +45,8 @@ def test_every_key_does_what_the_library_does(tmp_path):
     two, years = TRIAL.query("arm != 'Lev'"), {"time_unit": "years"}
     people = ol.Population(ol.life_table("uk"), age=65, female=0.5, ratio=1.2)
     os = ol.compare("Surv(os_time, os_event)", two, "weibull,lognormal,loglogistic", by="arm", **years).groups
-    control, treated = os["Obs"].average().kaplan_meier(2.5), os["Lev_5FU"]["loglogistic"].curve()
+    weights = os["Obs"].table.set_index("model")["weight"].drop("loglogistic").to_dict()
+    control, treated = os["Obs"].average(weights).kaplan_meier(2.5), os["Lev_5FU"]["loglogistic"].curve()
     others = [treated, control.hazard_ratio(0.7), treated.hazard_ratio({0: 0.6, 2.1: 0.9})]
     alive = [control, *(each.wane(control, 5, 10, benefit_only=True) for each in others)]
     joint = ol.fit("Surv(pfs_time, pfs_event) ~ arm", two, "lognormal", **years)
@@ -59,7 +60,7 @@ def test_every_key_does_what_the_library_does(tmp_path):
     names = ["on treatment", "progression-free, off treatment", "progressed"]
     arms = {
         arm: ol.partition(
-            dict(zip(names, (ttd, pfs.cure(7.1).floor(people), own.floor(people)), strict=True))
+            dict(zip(names, (ttd, pfs.cure(7.1, people).floor(people), own.floor(people)), strict=True))
         )
         for arm, ttd, pfs, own in zip(
             ["Observation", "Chemotherapy", "New", "Newer"], on, free, alive, strict=True

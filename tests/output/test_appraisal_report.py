@@ -83,9 +83,10 @@ def test_the_table_page_word_file_and_workbook_agree(tmp_path, capsys):
 def test_every_key_reaches_the_report(tmp_path):
     page = words(ol.appraise(plan_in(tmp_path, EVERY_KEY)).report(tmp_path / "r.html").read_text("utf-8"))
     for phrase in (
-        "Average of 3 models",
+        "Average of 2 models",
         "From Chemotherapy",
-        "Kaplan–Meier up to 2.5; hazard ratio of 0.7; any benefit wanes towards Observation from 5 to 10",
+        "Kaplan–Meier up to 2.5; hazard ratio of 0.7 (about 0.47 to 1); any benefit wanes towards Observation"
+        " from 5 to 10",
         "hazard ratio of 0.6 from 0 and 0.9 from 2.1",
         "stopped at 1.1; capped by progression-free survival",
         "Clinical advice.",

@@ -27,7 +27,6 @@ CHANGES = {
                 'Observation = "average", Chemotherapy = "loglogistic"',
                 'Observation = "weibull", Chemotherapy = "average"',
             ],
-            *['["weibull", "lognormal"]', '["weibull", "lognormal", "loglogistic"]'],
             *[
                 "ratio = 0.7,",
                 "ratio = 0.8,",

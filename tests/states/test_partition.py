@@ -143,8 +143,11 @@ def test_a_difference_pairs_the_arms_draws():
 
 def test_refusals():
     states = states_of(constant(0.5), constant(0.2))
+    alive, free = (
+        ol.fit(f"Surv({e}_time, {e}_event)", ol.dataset("colon_illness"), "weibull") for e in ("os", "pfs")
+    )
     refusals = {
-        "innermost": lambda: ol.partition({"alive": constant(0.2), "progression-free": constant(0.5)}),
+        "innermost": lambda: ol.partition({"alive": alive, "progression-free": free}),
         "same name": lambda: ol.partition({"Dead": constant(1)}),
         "by state": lambda: ol.partition([constant(1)]),
         "must be a curve": lambda: ol.partition({"a": 0.5}),

@@ -20,6 +20,7 @@ from outlive.curves.cohort import Cohort, agreed_unit, needed_unit
 from outlive.curves.curve import CurveDraws
 from outlive.curves.draws import DRAWS, Draws, check_simulation
 from outlive.curves.fitted import fitted_curve, own_cohort
+from outlive.data.roles import is_move_column
 from outlive.data.units import years_per
 from outlive.errors import OutliveError, listing
 from outlive.selection.arms import (
@@ -67,6 +68,11 @@ class BaseCase:
         seed: int | None = None,
     ) -> "BaseCase":
         """Unless the user chooses, an endpoint has one family in all its arms, by the lowest summed criterion."""
+        if any(map(is_move_column, study.by)):
+            raise OutliveError(
+                "The area under one transition's curve is no life-years. Join the transitions with ol.multistate,"
+                " or give [transitions] in a plan."
+            )
         data = next(ranking.data for ranking in modelled_rankings(study) if ranking.data)
         unit = agreed_unit(data.time_unit, unit, population.unit if population else None)
         if population:

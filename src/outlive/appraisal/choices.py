@@ -30,6 +30,7 @@ class EndpointEvidence:
     external: object = None
     averaged: Collection[str] | None = None
     """The models that an average is over, by default all that are ranked."""
+    notes: tuple[str, ...] = ()
 
 
 class ModelOption(NamedTuple):

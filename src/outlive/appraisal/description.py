@@ -73,7 +73,7 @@ def _phrase(step: Step, endpoint: str) -> str | None:
             return f"cured from {start:g}" + (
                 f", with the hazard of {source_name(other)}" if has_cohort else ""
             )
-        case steps.Given(time=time) if time:
+        case steps.Given(time=time):
             return f"given survival to {time:g}"
         case steps.Floor(other=other):
             return f"hazard floored at that of {source_name(other)}"

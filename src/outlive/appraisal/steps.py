@@ -250,7 +250,7 @@ class _Reader:
             case adjusted.Cured(time=time):
                 return _cured(first(), second(), time)
             case adjusted.Spliced(ZeroHazard(), time=time):
-                return Given(second(), time)
+                return Given(second(), time) if time else second()
             case adjusted.Waned(second=target, start=start, end=end):
                 if isinstance(target, adjusted.NoLower) and isinstance(draws.second, adjusted.NoLower):
                     other = self.step(target.second, draws.second.second, columns)

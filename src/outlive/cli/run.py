@@ -24,7 +24,7 @@ def run(options: RunOptions) -> None:
         raise OutliveError("--jobs must be a number of workers, or -1 for one a core.")
     with _naming_keys():
         plan = PlanRun.checked(options.plan)
-        check_outputs([*reports, *filter(None, [workbook])], plan.inputs)
+        check_outputs([*reports, *filter(None, [workbook])], plan.inputs.files)
         with progress_bar("Fitting models and counting scenarios") as progress:
             appraisal = plan.appraisal(options.jobs, progress)
     if options.format is Format.TABLE:

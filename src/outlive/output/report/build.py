@@ -14,6 +14,7 @@ from outlive.appraisal.case import Case
 from outlive.appraisal.choices import JOINT, EndpointEvidence
 from outlive.appraisal.endpoints import OVERALL, USUAL
 from outlive.appraisal.steps import AddedMortality, Floor, General, spine
+from outlive.data.roles import is_move_column
 from outlive.errors import plural
 from outlive.output.report.base_case import base_case, counting, scenarios
 from outlive.output.report.context import Context, Curves, Request, attempted, check_groups
@@ -100,9 +101,8 @@ def comparison_report(
     """The report of one comparison, which is the simplest appraisal."""
     check_groups(study)
     case = None
-    if all(each.fit or each.status == "failed" for r in study.rankings for each in r.candidates) and any(
-        r.data for r in study.rankings
-    ):
+    parametric = all(each.fit or each.status == "failed" for r in study.rankings for each in r.candidates)
+    if parametric and any(r.data for r in study.rankings) and not any(map(is_move_column, study.by)):
         timing = request.horizon, request.time_unit, request.cycle, request.discount
         case = BaseCase.of(study, request.model, *timing, request.cohort, seed=request.seed).case
     context = Context.of(study, request, n_jobs, progress, _chosen(case, study))
@@ -142,9 +142,8 @@ def appraisal_report(
             for part in parts
             if isinstance(context.found, Curves) or part.title in ("Overview", "Criteria")
         ]
-        sections.append(
-            Section(str(context.request.endpoint), [Paragraph(subtitle(context), "note"), *_nested(kept)])
-        )
+        opening = [Paragraph(subtitle(context), "note"), *map(Paragraph, each.notes)]
+        sections.append(Section(str(context.request.endpoint), [*opening, *_nested(kept)]))
     closing = [Paragraph(" ".join(counting(case))), *(reproduced_by(case.call) if case.call else ())]
     base = case.base
     facts = [

@@ -68,7 +68,7 @@ _KINDS = ("kaplan_meier", "hazard_ratio", "wane", "cure", "given", "stop")
 
 
 def _order(contents: Contents, endpoint: str, kind: str) -> tuple[int, int]:
-    return -[each.key for each in contents.base.endpoints].index(endpoint), _KINDS.index(kind)
+    return [each.key for each in contents.base.curves].index(endpoint), _KINDS.index(kind)
 
 
 def _kind(item: Adjusted) -> tuple[str, Hashable] | None:
@@ -82,7 +82,7 @@ def _kind(item: Adjusted) -> tuple[str, Hashable] | None:
             return "hazard_ratio", item
         case steps.Handover(kind=kind, start=start, end=end, benefit_only=benefit_only):
             return kind, (start, end, benefit_only)
-        case steps.Given(time=time) if time:
+        case steps.Given(time=time):
             return "given", time
     return None
 

@@ -115,7 +115,7 @@ def trace_checks(
             timing,
         )
     # A draw of Kaplan–Meier has the right height where the model takes over, but not the same steps.
-    spliced = any(isinstance(step, Splice) for each in arm.endpoints for step in each.step.walk())
+    spliced = any(isinstance(step, Splice) for each in arm.curves for step in each.step.walk())
     for (quantity, discounted), total in trace.totals.items():
         what, value = (
             f"{quantity}{', discounted' if discounted else ''}",

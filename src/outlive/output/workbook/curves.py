@@ -97,6 +97,13 @@ class CurveColumns:
                 )
             case steps.General():
                 return "General population", self._population(step).replace(TIME, str(sheet.years)), None
+            case steps.Cap(steps.Floor(other=floor) as base, other) if steps.spine(other)[0] == floor:
+                own, ceiling = self.survival(base, place), self.survival(other, place)
+                return (
+                    "No higher than the population",
+                    f"IF({self.floor_is_on()},MIN({own},{ceiling}),{own})",
+                    None,
+                )
             case steps.Cap(base, other):
                 return (
                     "After the cap",
@@ -139,7 +146,7 @@ class CurveColumns:
             case steps.Ratio():
                 return "After the hazard ratio", _power(own, self._ratio(step, place))
             case steps.Given(time=time):
-                reached = f"{stem}_time" if time else "0"
+                reached = f"{stem}_time"
                 share = self.share(
                     place, "Share of the cycle after the landmark", reached, reached, (time, time)
                 )
