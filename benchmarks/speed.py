@@ -11,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -74,6 +75,11 @@ def jobs(options, folder):
     yield Job("gengamma curve, 480 points, 1,000 draws", 3, bc, curve, setup)
     setup = f"fit <- flexsurvspline({BC}, data = d, k = 2)"
     yield Job("spline restricted mean, 1,000 draws", 30, bc, restricted_mean, setup)
+    fit = "flexsurvreg(Surv(start, stop, event) ~ 1, data = d[d$move == k, ], dist = 'weibull')"
+    setup = f"fits <- lapply(1:3, function(k) {fit})"
+    for clock, floored in product(("forward", "reset"), (False, True)):
+        name = f"multi-state occupancy, 480 months, 1,000 draws, {clock} clock" + ", with a floor" * floored
+        yield Job(name, 30 if floored else 300, moves, partial(occupancy, clock, floored), setup)
     yield Job("report on colon, against 50 refits", 1, colon, partial(report, folder))
     yield Job("reading a CSV, 1,000,000 rows", 1 / 1.5, labelled, partial(reading, folder))
 
@@ -119,6 +125,32 @@ def restricted_mean(data):
     }
 
 
+def moves():
+    trial = ol.dataset("colon_illness").query("arm == 'Lev_5FU'")
+    rows = ol.transitions(trial, ("pfs_time", "pfs_event"), ("os_time", "os_event"))
+    return rows.assign(move=rows["transition"].cat.codes + 1)
+
+
+def occupancy(clock, floored, data):
+    """flexsurv has no floor, and takes hours under a reset clock, so its time is always that of a forward one."""
+    outcome = "Surv(duration, event)" if clock == "reset" else "Surv(start, stop, event)"
+    fits = {
+        key: ol.fit(outcome, rows, "weibull", time_unit="years")
+        for key, rows in data.groupby(["from", "to"], observed=True)
+    }
+    people, seeds = ol.Population(ol.life_table("us"), age=60, female=0.48), iter(range(10**6))
+
+    def ours(_):
+        seed = next(seeds)
+        states = ol.multistate({key: fit.curve(seed=seed) for key, fit in fits.items()}, clock)
+        found = (states.floor(people) if floored else states).occupancy(np.arange(1, 481) / 12)
+        return found["estimate"][480:960].sum() if clock == "forward" and not floored else None
+
+    matrix = "rbind(c(NA, 1, 2), c(NA, NA, 3), NA)"
+    every = f"pmatrix.fs(fits, {matrix}, t = 1:480 / 12, ci = TRUE, B = 1000)"
+    return {"outlive": ours, "flexsurv": f"sum(sapply({every}, function(p) p[1, 2]))"}
+
+
 def report(folder, _):
     def ours(d):
         ol.compare("Surv(time, event)", d, by="arm").report(folder / "report.html", resamples=200)
@@ -150,6 +182,12 @@ def best_time(contestant, data):
     return best, np.nan if answer is None else answer
 
 
+@cache
+def printed_by(command, _data):
+    """Jobs that set R the same task on the same data share one run."""
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
 def run(job, options, folder):
     data, results = job.data(), {}
     field = job.field(data)
@@ -157,8 +195,8 @@ def run(job, options, folder):
         data.to_csv(folder / "data.csv", index=False)
     for name, contestant in field.items():
         if isinstance(contestant, str):
-            command = [*options.rscript, PEERS_R, folder / "data.csv", contestant, job.setup, str(SECONDS)]
-            printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+            command = (*options.rscript, PEERS_R, folder / "data.csv", contestant, job.setup, str(SECONDS))
+            printed = printed_by(command, job.data)
             results[name] = [float(word.replace("NA", "nan")) for word in printed.split()[-2:]]
         else:
             results[name] = best_time(contestant, data)
@@ -173,7 +211,7 @@ def row(job, results):
     ours, answer = results.pop("outlive")
     peers = sorted(results.items(), key=lambda item: item[1][0])
     ratio = peers[0][1][0] / ours
-    gaps = [abs(theirs / answer - 1) for _, theirs in results.values() if np.isfinite(theirs)]
+    gaps = [abs(theirs / answer - 1) for _, theirs in results.values() if np.isfinite(theirs + answer)]
     times = ", ".join(f"{name} {seconds(time)}" for name, (time, _) in peers)
     verdict = f"{job.target:.2g}×" + (" (missed)" if ratio < job.target else "")
     gap = f"{max(gaps):.0e}" if gaps else ""
