@@ -85,7 +85,7 @@ def test_every_key_reaches_the_report(tmp_path):
     for phrase in (
         "Average of 2 models",
         "From Chemotherapy",
-        "Kaplan–Meier up to 2.5; hazard ratio of 0.7 (about 0.47 to 1); any benefit wanes towards Observation"
+        "Kaplan–Meier up to 2.5; hazard ratio of 0.7 (about 0.48 to 1.02); any benefit wanes towards Observation"
         " from 5 to 10",
         "hazard ratio of 0.6 from 0 and 0.9 from 2.1",
         "stopped at 1.1; capped by progression-free survival",

@@ -79,6 +79,8 @@ def _phrase(step: Step, endpoint: str) -> str | None:
             return f"hazard floored at that of {source_name(other)}"
         case steps.AddedMortality(other=other):
             return f"mortality of {source_name(other)} added"
+        case steps.Cap(steps.Floor(other=floor), other) if spine(other)[0] == floor:
+            return None
         case steps.Cap(other=other):
             outer = spine(other)[0]
             is_outer = isinstance(outer, steps.Chosen) and outer.endpoint != endpoint

@@ -33,15 +33,16 @@ TRANSITIONS = {
     (1, 2): EndpointName("post_progression", "Survival after progression", ""),
 }
 """Those of an illness–death model, by the numbers of their states."""
+_ABBREVIATIONS = {"progression": "TTP", "post_progression": "PPS"}
 
 
 def short_name(key: str) -> str:
     """An endpoint's key in a heading.
 
     >>> short_name("pfs"), short_name("post_progression")
-    ('PFS', 'post progression')
+    ('PFS', 'PPS')
     """
-    return key.upper() if key in USUAL else key.replace("_", " ")
+    return key.upper() if key in USUAL else _ABBREVIATIONS.get(key, key.replace("_", " "))
 
 
 def safe_key(text: str, taken: Collection[str] = (), otherwise: str = "item") -> str:

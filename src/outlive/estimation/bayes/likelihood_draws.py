@@ -48,7 +48,7 @@ def likelihood_draws(
     """
     with np.errstate(all="ignore"):
         model, order = _in_standard_order(model)
-        evidence = half_events(model.sample, without_hazard) + _stopping(model)
+        evidence = half_events(model.sample, without_hazard) + _stopping(model) + _reaching_entry(model)
         ending = model.distribution(maximum[order], model.sample).survival(model.sample.outcome.follow_up)
         random, leans = sampler_stream(model, 0), Counter(model.family.leans(float(ending.min())))
         parts = [
@@ -161,6 +161,21 @@ def _stopping(model: SampleModel) -> list[Sample]:
     rows, ends = model.sample.take(failures.repeat(2)), np.full(2, outcome.follow_up)
     swapped = Outcome(ends * [1, 0], ends, counts=np.array([-1.0, 1.0]))
     return [Sample(rows.formula, swapped, rows.design, rows.ancillary)]
+
+
+def _reaching_entry(model: SampleModel) -> list[Sample]:
+    """Under late entry, half a patient who survives from time 0 to the first entry.
+
+    The likelihood has a plateau on which nearly everyone fails before entry. A flat prior gives it so much weight
+    that upper limits would be too low.
+    """
+    sample = model.sample
+    if sample.outcome.entry is None or not (first := sample.outcome.entry.min()):
+        return []
+    rows = sample if model.size > len(model.baselines) else sample.take(np.arange(1))
+    ones = np.ones(len(rows))
+    outcome = Outcome(first * ones, np.inf * ones, counts=0.5 * ones / len(rows))
+    return [Sample(rows.formula, outcome, rows.design, rows.ancillary)]
 
 
 def _robust(target: LogPosterior, points: Floats) -> Floats:
