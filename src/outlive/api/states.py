@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from outlive.api.aalen_johansen import AalenJohansen
 from outlive.api.curve import Adjustments, Curve, as_curve
 from outlive.api.docstrings import documented
 from outlive.api.population import PEOPLE, People, Population, as_cohort
@@ -16,13 +17,15 @@ from outlive.api.predictions import band_frame
 from outlive.appraisal.cycles import cycle_edges, state_cycle_columns
 from outlive.arguments import horizon_or_default, number_vector, one_number, yearly_rate
 from outlive.arrays import Floats
+from outlive.curves.cohort import agreed_unit
 from outlive.data.life_table import LifeTable
 from outlive.errors import OutliveError, listing, unknown
+from outlive.estimation.nonparametric.aalen_johansen import OccupancyEstimate
 from outlive.output.printed import states_summary
 from outlive.output.summary import Printable, Summary
 from outlive.states.multistate import MultiState
 from outlive.states.partition import Partition
-from outlive.states.states import Measure, StateDifference, StateModel, StateValues
+from outlive.states.states import MOST_STATES, Measure, StateDifference, StateModel, StateValues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -254,8 +257,9 @@ class States(StatePredictions):
 
     @documented(
         state="The state that everyone is in.",
-        time="The time at which they are in it. Times still count from 0, but time in a state counts from here.",
-        entered="Under a reset clock, when they entered it: by default at `time`, or at 0 for the first state.",
+        time="The time at which they are in it. Times and discounting still count from 0, but time in a state"
+        " counts from here.",
+        entered="Under a reset clock, when they entered a later state: by default at `time`.",
     )
     def given(self, state: str, time: float = 0.0, entered: float | None = None) -> "States":
         """A multi-state model's states for those who are in one of them at a time.
@@ -306,17 +310,40 @@ class States(StatePredictions):
             )
         return self._model
 
-    @documented()
-    def plot(self, ax: "Axes | None" = None, *, horizon: float | None = None) -> "Axes":
+    @documented(observed="One group's ol.aalen_johansen, to draw as steps over the edges between the states.")
+    def plot(
+        self, ax: "Axes | None" = None, *, horizon: float | None = None, observed: AalenJohansen | None = None
+    ) -> "Axes":
         """Draw the share in each state, stacked.
 
         Returns the axes.
 
-        >>> ax = states.plot(horizon=20)
+        >>> ax = states.plot(horizon=20, observed=observed)
         """
         from outlive.output.plots.states import plot_states
 
-        return plot_states(self._model, horizon_or_default(horizon, self._model.joint.follow_up), ax)
+        end = horizon_or_default(horizon, self._model.joint.follow_up)
+        return plot_states(self._model, end, ax, None if observed is None else self._comparable(observed))
+
+    def _comparable(self, observed: AalenJohansen) -> OccupancyEstimate:
+        if not isinstance(observed, AalenJohansen):
+            raise OutliveError(
+                f"observed must come from ol.aalen_johansen, and not be a {type(observed).__name__}."
+            )
+        if len(observed.curves) > 1:
+            raise OutliveError(
+                f"observed has the groups {listing(observed.curves)}, but these states are one group's. Estimate it"
+                " from that group's rows alone."
+            )
+        if set(observed.states) != set(self.names):
+            raise OutliveError(
+                f"observed has the states {listing(observed.states, MOST_STATES)}, and the model"
+                f" {listing(self.names, MOST_STATES)}. Give both the same names."
+            )
+        agreed_unit(self._model.joint.unit, observed.time_unit)
+        if isinstance(self._model, MultiState) and (self._model.start or self._model.time):
+            raise OutliveError("observed follows everyone from the start, so plot it without given().")
+        return next(iter(observed.curves.values()))
 
     def summary(self) -> Summary:
         """The occupancy at a few times."""

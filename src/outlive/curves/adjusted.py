@@ -119,11 +119,11 @@ class Delayed(Hazards):
 
     @cached_property
     def breakpoints(self) -> Floats:
-        return merged(self.base.breakpoints - self.offsets[0])
+        return merged(np.subtract.outer(self.base.breakpoints, self.offsets).ravel())
 
     @cached_property
     def jumps(self) -> Floats:
-        return merged(self.base.jumps - self.offsets[0])
+        return merged(np.subtract.outer(self.base.jumps, self.offsets).ravel())
 
     def check_time(self, time: float) -> None:
         self.base.check_time(time + self.offsets.max())

@@ -8,21 +8,34 @@ from typing import Self
 
 import numpy as np
 
-from outlive.arrays import Floats
+from outlive.arrays import Bools, Floats
 from outlive.curves.adjusted import Constraints, Delayed, MaxHazard, Scaled
 from outlive.curves.cohort import Cohort, Expected, LifeTableHazards, needed_unit
 from outlive.curves.curve import CurveDraws
-from outlive.curves.hazards import Hazards, ZeroHazard, merged
-from outlive.data.units import years_per
+from outlive.curves.hazards import Hazards, ZeroHazard, chunks, merged
 from outlive.errors import OutliveError, listing
-from outlive.states.forward import Markov, Move, graded_grid, halved, running_integral, state_order
+from outlive.states.forward import (
+    Markov,
+    Move,
+    graded_grid,
+    halved,
+    refined,
+    remembered,
+    rough_times,
+    running_integral,
+    state_order,
+)
 from outlive.states.reset import SemiMarkov
 from outlive.states.states import StateModel, check_names, labelled_notes, paired
+from outlive.states.survival import StateSurvival
 
 CLOCKS = ("forward", "reset")
 MOST_TRANSITIONS = 30
 _EARLIEST = 1 / 500
-"""Under a reset clock, the share of a horizon before which an area does not need grids of its own."""
+"""The share of a horizon that an area first tries as one step. Under a reset clock, early times need more grids."""
+_AGREEMENT = 1e-5
+"""As a share of the time lived. Where Simpson's rule on a step and on its halves agree so, the latter is far closer."""
+_CYCLES_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +91,11 @@ class MultiState(StateModel):
             raise OutliveError(
                 'These transitions make a loop, which needs clock="forward". Under a reset clock, no state may be'
                 " entered twice."
+            )
+        if apart := set(self.living) - {source for source, _ in self._reachable}:
+            raise OutliveError(
+                f"Patients begin in {self.states[0]}, and never reach"
+                f" {listing([self.states[j] for j in sorted(apart)], last='or')}. Check their spelling."
             )
         for (source, _), curve in self.transitions.items():
             if curve.relative:
@@ -167,6 +185,8 @@ class MultiState(StateModel):
             raise OutliveError(f"Nobody leaves {self.states[state]}, so start from another state.")
         if entered > time:
             raise OutliveError(f"The state cannot be entered at {entered:g}, after the time {time:g}.")
+        if entered and all(target != state for _, target in self.transitions):
+            raise OutliveError(f"Patients are in {self.states[state]} from time 0, so leave out entered=.")
         return replace(self, start=state, time=time, entered=entered)
 
     @cached_property
@@ -174,14 +194,24 @@ class MultiState(StateModel):
         """The floor's hazard, from time 0."""
         return None if self.cohort is None else self.cohort.hazards(str(self.joint.unit))
 
+    @cached_property
+    def _whole(self) -> dict[bool, dict[Move, Hazards]]:
+        """Each move's estimate and its draws, with the floor on any whose clock runs from time 0."""
+        whole: dict[bool, dict[Move, Hazards]] = {False: {}, True: {}}
+        for move, curve in self.transitions.items():
+            for drawn, hazards in zip(whole, curve.hazards, strict=True):
+                if self.expected is not None and move[1] == self.dead and not (self.reset and move[0]):
+                    hazards = MaxHazard(hazards, self.expected)
+                whole[drawn][move] = hazards
+        return whole
+
     def moves(self, drawn: bool, time: float | Floats, entered: float | Floats) -> dict[Move, Hazards]:
         """Each move's hazard from `time` on. Under a reset clock, later states' are from entry, without the floor."""
         moves = {}
-        for move, curve in self.transitions.items():
-            hazards = curve.draws if drawn else curve.estimate
+        for move, hazards in self._whole[drawn].items():
             if not self.reset or move[0] == self.start:
                 hazards = Delayed.by(hazards, time - entered if self.reset else time)
-                if self.expected is not None and move[1] == self.dead:
+                if self.expected is not None and self.reset and self.start and move[1] == self.dead:
                     hazards = MaxHazard(hazards, Delayed.by(self.expected, time))
             moves[move] = hazards
         return moves
@@ -213,13 +243,30 @@ class MultiState(StateModel):
         return self._solvers[drawn].occupancy(self._since(times))
 
     def time_in_state(self, times: Floats, drawn: bool, discount_rate: float) -> Floats:
-        solver, since = self._solvers[drawn], self._since(times)
+        since = self._since(times)
         if not since.any():
-            return 0 * solver.occupancy(since)
-        grid = graded_grid(list(solver.estimates.values()), since)
-        grid = grid[(grid >= since[since > 0].min() * _EARLIEST) | (grid == 0)]
-        fine = halved(halved(grid))
-        values = solver.occupancy(fine) * np.exp(-discount_rate * (self.time + fine))[:, None, None]
+            return 0 * self.occupancy(times, drawn)
+
+        def heights(at: Floats, drawn: bool = False) -> Floats:
+            weights = np.exp(-discount_rate * (self.time + at))
+            return self._solvers[drawn].occupancy(at) * weights[:, None, None]
+
+        estimates, horizons = remembered(heights), merged(since)
+
+        def too_long(grid: Floats) -> Bools:
+            fine = halved(halved(grid))
+            values = estimates(fine)[..., 0]
+            near, far = running_integral(values, fine)[::2], running_integral(values[::2], fine[::2])
+            lived = near[grid.searchsorted(horizons[horizons.searchsorted(grid[1:])])][:, self.living]
+            return np.asarray(
+                np.abs(np.diff(near - far, axis=0)).max(axis=1) > _AGREEMENT * lived.sum(axis=1)
+            )
+
+        hazards = list(self._solvers[False].estimates.values())
+        grid = graded_grid(hazards, since)
+        grid = np.union1d(grid[grid >= horizons[0] * _EARLIEST], [0.0, *rough_times(hazards, horizons[-1])])
+        fine = halved(halved(refined(grid, too_long)))
+        values = heights(fine, True) if drawn else estimates(fine)
         return running_integral(values, fine)[fine[::2].searchsorted(since)]
 
     def matrices(self, edges: Floats) -> Floats:
@@ -235,9 +282,11 @@ class MultiState(StateModel):
         result = np.tile(np.eye(len(self.states)), (len(edges) - 1, 1, 1))
         for state in self.living:
             own = replace(self, start=state, time=0.0, entered=0.0)
-            moves = own.moves(False, edges[:-1], 0.0)
-            with np.errstate(all="ignore"):
-                result[:, state] = own._solver(moves, moves).occupancy(edges[1:2])[0].T
+            # A few cycles at a time, since those that are solved together share all their breakpoints.
+            for run in chunks(len(result), 1, _CYCLES_AT_ONCE):
+                moves = own.moves(False, edges[:-1][run], 0.0)
+                with np.errstate(all="ignore"):
+                    result[run, state] = own._solver(moves, moves).occupancy(edges[1:2])[0].T
         return result
 
     def survival(self, states: Sequence[str]) -> CurveDraws:
@@ -249,7 +298,8 @@ class MultiState(StateModel):
                 f"The share in {listing(states)} can rise, so is no survival curve. Name the first state, and each that"
                 " leads to one of those named, or see occupancy()."
             )
-        estimate, draws = (StateSurvival(self, inside, drawn) for drawn in (False, True))
+        estimate = self._survival(inside, False, None)
+        draws = self._survival(inside, True, estimate)
         clock = "reset" if self.reset else "forward"
         steps = (f"In {listing(states, last='or')}, under a {clock} clock", *self._floor_words)
         return replace(
@@ -261,6 +311,41 @@ class MultiState(StateModel):
             excesses=(),
             parent_fits=(),
         )
+
+    def _survival(self, inside: Sequence[int], drawn: bool, guide: StateSurvival | None) -> StateSurvival:
+        solver = self._solvers[drawn]
+        return StateSurvival(
+            lambda times: solver.occupancy(times)[:, inside].sum(axis=1),
+            lambda: self._tail_index(inside, drawn),
+            list(solver.hazards.values()),
+            None if self.expected is None else Delayed.by(self.expected, self.time),
+            self.time,
+            self._oldest - self.time,
+            guide,
+        )
+
+    @property
+    def _oldest(self) -> float:
+        """The time at which the life table behind the floor, or behind a curve, ends."""
+        return min(map(_table_end, self._whole[False].values()), default=np.inf)
+
+    def _tail_index(self, inside: Sequence[int], drawn: bool) -> Floats:
+        """That of the state in which patients linger longest or, in a loop, of leaving all the states."""
+        solver = self._solvers[drawn]
+        moves, none = (
+            {move: solver.hazards[move].tail_index() for move in self._reachable},
+            np.zeros(solver.width),
+        )
+        if any(target in inside and target not in self.living for _, target in moves):
+            return none
+        loops = state_order([move for move in moves if move[1] in inside]) is None
+        totals = {source: none for source, _ in moves if source in inside}
+        for (source, target), index in moves.items():
+            if source in inside and not (loops and target in inside):
+                totals[source] = totals[source] + index
+        each = np.array(list(totals.values()))
+        floor = 0.0 if self.expected is None else self.expected.tail_index()
+        return np.asarray(np.maximum(each.mean(axis=0) if loops else each.min(axis=0), floor))
 
     @property
     def _reachable(self) -> list[Move]:
@@ -299,6 +384,14 @@ class MultiState(StateModel):
                 if self.reset
                 else "Every hazard runs from time 0."
             )
+        for move, curve in self.transitions.items():
+            data = [each.draws.fit.data for each in curve.sources.values()]
+            from_0 = all(each.n and not each.first_entry for each in data)
+            if move[0] and not self.reset and from_0 and not isinstance(curve.estimate, ZeroHazard):
+                own.append(
+                    f"{self._name(move)}: The curve was fitted without late entry. If its times run from entry into"
+                    f' {self.states[move[0]]}, they need clock="reset".'
+                )
         if self.start or self.time:
             own.append(
                 f"Everyone is in {self.states[self.start]} at time {self.time:g}, and time in a state counts from then."
@@ -311,127 +404,13 @@ def _has_life_table(hazards: Hazards) -> bool:
     return isinstance(hazards, Expected | LifeTableHazards) or any(map(_has_life_table, hazards.inner))
 
 
+def _table_end(hazards: Hazards) -> float:
+    if isinstance(hazards, LifeTableHazards):
+        people = hazards.people
+        return float((people.table.end - people.age.max()) / people.years)
+    return min(map(_table_end, hazards.inner), default=np.inf)
+
+
 def _no_hazard(curve: CurveDraws) -> Hazards:
     """As many draws as the curve has, all without a hazard."""
     return Scaled(ZeroHazard(), np.zeros(1), np.ones((1, curve.count)))
-
-
-_NODES = 1.04 ** np.arange(-270, 160)
-"""From a forty-thousandth of the follow-up to 500 times it."""
-
-
-@dataclass(frozen=True, eq=False)
-class StateSurvival(Hazards):
-    """The share still `inside` some of a model's states. Its cumulative hazard is a monotone cubic between nodes."""
-
-    model: MultiState
-    inside: tuple[int, ...]
-    drawn: bool
-
-    @cached_property
-    def _moves(self) -> dict[Move, Hazards]:
-        return dict(self.model._solvers[self.drawn].hazards)
-
-    @property
-    def inner(self) -> Sequence[Hazards]:
-        return [*self._moves.values(), *self._floor]
-
-    @cached_property
-    def breakpoints(self) -> Floats:
-        return self._nodes[1:]
-
-    @cached_property
-    def jumps(self) -> Floats:
-        return merged(*(each.jumps + self.model.time for each in self.inner))
-
-    @cached_property
-    def _nodes(self) -> Floats:
-        """There is one close on each side of a kink, so that the cubics take their slopes from their own side."""
-        model, estimates = self.model, [*self.model._solvers[False].estimates.values(), *self._floor]
-        kinks, jumps = (
-            merged(*(getattr(each, name) for each in estimates)) for name in ("breakpoints", "jumps")
-        )
-        kinks = np.outer(kinks[:: len(kinks) // 300 + 1], [1 - 1e-4, 1, 1 + 1e-4]).ravel()
-        nodes = merged(
-            [model.time], model.time + merged(self.scale * _NODES, kinks, jumps, jumps * (1 - 1e-9))
-        )
-        if model.cohort is not None:
-            nodes = nodes[
-                nodes * years_per(str(model.joint.unit)) <= model.cohort.table.end - model.cohort.ages.max()
-            ]
-        return np.append(0.0, nodes)
-
-    @property
-    def _floor(self) -> list[Hazards]:
-        return [] if self.model.expected is None else [Delayed.by(self.model.expected, self.model.time)]
-
-    @cached_property
-    def _cubics(self) -> Floats:
-        """Their coefficients, highest power first, by node and draw. The last piece runs on without end."""
-        from scipy.interpolate import PchipInterpolator
-
-        shares = self.model.occupancy(self._nodes, self.drawn)[:, self.inside].sum(axis=1)
-        cumhaz = -np.log(np.minimum.accumulate(shares).clip(_NONE_LEFT, 1.0))
-        last = np.zeros((4, 1, cumhaz.shape[1]))
-        last[3] = cumhaz[-1]
-        return np.concatenate([PchipInterpolator(self._nodes, cumhaz).c, last], axis=1)
-
-    def _pieces(self, times: Floats) -> tuple[Floats, Floats, Floats]:
-        """The coefficients at each time, the time since their node, and the log of any time past the last."""
-        node = self._nodes.searchsorted(times, "right") - 1
-        pieces = (
-            self._cubics[:, node[:, 0]]
-            if times.shape[1] == 1
-            else self._cubics[:, node, np.arange(self.width)]
-        )
-        return (
-            pieces,
-            np.minimum(times, self._nodes[-1]) - self._nodes[node],
-            np.log(np.maximum(times / self._nodes[-1], 1.0)),
-        )
-
-    def cumhaz(self, times: Floats) -> Floats:
-        (cube, square, slope, level), since, beyond = self._pieces(times)
-        cumhaz, index = ((cube * since + square) * since + slope) * since + level, self.tail_index()
-        cumhaz += np.where((beyond > 0) & (index > 0), index * beyond, 0.0)
-        return np.where(cumhaz < -np.log(2 * _NONE_LEFT), cumhaz, np.inf)
-
-    def hazard(self, times: Floats) -> Floats:
-        (cube, square, slope, _), since, beyond = self._pieces(times)
-        return np.where(
-            beyond > 0,
-            self.tail_index() / times,
-            np.maximum((3 * cube * since + 2 * square) * since + slope, 0.0),
-        )
-
-    @cached_property
-    def _tail_index(self) -> Floats:
-        """That of the state in which patients linger longest or, in a loop, of leaving all the states."""
-        model, moves = (
-            self.model,
-            {move: each.tail_index() for move, each in self._moves.items() if move in self.model._reachable},
-        )
-        if any(
-            state not in model.living and any(state == target for _, target in moves) for state in self.inside
-        ):
-            return np.zeros(self.width)
-        floor = 0.0 if model.expected is None else model.expected.tail_index()
-        states = {source for source, _ in moves if source in self.inside}
-        loops = state_order([move for move in moves if move[1] in self.inside]) is None
-        exits = [
-            [
-                each
-                for (source, target), each in moves.items()
-                if source == state and not (loops and target in self.inside)
-            ]
-            for state in states
-        ]
-        totals = np.array([sum(own, np.zeros(self.width)) for own in exits])
-        return np.asarray(np.maximum(totals.mean(axis=0) if loops else totals.min(axis=0), floor))
-
-    def tail_index(self) -> Floats:
-        return self._tail_index
-
-
-_NONE_LEFT = 1e-13
-"""A convolution is good to about this, so a smaller share is taken as none."""

@@ -8,8 +8,10 @@ from matplotlib.colors import to_hex, to_rgb
 
 from outlive.arrays import Floats
 from outlive.curves.hazards import merged
+from outlive.estimation.nonparametric.aalen_johansen import METHOD, OccupancyEstimate
 from outlive.output.plots import style
 from outlive.output.plots.curve import plot_times
+from outlive.output.plots.kaplan_meier import MOST_STEPS
 from outlive.states.states import DEAD, StateDifference, StateModel
 
 _SHARE = "Share of the cohort"
@@ -40,12 +42,23 @@ def _times(arms: Sequence[StateModel], horizon: float) -> Floats:
     )
 
 
-def plot_states(states: StateModel, horizon: float, ax: Axes | None) -> Axes:
-    """The states, stacked from the first upwards."""
+def plot_states(
+    states: StateModel, horizon: float, ax: Axes | None, observed: OccupancyEstimate | None = None
+) -> Axes:
+    """The states, stacked from the first upwards, and the `observed` edges between them."""
     ax, times = style.new_axes(ax), _times([states], horizon)
     with np.errstate(all="ignore"):
         draw_stack(ax, states.names, times, states.occupancy(times, False)[..., 0].T, states.joint.unit)
-    style.add_legend(ax, state_keys(states.names)[::-1], outside=True)
+    keys = state_keys(states.names)[::-1]
+    if observed is not None:
+        keys.append(style.Key(METHOD, style.INK, width=1.1))
+        steps = (
+            observed.times if len(observed.times) <= MOST_STEPS else np.linspace(0, observed.end, MOST_STEPS)
+        )
+        steps = np.union1d(steps, [0.0, observed.end])
+        shares = observed.occupancy(steps)[:, [observed.states.index(name) for name in states.names]]
+        ax.step(steps, shares.cumsum(axis=1)[:, :-1], where="post", **keys[-1].line)
+    style.add_legend(ax, keys, outside=True)
     return ax
 
 
