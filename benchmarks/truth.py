@@ -40,6 +40,11 @@ def kind_row(kind, size, stretch, trials, resamples):
     return {"data": kind, "patients an arm": size, "time ratio": stretch, **summarised(results)}
 
 
+def state_row(structure, size, trials):
+    results = [truth.state_coverage(structure, size, seed) for seed in range(trials)]
+    return {"structure": structure, "patients an arm": size, **summarised(results)}
+
+
 def show(rows):
     table = pd.DataFrame(rows).fillna("")
     for line in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
@@ -49,7 +54,7 @@ def show(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["families", "kinds", "weights"])
+    parser.add_argument("parts", nargs="*", default=["families", "kinds", "states", "weights"])
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--resamples", type=int, default=19, help="for each test of fit")
     parser.add_argument("--jobs", type=int, default=-1)
@@ -61,6 +66,8 @@ def main():
     if "kinds" in options.parts:
         cells = [(kind, *each) for kind in truth.KINDS for each in ((50, 1.0), (200, 1.0), (200, 1.4))]
         show(run(delayed(kind_row)(*cell, trials, options.resamples) for cell in cells))
+    if "states" in options.parts:
+        show(run(delayed(state_row)(structure, 200, trials) for structure in truth.STRUCTURES))
     if "weights" in options.parts:
         wins = [
             run(delayed(truth.exponential_wins)(w, seed) for seed in range(trials)) for w in (False, True)

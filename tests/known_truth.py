@@ -4,6 +4,7 @@ The tests run a few, and benchmarks/truth.py runs thousands.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -219,3 +220,77 @@ def exponential_wins(weighted, seed):
         ol.compare("Surv(time, event)", data, weights="weight" if weighted else None).best.model
         == "exponential"
     )
+
+
+STRUCTURES = ("forward", "reset", "competing risks")
+# Weibull shapes and scales of progression, of death before it, and of death after it.
+MOVES = ((1.3, 4.0), (1.1, 14.0), (1.4, 3.0))
+PROGRESSION_RATIOS = {"control": 1.0, "treated": 0.6}
+
+
+@cache
+def true_states(structure, arm, time):
+    """The share in the second state at a time, and the time spent in the first and the second up to it."""
+    (shape, scale), ratio = MOVES[0], PROGRESSION_RATIOS[arm]
+    progression, death, later = (lambda t, k=k, s=s: (t / s) ** k for k, s in MOVES)
+
+    def first(t):
+        return np.exp(-ratio * progression(t) - death(t))
+
+    def second(t):
+        def entering(u):
+            since = {"forward": later(t) - later(u), "reset": later(t - u)}.get(structure, 0.0)
+            return first(u) * ratio * shape / scale * (u / scale) ** (shape - 1) * np.exp(-since)
+
+        return quad(entering, 0, t)[0]
+
+    return second(time), quad(first, 0, time)[0], quad(second, 0, time)[0]
+
+
+def _weibull(formula, data):
+    return ol.fit(formula, data, "weibull").curve(draws=400)
+
+
+def _followed(structure, arm, size, rng):
+    """One arm's Weibull multi-state model, and its Aalen–Johansen estimate."""
+    cumhaz = rng.exponential(size=(3, size)) / [[PROGRESSION_RATIOS[arm]], [1], [1]]
+    progression, death, after = (s * each ** (1 / k) for (k, s), each in zip(MOVES, cumhaz, strict=True))
+    (shape, scale), stop, first = MOVES[2], rng.uniform(3, 8, size), np.minimum(progression, death)
+    if structure == "competing risks":
+        cause = np.select([first > stop, progression < death], ["censored", "progressed"], "dead")
+        data = pd.DataFrame({"time": np.minimum(first, stop), "cause": cause})
+        curves = {
+            ("event-free", name): _weibull("Surv(time, event)", data.assign(event=cause == name))
+            for name in ("progressed", "dead")
+        }
+        return ol.multistate(curves), ol.aalen_johansen("Surv(time, cause)", data)
+    forward = scale * ((progression / scale) ** shape + cumhaz[2]) ** (1 / shape)
+    death = np.where(death < progression, death, forward if structure == "forward" else progression + after)
+    times = {"pfs": np.minimum(first, stop), "os": np.minimum(death, stop)}
+    data = pd.DataFrame({**times, "pfs_event": first <= stop, "os_event": death <= stop})
+    rows = ol.transitions(data, ("pfs", "pfs_event"), ("os", "os_event"))
+    formula = "Surv(start, stop, event)" if structure == "forward" else "Surv(duration, event)"
+    moves = rows.groupby(["from", "to"], observed=True)
+    curves = {move: _weibull(formula, own) for move, own in moves}
+    return ol.multistate(curves, structure), ol.aalen_johansen("Surv(start, stop, event)", rows)
+
+
+def state_coverage(structure, size, seed):
+    """`misses` for the progressed state, modelled and observed, and for the differences between two arms."""
+    rng = np.random.default_rng([14, STRUCTURES.index(structure), seed])
+    (control, _), (treated, observed) = (_followed(structure, arm, size, rng) for arm in PROGRESSION_RATIOS)
+    share, _, early = true_states(structure, "treated", 3.0)
+    whole, without = (np.array(true_states(structure, arm, HORIZON)[1:]) for arm in ("treated", "control"))
+    gains = ol.difference(treated, control).time_in_state(HORIZON)
+
+    def progressed(frame):
+        return frame[frame["state"] == "progressed"]
+
+    return {
+        "occupancy": misses(progressed(treated.occupancy(3)), share),
+        "time in state": misses(progressed(treated.time_in_state(HORIZON)), whole[1]),
+        "gain in the first state": misses(gains, whole[0] - without[0]),
+        "gain in time dead": misses(gains.tail(1), without.sum() - whole.sum()),
+        "observed occupancy": misses(progressed(observed.occupancy(3)), share),
+        "observed time in state": misses(progressed(observed.time_in_state(3)), early),
+    }

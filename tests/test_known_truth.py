@@ -40,3 +40,11 @@ def test_weights_do_not_change_how_often_a_true_exponential_wins():
     )
     assert plain > 30
     assert abs(plain - weighted) < 12
+
+
+@pytest.mark.parametrize("structure", known_truth.STRUCTURES)
+def test_states_show_the_truth(structure):
+    """With 4,000 patients an arm, a bias would show. The first two are so correlated that they miss together."""
+    limits = np.array(list(known_truth.state_coverage(structure, 4000, seed=0).values()))
+    assert not limits[:, 2].any()
+    assert limits[:, :2].sum() <= 2

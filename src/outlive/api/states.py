@@ -310,7 +310,10 @@ class States(StatePredictions):
             )
         return self._model
 
-    @documented(observed="One group's ol.aalen_johansen, to draw as steps over the edges between the states.")
+    @documented(
+        observed="One group's ol.aalen_johansen, to draw as steps over the edges between the states. The horizon is"
+        " then by default the end of its follow-up."
+    )
     def plot(
         self, ax: "Axes | None" = None, *, horizon: float | None = None, observed: AalenJohansen | None = None
     ) -> "Axes":
@@ -322,8 +325,12 @@ class States(StatePredictions):
         """
         from outlive.output.plots.states import plot_states
 
-        end = horizon_or_default(horizon, self._model.joint.follow_up)
-        return plot_states(self._model, end, ax, None if observed is None else self._comparable(observed))
+        joint = self._model.joint
+        if observed is None:
+            return plot_states(self._model, horizon_or_default(horizon, joint.follow_up), joint.unit, ax)
+        steps = self._comparable(observed)
+        end = horizon_or_default((steps.end or None) if horizon is None else horizon, joint.follow_up)
+        return plot_states(self._model, end, agreed_unit(joint.unit, observed.time_unit), ax, steps)
 
     def _comparable(self, observed: AalenJohansen) -> OccupancyEstimate:
         if not isinstance(observed, AalenJohansen):
@@ -340,7 +347,6 @@ class States(StatePredictions):
                 f"observed has the states {listing(observed.states, MOST_STATES)}, and the model"
                 f" {listing(self.names, MOST_STATES)}. Give both the same names."
             )
-        agreed_unit(self._model.joint.unit, observed.time_unit)
         if isinstance(self._model, MultiState) and (self._model.start or self._model.time):
             raise OutliveError("observed follows everyone from the start, so plot it without given().")
         return next(iter(observed.curves.values()))

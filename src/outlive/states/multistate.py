@@ -1,6 +1,5 @@
 """A multi-state model: a curve for each transition, under a forward clock or one that resets."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +25,7 @@ from outlive.states.forward import (
     state_order,
 )
 from outlive.states.reset import SemiMarkov
-from outlive.states.states import StateModel, check_names, labelled_notes, paired
+from outlive.states.states import StateModel, check_names, is_death, labelled_notes, paired
 from outlive.states.survival import StateSurvival
 
 CLOCKS = ("forward", "reset")
@@ -142,11 +141,7 @@ class MultiState(StateModel):
     def dead(self) -> int:
         """The state of death: the one that cannot be left or, of several, the one that is named so."""
         absorbing = list(range(len(self.living), len(self.states)))
-        named = [
-            j
-            for j in absorbing
-            if len(absorbing) == 1 or re.fullmatch(r"dead|death|died", self.states[j], re.I)
-        ]
+        named = [j for j in absorbing if len(absorbing) == 1 or is_death(self.states[j])]
         if len(named) != 1:
             raise OutliveError(
                 'A floor needs one state of death, which cannot be left, named "dead" or "death". With several'

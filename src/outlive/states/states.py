@@ -130,6 +130,11 @@ def labelled_notes(curves: Mapping[str, CurveDraws]) -> list[str]:
     )
 
 
+def is_death(name: str) -> bool:
+    """Whether a state is named as death from any cause."""
+    return name.strip().casefold() in (DEAD, "death", "died")
+
+
 def check_names(names: Sequence[object]) -> None:
     """Refuse states that are too many, or that cannot be told apart."""
     if not all(isinstance(name, str) and name.strip() for name in names):

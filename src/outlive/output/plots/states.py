@@ -12,7 +12,7 @@ from outlive.estimation.nonparametric.aalen_johansen import METHOD, OccupancyEst
 from outlive.output.plots import style
 from outlive.output.plots.curve import plot_times
 from outlive.output.plots.kaplan_meier import MOST_STEPS
-from outlive.states.states import DEAD, StateDifference, StateModel
+from outlive.states.states import StateDifference, StateModel, is_death
 
 _SHARE = "Share of the cohort"
 
@@ -24,7 +24,7 @@ def state_keys(names: Sequence[str]) -> list[style.Key]:
         white = 0.15 + 0.6 * place / max(len(names) - 1, 1)
         red, green, blue = (part + white * (1 - part) for part in to_rgb(style.arm_style(place)["color"]))
         keys.append(
-            style.Key(name, style.SHADE if name == DEAD else to_hex((red, green, blue)), shape="area")
+            style.Key(name, style.SHADE if is_death(name) else to_hex((red, green, blue)), shape="area")
         )
     return keys
 
@@ -43,12 +43,16 @@ def _times(arms: Sequence[StateModel], horizon: float) -> Floats:
 
 
 def plot_states(
-    states: StateModel, horizon: float, ax: Axes | None, observed: OccupancyEstimate | None = None
+    states: StateModel,
+    horizon: float,
+    unit: str | None,
+    ax: Axes | None,
+    observed: OccupancyEstimate | None = None,
 ) -> Axes:
     """The states, stacked from the first upwards, and the `observed` edges between them."""
     ax, times = style.new_axes(ax), _times([states], horizon)
     with np.errstate(all="ignore"):
-        draw_stack(ax, states.names, times, states.occupancy(times, False)[..., 0].T, states.joint.unit)
+        draw_stack(ax, states.names, times, states.occupancy(times, False)[..., 0].T, unit)
     keys = state_keys(states.names)[::-1]
     if observed is not None:
         keys.append(style.Key(METHOD, style.INK, width=1.1))
@@ -69,7 +73,7 @@ def plot_state_differences(
     ax, times = style.new_axes(ax), _times([states.first, states.second], horizon)
     bands = np.array(states.predict(states.occupancy, times, level)).reshape(3, len(states.names), -1)
     for place, (name, estimate, lower, upper) in enumerate(zip(states.names, *bands, strict=True)):
-        colour = style.MUTED if name == DEAD else style.arm_style(place)["color"]
+        colour = style.MUTED if is_death(name) else style.arm_style(place)["color"]
         ax.fill_between(times, lower, upper, color=colour, alpha=0.15, linewidth=0)
         ax.plot(times, estimate, color=colour, linewidth=1.8, label=style.plain(name))
     ax.axhline(0, color=style.MUTED, linewidth=0.8)
