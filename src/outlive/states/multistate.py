@@ -253,9 +253,8 @@ class MultiState(StateModel):
             values = estimates(fine)[..., 0]
             near, far = running_integral(values, fine)[::2], running_integral(values[::2], fine[::2])
             lived = near[grid.searchsorted(horizons[horizons.searchsorted(grid[1:])])][:, self.living]
-            return np.asarray(
-                np.abs(np.diff(near - far, axis=0)).max(axis=1) > _AGREEMENT * lived.sum(axis=1)
-            )
+            allowed = _AGREEMENT * np.maximum(lived.sum(axis=1), 1e-5 * np.diff(grid))  # Above any rounding.
+            return np.asarray(np.abs(np.diff(near - far, axis=0)).max(axis=1) > allowed)
 
         hazards = list(self._solvers[False].estimates.values())
         grid = graded_grid(hazards, since)
