@@ -4,6 +4,7 @@ import known_truth
 import numpy as np
 import pytest
 
+import outlive as ol
 from outlive.api.base_case import base_case
 
 
@@ -17,6 +18,20 @@ def test_each_kind_of_data_shows_the_truth(kind):
     limits = np.array([value for value in found.values() if isinstance(value, tuple)])
     assert not limits[:, 2].any()
     assert limits[:, :2].sum() <= 2
+
+
+@pytest.mark.parametrize("seed", [6, 12, 19])
+def test_limits_reach_the_truth_when_everyone_enters_late(seed):
+    """Under a flat prior, the upper limit fell short in one such trial in six, these among them."""
+    truth, rng = ol.distribution("lognormal", **known_truth.TRUTHS["lognormal"]), np.random.default_rng(seed)
+    entry = rng.uniform(1.5, 2.5, 50)
+    failure, stop = truth.quantile(1 - rng.random(50) * truth.survival(entry)), entry + rng.uniform(3, 8, 50)
+    data = {"entry": entry, "time": np.minimum(failure, stop), "event": failure <= stop}
+    assert not any(
+        known_truth.misses(
+            ol.fit("Surv(entry, time, event)", data, "lognormal").survival(4), truth.survival(4)
+        )
+    )
 
 
 def test_null_trials_seldom_show_a_difference():

@@ -12,6 +12,7 @@ from outlive.curves.adjusted import Constraints, Delayed, MaxHazard, Scaled
 from outlive.curves.cohort import Cohort, Expected, LifeTableHazards, needed_unit
 from outlive.curves.curve import CurveDraws
 from outlive.curves.hazards import Hazards, ZeroHazard, chunks, merged
+from outlive.data.clocks import CLOCKS
 from outlive.errors import OutliveError, listing
 from outlive.states.forward import (
     Markov,
@@ -28,7 +29,6 @@ from outlive.states.reset import SemiMarkov
 from outlive.states.states import StateModel, check_names, is_death, labelled_notes, paired
 from outlive.states.survival import StateSurvival
 
-CLOCKS = ("forward", "reset")
 MOST_TRANSITIONS = 30
 _EARLIEST = 1 / 500
 """The share of a horizon that an area first tries as one step. Under a reset clock, early times need more grids."""
