@@ -31,13 +31,17 @@ PEERS_R = Path(__file__).with_name("peers.R")
 
 
 class Job(NamedTuple):
-    """`data` makes the frame, and `field` takes it to the contestants. R runs `setup` off the clock."""
+    """`data` makes the frame, and `field` takes it to the contestants. R runs `setup` off the clock.
+
+    R does only a `share` of a job that would take it many minutes, and its time is scaled up.
+    """
 
     name: str
     target: float
     data: object
     field: object
     setup: str = "NULL"
+    share: float = 1.0
 
 
 def jobs(options, folder):
@@ -75,11 +79,11 @@ def jobs(options, folder):
     yield Job("gengamma curve, 480 points, 1,000 draws", 3, bc, curve, setup)
     setup = f"fit <- flexsurvspline({BC}, data = d, k = 2)"
     yield Job("spline restricted mean, 1,000 draws", 30, bc, restricted_mean, setup)
-    fit = "flexsurvreg(Surv(start, stop, event) ~ 1, data = d[d$move == k, ], dist = 'weibull')"
-    setup = f"fits <- lapply(1:3, function(k) {fit})"
+    fit = "flexsurvreg(Surv(start, stop, event) ~ 1, data = d[d$move == k, ], dist = 'lnorm')"
+    setup = f"{{set.seed(1); fits <- lapply(1:3, function(k) {fit})}}"
     for clock, floored in product(("forward", "reset"), (False, True)):
         name = f"multi-state occupancy, 480 months, 1,000 draws, {clock} clock" + ", with a floor" * floored
-        yield Job(name, 30 if floored else 300, moves, partial(occupancy, clock, floored), setup)
+        yield Job(name, 30 if floored else 300, moves, partial(occupancy, clock, floored), setup, 0.1)
     yield Job("report on colon, against 50 refits", 1, colon, partial(report, folder))
     yield Job("reading a CSV, 1,000,000 rows", 1 / 1.5, labelled, partial(reading, folder))
 
@@ -135,7 +139,7 @@ def occupancy(clock, floored, data):
     """flexsurv has no floor, and takes hours under a reset clock, so its time is always that of a forward one."""
     outcome = "Surv(duration, event)" if clock == "reset" else "Surv(start, stop, event)"
     fits = {
-        key: ol.fit(outcome, rows, "weibull", time_unit="years")
+        key: ol.fit(outcome, rows, "lognormal", time_unit="years")
         for key, rows in data.groupby(["from", "to"], observed=True)
     }
     people, seeds = ol.Population(ol.life_table("us"), age=60, female=0.48), iter(range(10**6))
@@ -147,7 +151,7 @@ def occupancy(clock, floored, data):
         return found["estimate"][480:960].sum() if clock == "forward" and not floored else None
 
     matrix = "rbind(c(NA, 1, 2), c(NA, NA, 3), NA)"
-    every = f"pmatrix.fs(fits, {matrix}, t = 1:480 / 12, ci = TRUE, B = 1000)"
+    every = f"pmatrix.fs(fits, {matrix}, t = 1:480 / 12, ci = TRUE, B = 100)"
     return {"outlive": ours, "flexsurv": f"sum(sapply({every}, function(p) p[1, 2]))"}
 
 
@@ -198,6 +202,7 @@ def run(job, options, folder):
             command = (*options.rscript, PEERS_R, folder / "data.csv", contestant, job.setup, str(SECONDS))
             printed = printed_by(command, job.data)
             results[name] = [float(word.replace("NA", "nan")) for word in printed.split()[-2:]]
+            results[name][0] /= job.share
         else:
             results[name] = best_time(contestant, data)
     return results
@@ -213,7 +218,7 @@ def row(job, results):
     ratio = peers[0][1][0] / ours
     gaps = [abs(theirs / answer - 1) for _, theirs in results.values() if np.isfinite(theirs + answer)]
     times = ", ".join(f"{name} {seconds(time)}" for name, (time, _) in peers)
-    verdict = f"{job.target:.2g}×" + (" (missed)" if ratio < job.target else "")
+    verdict = f"{round(job.target, 2):g}×" + (" (missed)" if ratio < job.target else "")
     gap = f"{max(gaps):.0e}" if gaps else ""
     return f"| {job.name} | {seconds(ours)} | {times} | **{float(f'{ratio:.3g}'):,g}×** | {verdict} | {gap} |"
 

@@ -82,6 +82,16 @@ def test_adam_rows_in_days_and_any_order_give_the_same(tmp_path):
     np.testing.assert_allclose(adam, discounted(ol.appraise(plan_in(tmp_path, TRANSITIONS))), rtol=1e-6)
 
 
+def test_the_rule_for_a_gap_is_applied_and_counted(tmp_path):
+    early = TRIAL.assign(pfs_event=TRIAL["pfs_event"] * (TRIAL["pfs_time"] < 2))
+    early.to_csv(tmp_path / "a.csv", index=False)
+    more = '[scenarios.Carry]\ntransitions.gap = "carry"'
+    case = ol.appraise(plan_in(tmp_path, TRANSITIONS + more, "colon_illness.csv", "a.csv"))
+    count = len(early.query("pfs_event == 0 and os_event == 1 and pfs_time < os_time"))
+    assert any(f"{count} had progression censored before a later death" in note for note in case.notes)
+    assert discounted(case, "Carry")["Obs", "life-years"] < discounted(case)["Obs", "life-years"]
+
+
 def test_a_trial_in_which_nobody_dies_without_progression(tmp_path):
     TRIAL.query("pfs_event == 0 or pfs_time < os_time").to_csv(tmp_path / "a.csv", index=False)
     case = ol.appraise(plan_in(tmp_path, TRANSITIONS, "colon_illness.csv", "a.csv"))

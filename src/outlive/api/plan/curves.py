@@ -27,6 +27,7 @@ from outlive.appraisal.plan_reading import unseen_changes
 from outlive.data.clocks import CLOCKS, clock_groups
 from outlive.errors import OutliveError, listing
 from outlive.families.names import find_families, find_family
+from outlive.formula.table import recorded_notes
 from outlive.formula.values import label, normalise_label
 from outlive.io.toml import Place
 from outlive.selection.arms import Arm
@@ -122,6 +123,8 @@ class PlanCurves:
                     for name, value in profile.items()
                 ]
                 yield f"In every arm, {each.name.label.lower()} is for one kind of patient: {listing(words)}."
+        if scenario.moves:
+            yield from recorded_notes(self.inputs.rows(scenario, scenario.moves[0]).frame)[0]
         if len(modelled) < len(scenario.modelled):
             yield "Nobody died without progression, so that transition has no model."
 
