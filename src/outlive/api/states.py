@@ -19,13 +19,14 @@ from outlive.arguments import horizon_or_default, number_vector, one_number, yea
 from outlive.arrays import Floats
 from outlive.curves.cohort import agreed_unit
 from outlive.data.life_table import LifeTable
+from outlive.data.stays import MOST_STATES
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.nonparametric.aalen_johansen import OccupancyEstimate
 from outlive.output.printed import states_summary
 from outlive.output.summary import Printable, Summary
 from outlive.states.multistate import MultiState
 from outlive.states.partition import Partition
-from outlive.states.states import MOST_STATES, Measure, StateDifference, StateModel, StateValues
+from outlive.states.states import Measure, StateDifference, StateModel, StateValues
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

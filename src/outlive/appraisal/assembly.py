@@ -31,12 +31,13 @@ from outlive.curves.draws import Draws
 from outlive.curves.fitted import RELATIVE
 from outlive.data.profiles import Profiles
 from outlive.data.sample import Sample
+from outlive.data.transitions import DEAD
 from outlive.errors import OutliveError, listing, unknown
 from outlive.estimation.fitted import FittedModel
 from outlive.selection.arms import modelled_arms
 from outlive.states.multistate import MultiState
 from outlive.states.partition import Partition
-from outlive.states.states import DEAD, StateModel, paired
+from outlive.states.states import StateModel, paired
 
 _MOST_TUNNELS = 2500
 """Each cycle of progression is followed apart, so the work grows as the square of the cycles."""

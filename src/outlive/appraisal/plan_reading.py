@@ -31,11 +31,12 @@ from outlive.appraisal.settings import MOST_DRAWS
 from outlive.arguments import one_number, positive_time, whole_number, yearly_rate
 from outlive.checks.check import MOST_RESAMPLES
 from outlive.data.clocks import CLOCKS
+from outlive.data.transitions import DEAD
 from outlive.errors import OutliveError, listing, unknown
 from outlive.families.names import find_families, find_family
 from outlive.formula.values import label, normalise_label
 from outlive.io.toml import Place, checked, dotted, is_by_name
-from outlive.states.states import DEAD, check_names
+from outlive.states.states import check_names
 
 
 def read_plan(keys: Mapping[str, Any]) -> tuple[PlanFile, dict[str, ScenarioKeys]]:

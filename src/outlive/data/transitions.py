@@ -19,7 +19,7 @@ from outlive.formula.table import DataTable, record_notes, recorded_notes
 from outlive.formula.terms import Response
 from outlive.formula.values import as_factor
 
-WELL, ILL, DEAD = "progression-free", "progressed", "dead"
+STATES = WELL, ILL, DEAD = "progression-free", "progressed", "dead"
 MOVES = ((WELL, ILL), (WELL, DEAD), (ILL, DEAD))
 COLUMNS = ("id", "from", "to", "transition", "start", "stop", "duration", "event")
 _ROUNDING = 1e-7
@@ -206,7 +206,7 @@ def _rows(progression: _Endpoint, death: _Endpoint, others: pd.DataFrame) -> pd.
     start = np.column_stack([zero, zero, leaves])[at_risk]
     stop = np.column_stack([leaves, leaves, ends])[at_risk]
     event = np.column_stack([ill, ~ill & dead & (leaves == ends), dead])[at_risk].astype(int)
-    sources, targets = (pd.Categorical(each, [WELL, ILL, DEAD], True) for each in zip(*MOVES, strict=True))
+    sources, targets = (pd.Categorical(each, list(STATES), True) for each in zip(*MOVES, strict=True))
     names = [move_name(*each) for each in MOVES]
     values = (
         sources[move],

@@ -14,8 +14,9 @@ from outlive.curves.cohort import Cohort
 from outlive.curves.correlation import Correlator
 from outlive.curves.curve import CurveDraws
 from outlive.curves.quantities import Area, Quantity
+from outlive.data.transitions import DEAD
 from outlive.errors import OutliveError, listing
-from outlive.states.states import DEAD, StateModel, check_names, labelled_notes, paired
+from outlive.states.states import StateModel, check_names, labelled_notes, paired
 
 CORRELATED = "The endpoints' draws are correlated, as they describe the same patients."
 _STEPS = "Their Kaplan–Meier steps are so only through the models, which leaves the limits between them somewhat wide."

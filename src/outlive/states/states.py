@@ -13,11 +13,10 @@ from outlive.curves.cohort import Cohort
 from outlive.curves.correlation import Correlator
 from outlive.curves.curve import CurveDraws
 from outlive.curves.quantities import band
+from outlive.data.stays import MOST_STATES
+from outlive.data.transitions import DEAD
 from outlive.errors import OutliveError, listing
 from outlive.estimation.nonparametric.step_estimate import Band
-
-DEAD = "dead"
-MOST_STATES = 12
 
 Measure: TypeAlias = Callable[[Floats, bool], Floats]
 """Takes times, and whether to use the draws. The result is indexed by time, state and draw."""

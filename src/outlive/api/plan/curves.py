@@ -25,6 +25,7 @@ from outlive.appraisal.plan import (
 )
 from outlive.appraisal.plan_reading import unseen_changes
 from outlive.data.clocks import CLOCKS, clock_groups
+from outlive.data.transitions import DEAD
 from outlive.errors import OutliveError, listing
 from outlive.families.names import find_families, find_family
 from outlive.formula.table import recorded_notes
@@ -37,7 +38,7 @@ from outlive.selection.grouped import GroupedRanking
 from outlive.selection.ranking import structure_lead
 from outlive.states.multistate import MultiState
 from outlive.states.partition import Partition
-from outlive.states.states import DEAD, StateModel
+from outlive.states.states import StateModel
 
 
 def candidates(curve: PlannedCurve) -> list[str]:

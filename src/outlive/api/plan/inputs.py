@@ -25,7 +25,7 @@ from outlive.curves.outside_ratio import OutsideRatio, read_ratio
 from outlive.data.options import DataOptions
 from outlive.data.prepare import prepare, prepare_groups
 from outlive.data.sample import Sample
-from outlive.data.transitions import DEAD, ILL, WELL, move_name, transition_rows
+from outlive.data.transitions import STATES, move_name, transition_rows
 from outlive.errors import OutliveError, listing, plural, unknown
 from outlive.families.names import find_families
 from outlive.formula.parse import literal, quote
@@ -37,7 +37,6 @@ from outlive.io.source import at_home
 
 _Made = TypeVar("_Made")
 _DATA_OPTIONS = ("time_unit", "output_unit", "missing", "zero_time", "counts", "weights", "cluster", "id")
-STATES = (WELL, ILL, DEAD)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ from outlive.appraisal.case import Case
 from outlive.appraisal.description import quantity_words
 from outlive.appraisal.endpoints import EndpointName
 from outlive.appraisal.scenario import ModelledArm, Scenario
+from outlive.data.transitions import DEAD
 from outlive.output.plots import style
 from outlive.output.plots.chart import DATA_END, Chart, Plot, mark_data_end
 from outlive.output.plots.comparison import source_label
 from outlive.output.plots.states import draw_stack, state_keys
 from outlive.output.summary import shortened
-from outlive.states.states import DEAD
 
 _ROW_INCHES = 0.22
 
@@ -108,26 +108,16 @@ def _draw_curves(
     shapes: Mapping[str, style.Shape],
     other: Scenario | None,
 ) -> None:
-    base, times = case.base, case.base.settings.times
+    base = case.base
+    beside = [other] if other and name.key in (each.key for each in other.endpoints) else []
     for arm, key in zip(base.arms, keys, strict=True):
         place = arm.name, name.key
-        ax.plot(
-            times,
-            base.survival_at(arm, name.key, times),
-            color=key.color,
-            linestyle=key.linestyle,
-            linewidth=1.8,
-        )
-        for own in (own for own in (other.arms if other else ()) if own.name == arm.name):
-            if other and name.key in (each.key for each in other.endpoints):
-                at = other.settings.times
-                ax.plot(
-                    at,
-                    other.survival_at(own, name.key, at),
-                    color=key.color,
-                    linestyle=style.DOTTED,
-                    linewidth=1.8,
-                )
+        for scenario in (base, *beside):
+            dashes = key.linestyle if scenario is base else style.DOTTED
+            times = scenario.settings.times
+            for own in (own for own in scenario.arms if own.name == arm.name):
+                survival = scenario.survival_at(own, name.key, times)
+                ax.plot(times, survival, color=key.color, linestyle=dashes, linewidth=1.8)
         if overlay := case.observed.get(place):
             seen = np.linspace(0, overlay.arm.empirical.end, 300)
             ax.step(seen, overlay.observed_at(seen), where="post", color=key.color, linewidth=0.7, alpha=0.7)

@@ -10,6 +10,7 @@ from outlive.appraisal.endpoints import safe_key, short_name
 from outlive.appraisal.scenario import LIFE_YEARS, QALYS, ModelledArm, Scenario
 from outlive.appraisal.steps import Fitted
 from outlive.appraisal.trace import cycle_hazards, transition_probabilities
+from outlive.data.transitions import DEAD
 from outlive.output.summary import shortened
 from outlive.output.workbook.book import Book, Formula
 from outlive.output.workbook.contents import Contents
@@ -23,7 +24,6 @@ from outlive.output.workbook.cycle_sheet import (
     CycleSheet,
 )
 from outlive.output.workbook.inputs import Input, Number, if_sound
-from outlive.states.states import DEAD
 
 _GREEN, _PALE_GREEN = "#548235", "#A9D08E"
 _CURVE_NOTE = (
